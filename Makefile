@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PORT ?= 3000
+DEVICE ?= cuda
 
 export BENTOML_DO_NOT_TRACK := true
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install demo test lint format constraints
+.PHONY: install demo test test-gpu lint format constraints
 
 install: $(VENV)/.installed
 
@@ -21,6 +22,10 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# On a GPU host this uses whichever Python already has torch, unless `make install` has made one.
+test-gpu:
+	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m scripts.check_gpu --device $(DEVICE)
 
 lint: install
 	$(BIN)/ruff check .

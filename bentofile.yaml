@@ -1,10 +1,12 @@
 service: heedful.service.app:Heedful
-# Only the package: by default a bento takes the whole folder, with any data and the MLflow store in it.
+# Only the package and the bundles that `heedful build` puts beside it.
+# By default a bento takes the whole folder, with any data and the MLflow store in it.
 include:
   - /heedful/**/*.py
   - /heedful/features/data/*
   - /heedful/explain/page/*
   - /heedful/pipelines/*.html
+  - /bundles/**
   - /constraints.txt
 python:
   requirements_txt: constraints.txt

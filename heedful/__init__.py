@@ -15,12 +15,14 @@ os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 if TYPE_CHECKING:
     from heedful.errors import UserError
     from heedful.home import tracking_uri
+    from heedful.pipelines.batch.score import score
     from heedful.pipelines.evaluate import evaluate
     from heedful.pipelines.load import load
     from heedful.pipelines.train import train
+    from heedful.pipelines.tune import tune
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "evaluate", "load", "tracking_uri", "train"]
+__all__ = ["UserError", "evaluate", "load", "score", "tracking_uri", "train", "tune"]
 
 _MODULES = {
     "UserError": "errors",
@@ -28,6 +30,8 @@ _MODULES = {
     "load": "pipelines.load",
     "tracking_uri": "home",
     "train": "pipelines.train",
+    "tune": "pipelines.tune",
+    "score": "pipelines.batch.score",
 }
 
 

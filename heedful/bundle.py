@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -25,6 +26,7 @@ MANIFEST = "manifest.json"
 RECORD = "metrics.json"
 WEIGHTS = "weights.safetensors"
 ARRAYS = "arrays.safetensors"
+CHECKPOINTS = ".checkpoints"  # in a bundle's folder while it trains
 
 
 class Manifest(BaseModel):
@@ -71,7 +73,7 @@ class Bundle:
 
 
 def check_destination(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or any(path.name != CHECKPOINTS for path in folder.iterdir())):
         raise UserError(f"{folder} already holds something. Name a new or empty folder.")
 
 
@@ -128,6 +130,12 @@ def read_record(folder: Path) -> dict[str, Any]:
 def files_of(folder: Path) -> list[Path]:
     """The bundle's own files, without anything else that was put beside them."""
     return [folder / name for name in (*read_manifest(folder).checksums, MANIFEST)]
+
+
+def copy_bundle(folder: Path, destination: Path) -> None:
+    destination.mkdir(parents=True, exist_ok=True)
+    for file in files_of(folder):
+        shutil.copyfile(file, destination / file.name)
 
 
 def checksum(path: Path) -> str:

@@ -1,5 +1,6 @@
 """Mistakes that a user can put right. Their messages name the cause and the cure, and never quote a person's data."""
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -23,3 +24,12 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> UserError:
     hint = f"Did you mean '{close[0]}'? " if close else ""
     listing = f"The choices are: {', '.join(choices)}." if choices else "There are none."
     return UserError(f"There is no {kind} '{name}'. {hint}{listing}")
+
+
+def missing_extra(what: str, extra: str) -> UserError:
+    return UserError(f"{what} needs the extra heedful[{extra}]. In Heedful's folder, run: pip install '.[{extra}]'")
+
+
+def without_values(error: BaseException) -> str:
+    """An unexpected error's kind and place. Its message is left out, since it may quote a person's data."""
+    return f"{type(error).__name__}:\n{''.join(traceback.format_tb(error.__traceback__))}"

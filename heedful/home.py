@@ -33,3 +33,7 @@ def tracking_uri() -> str:
 
 def report_path(run_id: str) -> Path:
     return made_home() / "reports" / f"{run_id}.html"
+
+
+def checkpoints_folder() -> Path:
+    return home() / "checkpoints"

@@ -1,8 +1,10 @@
 import os
+import sys
 
 import pytest
 import torch
 
+from heedful.cli import main
 from tests.contract.members import Trained
 
 torch.set_num_threads(1)
@@ -27,3 +29,20 @@ def trained(tmp_path_factory):
         return made[name]
 
     return get
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Runs a `heedful` command in this process."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["heedful", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        captured = capsys.readouterr()
+        assert stop.value.code == status, captured.err
+        return captured
+
+    return run

@@ -1,7 +1,9 @@
+import json
 import tempfile
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
 import heedful
 from heedful.features.dataset import Source, read_dataset
@@ -34,3 +36,16 @@ def scores_of(response):
 
 def reasons_of(response):
     return {entry.input: entry.reason for entry in response.ignored}
+
+
+def nearly(value, tolerance=1e-4):
+    """For comparing JSON whose numbers may differ a little."""
+    if isinstance(value, dict):
+        return {key: nearly(part, tolerance) for key, part in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(nearly(part, tolerance) for part in value)
+    return pytest.approx(value, abs=tolerance) if isinstance(value, float) else value
+
+
+def lines_of(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]

@@ -8,27 +8,11 @@ import pandas as pd
 import pytest
 
 import heedful
-from heedful.cli import main
 from heedful.tasks.diagnoses import sample
 from tests.helpers import scores_of
 
 pytestmark = pytest.mark.xdist_group("gram")
 QUICK = ["--set", "epochs=1", "--set", "width=8"]
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["heedful", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        captured = capsys.readouterr()
-        assert stop.value.code == status, captured.err
-        return captured
-
-    return run
 
 
 @pytest.fixture
@@ -70,6 +54,10 @@ def test_from_a_table_to_versions_and_champions(run, visits, home, tmp_path, mon
         (1, []),
         (2, ["champion"]),
     ]
+
+    assert "Version 1 is the champion" in run("rollback", "gram").out
+    assert "no champion before version 1" in run("rollback", "gram", status=2).err
+    run("promote", "gram", 2)
 
     expected = scores_of(heedful.load("./second").predict(sample.REQUEST))
     monkeypatch.setenv("MLFLOW_TRACKING_URI", heedful.tracking_uri())
@@ -136,7 +124,8 @@ def test_sample_is_called_synthetic_and_overwrites_nothing_else(run, tmp_path):
         ("train gram visits.csv --config visits.csv", "must hold settings"),
         ("register .", "not a bundle"),
         ("explain gram {}", "No model has been trained"),
-        ("score gram visits.csv --output out.jsonl", "JSON Lines"),
+        ("score gram visits.csv --output out.xlsx", ".parquet or .csv"),
+        ("score gram visits.csv --output out.csv --workers 2 --scheduler x", "not both"),
         ("serve --host 0.0.0.0", "HEEDFUL_API_KEY"),
     ],
 )

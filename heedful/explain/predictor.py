@@ -54,6 +54,10 @@ class Predictor:
         while batch := list(islice(remaining, BATCH_SIZE)):
             yield from self._answer_batch(batch)
 
+    def plain_answers(self, requests: Iterable[RawRequest]) -> Iterator[dict[str, Any]]:
+        """The same answers in their JSON form."""
+        return (answer.model_dump() for answer in self.answer(requests))
+
     def _answer_batch(self, batch: Sequence[RawRequest]) -> list[Response | Refusal]:
         answers: dict[int, Response | Refusal] = {}
         accepted: dict[int, tuple[Request, Trial[Any]]] = {}

@@ -13,8 +13,9 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError, unknown_name
+from heedful.features.columns import Renames
 from heedful.features.files import find_file
-from heedful.features.reader import Renames, read_table
+from heedful.features.reader import read_table
 from heedful.features.splits import content_hash
 from heedful.features.summary import Summary
 from heedful.features.table import Table, TableSpec
@@ -102,7 +103,7 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
     formats = f" For a known layout, give --format ({' or '.join(layout.formats)})."
     if first not in dataset.tables:
         raise UserError(f"The data has no {first} table. Give that file itself, or name it {first}.csv.{formats}")
-    check_renames_found(source.columns, dataset)
+    check_renames_found(source.columns, dataset.tables)
     dataset.descriptions = {
         name: dataset.tables.pop(name) for name in list(dataset.tables) if name in specs and specs[name].describes
     }
@@ -126,8 +127,8 @@ def check_renames(renames: Renames, layout: Layout) -> None:
         raise unknown_name("column to give with --column OURS=THEIRS called", ours, known)
 
 
-def check_renames_found(renames: Renames, dataset: Dataset) -> None:
+def check_renames_found(renames: Renames, tables: Mapping[str, Table]) -> None:
     """A misspelt name would otherwise change the result in silence."""
-    found = {key for name, table in dataset.tables.items() for c in table.renamed for key in (c, f"{name}.{c}")}
+    found = {key for name, table in tables.items() for c in table.renamed for key in (c, f"{name}.{c}")}
     for ours in renames.keys() - found:
         raise UserError(f"No table has the column '{renames[ours]}' that --column names for '{ours}'.")

@@ -1,12 +1,14 @@
-"""Finding files and reading their text."""
+"""Finding files, reading their text, and writing one safely."""
 
+import io
 import lzma
+import os
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 import charset_normalizer
 from fsspec.compression import compr
@@ -15,6 +17,7 @@ from fsspec.utils import infer_compression
 from heedful.errors import UserError
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+BLOCK = 2**20
 TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".jsonl", ".ndjson", ".json", ".parquet", ".nt", ".vec"}
 
 
@@ -40,12 +43,48 @@ def read_bytes(path: Path) -> bytes:
         return file.read()
 
 
-def read_text(path: Path) -> str:
+def telling_sample(path: Path) -> bytes:
+    """The first block that is not plain ASCII, ending between two characters in any of the encodings."""
+    with opened(path) as file:
+        blocks = iter(lambda: file.read(BLOCK), b"")
+        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
+        if not (rest := file.read(BLOCK)):
+            return sample
+    return sample + rest[: next((n for n in range(0, len(rest), 2) if rest[n : n + 2].isascii()), len(rest))]
+
+
+@contextmanager
+def opened_text(path: Path) -> Iterator[TextIO]:
+    """The file's text as a stream, with its line ends as they are."""
     # Codes and ids look like noise to the library, so nothing may be rejected for looking messy.
-    text = charset_normalizer.from_bytes(read_bytes(path), cp_isolation=ENCODINGS, threshold=float("inf")).best()
-    if text is None:
-        raise UserError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(text)
+    match = charset_normalizer.from_bytes(telling_sample(path), cp_isolation=ENCODINGS, threshold=float("inf")).best()
+    not_text = UserError(f"{path} is not text in one of UTF-8, UTF-16 and Windows-1252. Save it as UTF-8.")
+    if match is None:
+        raise not_text
+    try:
+        with opened(path) as file:
+            yield io.TextIOWrapper(file, match.encoding.replace("utf_8", "utf_8_sig"), newline="")
+    except UnicodeError:
+        raise not_text from None
+
+
+def read_text(path: Path) -> str:
+    with opened_text(path) as text:
+        return text.read()
+
+
+@contextmanager
+def whole_or_absent(path: Path, drafts: Path | None = None) -> Iterator[BinaryIO]:
+    """The file takes its name only once it is on the disk. `drafts` must be on the same file system."""
+    draft = (drafts or path.parent) / f".{path.name}.draft"
+    try:
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def find_files(folder: Path, *patterns: str) -> list[Path]:

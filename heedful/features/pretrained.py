@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from heedful.errors import UserError
+from heedful.errors import UserError, missing_extra
 from heedful.progress import console
 
 
@@ -12,7 +12,7 @@ def from_pretrained(loader: str, source: str, setting: str) -> Any:
     try:
         transformers = import_module("transformers")
     except ImportError:
-        raise UserError(f"{setting}={source} needs transformers. Install it: pip install '.[pretrained]'") from None
+        raise missing_extra(f"{setting}={source}", "pretrained") from None
     transformers.logging.set_verbosity_error()
     if not console.is_terminal:
         transformers.logging.disable_progress_bar()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -9,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.ragged import Bools, Floats
+from heedful.features.numbers import check_number_style, number_style, numbers_of
+from heedful.features.ragged import Bools, Floats, Ints
 
+CHUNK_ROWS = 50_000
 FLAGS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 
 
@@ -19,6 +22,7 @@ class TableSpec:
     name: str
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    extra: tuple[str, ...] = ()  # named by a setting, and required
     describes: bool = False  # all its columns are read, for the report, and none reaches a model
 
     @property
@@ -35,6 +39,15 @@ class Table:
     stored_as_numbers: frozenset[str] = frozenset()
     renamed: frozenset[str] = frozenset()  # the columns that were found under a name that the user gave
 
+    @classmethod
+    def joined(cls, parts: Sequence[Table]) -> Table:
+        """A column that some parts lack is empty there."""
+        frame = pd.concat([part.frame for part in parts])
+        if any(len(part.frame.columns) < len(frame.columns) for part in parts):
+            frame = frame.fillna("")
+        numeric = frozenset[str]().union(*(part.stored_as_numbers for part in parts))
+        return cls(frame, parts[0].origin, numeric, frozenset[str]().union(*(part.renamed for part in parts)))
+
     def __len__(self) -> int:
         return len(self.frame)
 
@@ -46,6 +59,11 @@ class Table:
 
     def where(self, keep: Bools | pd.Series) -> Table:
         return replace(self, frame=self.frame[np.asarray(keep)])
+
+    def distinct(self, column: str) -> tuple[Ints, pd.Series]:
+        """Each row's place among the column's distinct cells, and those cells."""
+        rows, cells = pd.factorize(self[column])
+        return rows, pd.Series(cells, dtype=str)
 
     def first_row(self, rows: Bools | pd.Series) -> int:
         return int(self.frame.index[np.asarray(rows).argmax()])
@@ -68,16 +86,10 @@ class Table:
         return values.to_numpy(dtype=bool)
 
     def numbers(self, column: str) -> Floats:
-        text = self[column]
-        has_comma = text.str.contains(",", regex=False)
-        if has_comma.any():
-            might_be_thousands = text.str.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
-            if might_be_thousands[has_comma].all() or text.str.contains(".", regex=False).any():
-                problem = "has a comma that could mark decimals or thousands. Write numbers like 1234.5."
-                self.refuse(has_comma, column, problem)
-            text = text.str.replace(",", ".")
-        values = pd.to_numeric(text, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-        self.refuse(~np.isfinite(values), column, "is not a number.")
+        rows, distinct = self.distinct(column)
+        check_number_style(style := number_style(distinct), f"{self.origin}: '{column}'")
+        values = numbers_of(distinct, style)[rows]
+        self.refuse(np.isnan(values), column, "is not a number.")
         return values
 
     def vectors(self, column: str) -> Floats:
@@ -92,3 +104,7 @@ class Table:
                 row[:] = cell.split(" ")
         self.refuse(~np.isfinite(vectors).all(1), column, "is not a list of numbers, like [0.1, 0.2].")
         return vectors
+
+
+def without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
+    return frame[(frame != "").any(axis=1)]

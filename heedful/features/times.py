@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
@@ -12,13 +11,16 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
+from heedful.features.numbers import Style, check_number_style, number_style, numbers_of
 from heedful.features.ragged import Bools, Floats
 from heedful.features.table import Table
 
-DateOrder = Literal["day_first", "month_first"]
+DateOrder = Literal["day_first", "month_first", "year_first"]
 
 DAY = 86_400
+STRAY_SHARE = 0.1
 NUMBER = r"[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?"
+DOTTED_DATE = r"\d{1,2}\.\d{1,2}\.\d{2,4}|\d{4}\.\d{1,2}\.\d{1,2}"
 COMPACT_DATE = r"(?:1[89]|2\d)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
 YEAR_LAST = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d{2})(?:[ T,]+(.*))?$"
 # Without a day, a month and a year, the parser of last resort would fill in today's.
@@ -32,37 +34,84 @@ class Times(NamedTuple):
 
 def read_times(table: Table, column: str, order: DateOrder | None = None) -> Times:
     """A timestamp without a zone is taken as UTC."""
-    rows, distinct = pd.factorize(table[column])
-    first_rows = np.unique(rows, return_index=True)[1]
-    cells = replace(table, frame=table.frame[[column]].iloc[first_rows])
-    text = pd.Series(distinct)
-    is_number = text.str.fullmatch(NUMBER) & (text.str.count(r"\.") < 2)
-    is_number &= ~text.str.fullmatch(COMPACT_DATE) | (is_number & ~text.str.fullmatch(COMPACT_DATE)).any()
-    if is_number.all():
-        return Times(cells.numbers(column)[rows], are_dates=False)
-    seconds = parse_dates(with_year_first(text.mask(is_number, ""), cells, column, order))
-    if is_number.mean() > 0.5:
-        table.refuse(~is_number.to_numpy()[rows], column, "is not a number, though most of the column is.")
-    table.refuse(np.isnan(seconds)[rows], column, "is not a date. Write dates like 2024-03-01, or use numbers alone.")
-    return Times(seconds[rows], are_dates=True)
+    rows, cells = table.distinct(column)
+    check_time_style(style := time_style(cells), order, f"{table.origin}: '{column}'")
+    values, are_dates = times_of(cells, style, order)
+    problem = "is not a date. Write dates like 2024-03-01, or use numbers alone."
+    table.refuse(
+        np.isnan(values)[rows], column, problem if are_dates else "is not a number, though most of the column is."
+    )
+    return Times(values[rows], are_dates)
 
 
-def with_year_first(text: pd.Series, cells: Table, column: str, order: DateOrder | None) -> pd.Series:
-    matches = text.str.fullmatch(YEAR_LAST)
-    if not matches.any():
-        return text
-    first, second, year, clock = (part for _, part in text[matches].str.extract(YEAR_LAST).fillna("").items())
-    day_first, month_first = (first.astype(int) > 12).any(), (second.astype(int) > 12).any()
-    if order is None and day_first == month_first:
-        problem = "mixes dates with the day first and the month first" if day_first else "has dates like 03/04/2020"
-        raise UserError(
-            f"{cells.origin}: '{column}' {problem}, so day and month are ambiguous. "
-            "Say which with --set dates=day_first or --set dates=month_first, or write dates like 2020-04-03."
-        )
-    day, month = (first, second) if (order == "day_first" if order else day_first) else (second, first)
-    year = year.mask(year.str.len() == 2, np.where(year.str[-2:] < "69", "20", "19") + year)
+def time_style(cells: pd.Series) -> Style:
+    is_number, is_compact = is_a_number(cells), cells.str.fullmatch(COMPACT_DATE)
+    first, second, third = (part.astype(int) for part in year_last_parts(cells)[:3])
+    dashed = cells.str.match(r"\d\d-\d\d-\d\d(?:\D|$)")[first.index]
+    return number_style(cells[is_number]) + Style(
+        cells=(cells != "").sum(),
+        compact_dates=is_compact.sum(),
+        numbers=(is_number & ~is_compact).sum(),
+        year_last=len(first),
+        day_first=(first > 12).sum(),
+        month_first=(second > 12).sum(),
+        not_year_first=(~dashed | (second > 12) | ~third.between(1, 31)).sum(),
+    )
+
+
+def is_a_number(cells: pd.Series) -> pd.Series:
+    return cells.str.fullmatch(NUMBER) & ~cells.str.fullmatch(DOTTED_DATE)
+
+
+def holds_dates(style: Style) -> bool:
+    """A few numbers that look like dates are numbers, and a few that do not, among many that do, are bad dates."""
+    return style["numbers"] <= style["cells"] * (STRAY_SHARE if style["compact_dates"] else 0.5)
+
+
+def check_time_style(style: Style, order: DateOrder | None, where: str) -> None:
+    if not holds_dates(style):
+        check_number_style(style, where)
+    elif order is None and style["year_last"]:
+        if bool(style["day_first"]) == bool(style["month_first"]):
+            mixes = "mixes dates with the day first and the month first"
+            raise UserError(
+                f"{where} {mixes if style['day_first'] else 'has dates like 03/04/2020'}, so day and month are "
+                "ambiguous. Say which with --set dates=day_first or --set dates=month_first, or write dates like "
+                "2020-04-03."
+            )
+        if not style["not_year_first"]:
+            raise UserError(
+                f"{where} has dates like 20-04-03, so day and year are ambiguous. Say which with "
+                "--set dates=day_first or --set dates=year_first, or write dates like 2020-04-03."
+            )
+
+
+def times_of(cells: pd.Series, style: Style, order: DateOrder | None) -> Times:
+    """NaN for a cell that is not a time of the column's style."""
+    if not holds_dates(style):
+        return Times(numbers_of(cells, style), are_dates=False)
+    text = cells.mask(is_a_number(cells) & ~cells.str.fullmatch(COMPACT_DATE), "")
+    return Times(
+        parse_dates(with_year_first(text, order or ("day_first" if style["day_first"] else "month_first"))), True
+    )
+
+
+def year_last_parts(cells: pd.Series) -> list[pd.Series]:
+    """The three numbers and the clock of each cell like 03/04/2020 10:00."""
+    matching = cells[cells.str.fullmatch(YEAR_LAST)]
+    return [matching.str.replace(YEAR_LAST, rf"\{group}", regex=True) for group in range(1, 5)]
+
+
+def with_year_first(text: pd.Series, order: DateOrder) -> pd.Series:
+    first, second, third, clock = year_last_parts(text)
+    year, month, day = {
+        "day_first": (third, second, first),
+        "month_first": (third, first, second),
+        "year_first": (first, second, third),
+    }[order]
+    year = year.mask(year.str.len() == 2, ("20" + year).where(year < "69", "19" + year))
     rewritten = (year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + " " + clock).str.strip()
-    return text.mask(matches, rewritten.mask(month.astype(int) > 12, ""))
+    return text.mask(text.index.isin(first.index), rewritten.mask(month.astype(int) > 12, ""))
 
 
 def parse_dates(text: pd.Series) -> Floats:
@@ -86,3 +135,15 @@ def read_time(value: str | float) -> tuple[float, bool]:
     if not math.isfinite(number := float(value)):
         raise ValueError("not finite")
     return number, False
+
+
+def written(times: Times) -> list[str | float | None]:
+    """As a request gives them, with None for NaN."""
+    known = ~np.isnan(times.values)
+    values = np.where(known, times.values, 0)
+    if times.are_dates:
+        text = np.datetime_as_string(np.round(values * 1e6).astype("datetime64[us]"))
+        shown = pd.Series(text, dtype=str).str.replace(r"(?:T00:00:00)?\.0+$", "", regex=True).tolist()
+    else:
+        shown = [int(value) if value.is_integer() else value for value in values.tolist()]
+    return [time if is_known else None for time, is_known in zip(shown, known.tolist(), strict=True)]

@@ -47,5 +47,6 @@ def evaluate(
     else:
         from heedful.pipelines.track import Store
 
-        Store().log_run(record, f"evaluate {located.name}/{located.version}")
+        with Store().run(f"evaluate {located}") as run:
+            run.log_record(record)
     return record.result

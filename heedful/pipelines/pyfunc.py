@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import shutil
 import tempfile
 import warnings
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 import mlflow.pyfunc
 import pandas as pd
 
-from heedful.bundle import files_of, read_bundle
+from heedful.bundle import copy_bundle, read_bundle
 from heedful.explain.predictor import Predictor
 from heedful.pipelines.references import Located
 
@@ -22,9 +21,7 @@ BUNDLE_IN_MODEL = "data/model/bundle"
 def save_pyfunc(bundle: Path, name: str, destination: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         data = Path(scratch, "model")
-        (data / "bundle").mkdir(parents=True)
-        for file in files_of(bundle):
-            shutil.copyfile(file, data / "bundle" / file.name)
+        copy_bundle(bundle, data / "bundle")
         (data / "name.txt").write_text(name, encoding="utf-8")
         # Heedful is not on PyPI, where a requirement of that name could fetch someone else's package.
         mlflow.pyfunc.save_model(destination, loader_module=__name__, data_path=data, pip_requirements=[])
@@ -40,7 +37,7 @@ class PyfuncModel:
             rows = json.loads(model_input.to_json(orient="records", date_format="iso"))
             model_input = [{key: value for key, value in row.items() if value is not None} for row in rows]
         requests = [model_input] if isinstance(model_input, dict | str) else model_input
-        return [answer.model_dump() for answer in self.predictor.answer(requests)]
+        return list(self.predictor.plain_answers(requests))
 
 
 def _load_pyfunc(data_path: str) -> PyfuncModel:

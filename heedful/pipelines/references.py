@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from heedful.bundle import MANIFEST, read_manifest
 from heedful.errors import UserError
@@ -20,6 +21,13 @@ class Located(BaseModel):
     folder: Path
     name: str
     version: int | None = None
+    alias: str | None = None  # the one that chose the version
+
+    def __str__(self) -> str:
+        return self.name if self.version is None else f"{self.name}/{self.version}"
+
+
+LOCATED_LIST = TypeAdapter(list[Located])
 
 
 def locate(reference: Reference) -> Located:
@@ -33,6 +41,23 @@ def locate(reference: Reference) -> Located:
     if not parts or (Path(reference, MANIFEST).exists() and not (Store.exists() and parts[1] in Store().names())):
         raise UserError(f"'{reference}' is not NAME, NAME/VERSION or NAME@alias. A bundle's path starts with ./ or /.")
     return Store().locate(checked_name(parts[1]), int(parts[2]) if parts[2] else None, parts[3])
+
+
+def chosen_models(references: Sequence[str]) -> list[Located]:
+    if references:
+        models = [locate(reference) for reference in references]
+    else:
+        from heedful.pipelines.track import Store
+
+        models = Store().champions()
+    if not models:
+        raise UserError("There is no champion yet. Run `heedful train` first.")
+    names = [model.name for model in models]
+    for model in models:
+        if names.count(model.name) > 1:
+            raise UserError(f"Two of these models are called '{model.name}', and a request chooses by name. Name one.")
+        read_manifest(model.folder)
+    return models
 
 
 def checked_name(name: str) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 from rich import box
@@ -18,6 +18,17 @@ from heedful.pipelines.compare import Comparison
 from heedful.tasks.sections import Section
 
 
+class Trial(BaseModel):
+    settings: dict[str, Any]
+    validation_loss: float | None = None
+    stopped: Literal["pruned", "diverged"] | None = None
+
+
+class Tuning(BaseModel):
+    best: dict[str, Any]
+    trials: list[Trial]
+
+
 class Result(Comparison):
     name: str
     model: str
@@ -28,6 +39,7 @@ class Result(Comparison):
     refitted: bool = False
     figures: dict[str, float] = Field(default_factory=dict)  # from steps before the model, such as embedding a graph
     faithfulness: Faithfulness | None = None
+    tuning: Tuning | None = None
     data: Summary
     report: str | None = None  # the path of the model report
 

@@ -1,31 +1,36 @@
-"""MLflow: a run for each training, the bundle as a pyfunc model, versions and the `champion` alias."""
+"""MLflow: runs, versions of a bundle as a pyfunc model, and the `champion` alias."""
 
 from __future__ import annotations
 
 import logging
+import os
 import tempfile
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import mlflow
-from mlflow.entities import Metric, Param, RunInfo
+from filelock import FileLock
+from mlflow.entities import RunInfo
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from pydantic import BaseModel
 
 from heedful.bundle import read_manifest, read_record
 from heedful.errors import UserError, unknown_name
-from heedful.home import embedded_store, home, made_home, report_path, team_server, tracking_uri
+from heedful.home import checkpoints_folder, embedded_store, home, made_home, team_server, tracking_uri
+from heedful.pipelines.checkpoints import interrupted
 from heedful.pipelines.pyfunc import BUNDLE_IN_MODEL, save_pyfunc
 from heedful.pipelines.references import Located, checked_name
-from heedful.pipelines.report import REPORT, write_report
 from heedful.pipelines.result import Record, Result
+from heedful.pipelines.runs import MODEL_TAG, Run, tags_of
 
 EXPERIMENT = "heedful"
 CHAMPION = "champion"
-MODEL_TAG = "heedful.model"
+REIGNS_TAG = "heedful.champions"
+MAX_REIGNS = 100
 
 
 class Version(BaseModel):
@@ -53,18 +58,21 @@ class Version(BaseModel):
 class Store:
     def __init__(self, create: bool = False) -> None:
         logging.getLogger("mlflow").setLevel(logging.ERROR)
-        if not team_server():
-            if not create and not embedded_store().exists():
-                raise UserError(f"No model has been trained in {home()}. Run `heedful train`, or set HEEDFUL_HOME.")
-            made_home()
-        with reporting_failures():
+        if not team_server() and not create and not embedded_store().exists():
+            raise UserError(f"No model has been trained in {home()}. Run `heedful train`, or set HEEDFUL_HOME.")
+        # Two processes that both found no tables, or no champion, would both make them.
+        self.turn: AbstractContextManager[Any] = nullcontext()
+        if not team_server() and os.access(made_home(), os.W_OK):
+            self.turn = FileLock(home() / "mlflow.lock")
+        with self.turn, reporting_failures():
             self.client = mlflow.MlflowClient(tracking_uri(), tracking_uri())
+            self.client.search_registered_models(max_results=1)
 
     @classmethod
     def check_reachable(cls) -> None:
         """So that a wrong address is found before training, not after."""
         if team_server():
-            cls().names()
+            cls()
 
     @staticmethod
     def exists() -> bool:
@@ -79,7 +87,8 @@ class Store:
         return sorted(found, key=lambda version: (version.name, int(version.version)))
 
     def aliases(self, name: str) -> dict[str, int]:
-        return {alias: int(version) for alias, version in self.client.get_registered_model(name).aliases.items()}
+        with reporting_failures():
+            return {alias: int(version) for alias, version in self.client.get_registered_model(name).aliases.items()}
 
     def versions(self) -> list[Version]:
         aliases = {name: self.aliases(name) for name in self.names()}
@@ -111,60 +120,101 @@ class Store:
     def locate(self, name: str, number: int | None = None, alias: str | None = None) -> Located:
         version = self.find(name, number, alias)
         run_id = str(version.run_id)
-        if team_server():
-            folder = made_home() / "downloads" / run_id
+        # MLflow records absolute paths, which are wrong once the home has been moved or copied.
+        embedded = home() / "artifacts" / run_id / "artifacts" / "model" / BUNDLE_IN_MODEL
+        folder, followed = self._download(run_id) if team_server() else embedded, None if number else alias or CHAMPION
+        return Located(folder=folder, name=name, version=int(version.version), alias=followed)
+
+    def _download(self, run_id: str) -> Path:
+        folder = made_home() / "downloads" / run_id
+        with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
                 with tempfile.TemporaryDirectory(dir=home()) as scratch, reporting_failures():
-                    fetched = self.client.download_artifacts(run_id, f"model/{BUNDLE_IN_MODEL}", scratch)
-                    folder.parent.mkdir(exist_ok=True)
-                    Path(fetched).rename(folder)
-        else:
-            # MLflow records absolute paths, which are wrong once the home has been moved or copied.
-            folder = home() / "artifacts" / run_id / "artifacts" / "model" / BUNDLE_IN_MODEL
-        return Located(folder=folder, name=name, version=int(version.version))
+                    fetched = Path(self.client.download_artifacts(run_id, f"model/{BUNDLE_IN_MODEL}", scratch))
+                    read_manifest(fetched)
+                    fetched.rename(folder)
+        return folder
 
     def promote(self, name: str, number: int) -> None:
-        version = self.find(name, number)
         read_manifest(self.locate(name, number).folder)
-        self.client.set_registered_model_alias(name, CHAMPION, version.version)
+        with self.turn, reporting_failures():
+            self._crown(name, [*self._reigns(name), number])
 
-    def register(self, folder: Path, name: str | None = None, promote: bool = False) -> Result:
+    def rollback(self, name: str) -> int:
+        """Gives the alias back to the version that had it before, and returns that."""
+        champion = int(self.find(name).version)
+        with self.turn, reporting_failures():
+            existing = {int(version.version) for version in self._versions() if version.name == name}
+            reigns = [number for number in self._reigns(name) if number in existing]
+            while reigns and reigns[-1] == champion:
+                reigns.pop()
+            if not reigns:
+                raise UserError(f"{name} had no champion before version {champion}. Choose one with `heedful promote`.")
+            read_manifest(self.locate(name, reigns[-1]).folder)
+            self._crown(name, reigns)
+        return reigns[-1]
+
+    def _reigns(self, name: str) -> list[int]:
+        """The champions in turn, ending with today's even if MLflow's own pages chose it."""
+        model = self.client.get_registered_model(name)
+        numbers = [*model.tags.get(REIGNS_TAG, "").split(), *filter(None, [model.aliases.get(CHAMPION)])]
+        return [number for number, _ in groupby(map(int, numbers))]
+
+    def _crown(self, name: str, reigns: list[int]) -> None:
+        self.client.set_registered_model_alias(name, CHAMPION, str(reigns[-1]))
+        self.client.set_registered_model_tag(name, REIGNS_TAG, " ".join(map(str, reigns[-MAX_REIGNS:])))
+
+    def register(self, folder: Path, name: str | None = None, promote: bool = False, run: Run | None = None) -> Result:
+        """The version is made last, so that nothing unfinished can become the champion."""
         manifest, record = read_manifest(folder), Record.model_validate(read_record(folder))
         result = record.result
         result.name = name = checked_name(name or manifest.name)
-        with tempfile.TemporaryDirectory() as scratch:
+        with nullcontext(run) if run else self.run(name) as run, tempfile.TemporaryDirectory() as scratch:
             save_pyfunc(folder, name, Path(scratch))
-            run = self.log_run(record, name, model=Path(scratch))
-        with reporting_failures():
-            with already_there():
-                self.client.create_registered_model(name)
-            version = self.client.create_model_version(
-                name, f"{run.artifact_uri}/model", run.run_id, tags=tags_of(record)
-            )
-            if promote or CHAMPION not in self.aliases(name):
-                self.client.set_registered_model_alias(name, CHAMPION, version.version)
-            result.version, result.champion = int(version.version), self.aliases(name)[CHAMPION]
+            run.log_record(record)
+            self.client.log_artifacts(run.id, scratch, "model")
+            with self.turn:
+                with already_there():
+                    self.client.create_registered_model(name)
+                version = self.client.create_model_version(name, f"{run.artifacts}/model", run.id, tags=tags_of(record))
+                if promote or CHAMPION not in self.aliases(name):
+                    self._crown(name, [*self._reigns(name), int(version.version)])
+                result.version, result.champion = int(version.version), self.aliases(name)[CHAMPION]
         return result
 
-    def log_run(self, record: Record, run_name: str, model: Path | None = None) -> RunInfo:
-        """Also notes the run, and a copy of its report on this machine, in the result."""
+    @contextmanager
+    def run(self, name: str, parent: Run | None = None, resumed: str | None = None) -> Iterator[Run]:
+        """Ends as FINISHED, FAILED or, when it is interrupted, KILLED."""
         with reporting_failures():
-            run = self.client.create_run(self._experiment(), run_name=run_name, tags=tags_of(record)).info
+            if info := self._info(resumed):
+                self.client.update_run(info.run_id, "RUNNING")
+            else:
+                tags = {"mlflow.parentRunId": parent.id} if parent else {}
+                with self.turn:
+                    info = self.client.create_run(self._experiment(), run_name=name, tags=tags).info
             try:
-                params = [
-                    Param(key, str(value)) for key, value in (record.settings | {"device": record.device}).items()
-                ]
-                self.client.log_batch(run.run_id, metrics_of(record), params)
-                write_report(record, report_path(run.run_id))
-                self.client.log_text(run.run_id, report_path(run.run_id).read_text(encoding="utf-8"), REPORT)
-                if model:
-                    self.client.log_artifacts(run.run_id, str(model), "model")
-            except BaseException:
-                self.client.set_terminated(run.run_id, "FAILED")
+                yield Run(self.client, info)
+            except BaseException as error:
+                with suppress(MlflowException):
+                    self.client.set_terminated(info.run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
                 raise
-            self.client.set_terminated(run.run_id)
-        record.result.run_id = run.run_id
-        return run
+            self.client.set_terminated(info.run_id)
+
+    def _info(self, run_id: str | None) -> RunInfo | None:
+        """None if the run has been deleted, or is in another store or in a home that has moved."""
+        with suppress(MlflowException):
+            info = self.client.get_run(run_id).info if run_id else None
+            if info and info.lifecycle_stage == "active" and info.experiment_id == self._experiment():
+                return info
+        return None
+
+    def mark_interrupted(self) -> None:
+        """A process that was killed outright could not say so itself."""
+        for checkpoint in interrupted(checkpoints_folder()):
+            if (info := self._info(checkpoint.note.run_id)) and info.status == "RUNNING":
+                self.client.set_terminated(info.run_id, "KILLED")
+            if not checkpoint.has_progress:
+                checkpoint.remove()
 
     def _experiment(self) -> str:
         """In the embedded store, one whose artifacts lie in the home where it is now."""
@@ -198,29 +248,3 @@ def reporting_failures() -> Iterator[None]:
     except MlflowException as error:
         where = "the server that MLFLOW_TRACKING_URI names" if team_server() else str(embedded_store())
         raise UserError(f"MLflow failed at {where}: {error.message[:300]}") from None
-
-
-def tags_of(record: Record) -> dict[str, str]:
-    result, headline = record.result, record.result.headline
-    return {
-        MODEL_TAG: result.model,
-        "heedful.data_digest": record.data_digest,
-        "heedful.synthetic": str(result.synthetic).lower(),
-        "heedful.metric": headline,
-        "heedful.value": str(result.metrics[headline]),
-        "heedful.best_baseline": str(result.baselines[result.best_baseline[headline]][headline]),
-        "heedful.verdict": result.verdict,
-    }
-
-
-def metrics_of(record: Record) -> list[Metric]:
-    result, now = record.result, int(time.time() * 1000)
-    finals = result.metrics | result.figures | ({"best_epoch": record.best_epoch} if record.best_epoch else {})
-    if result.faithfulness:
-        finals |= {f"faithfulness/{name}": value for name, value in result.faithfulness.figures().items()}
-    for baseline, values in result.baselines.items():
-        finals |= {f"{baseline}/{name}": value for name, value in values.items()}
-    for name, baseline in result.best_baseline.items():
-        finals |= {f"{part}/{name}": value for part, value in result.gains[baseline][name]}
-    curves = [Metric(key, value, now, step) for step, epoch in enumerate(record.curve, 1) for key, value in epoch]
-    return [*curves, *(Metric(key, value, now, 0) for key, value in finals.items())]

@@ -3,25 +3,33 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import heedful
-from heedful.bundle import Bundle, Manifest, check_destination, write_bundle
+from heedful.bundle import CHECKPOINTS, Bundle, Manifest, check_destination, write_bundle
 from heedful.errors import UserError
-from heedful.explain.predictor import Predictor
-from heedful.features.dataset import Data, Source, TableSource, read_dataset
-from heedful.pipelines.devices import choose_device, cpu_threads
-from heedful.pipelines.fit import fit, refit
+from heedful.features.dataset import Data, Dataset, Source, TableSource, read_dataset
+from heedful.home import checkpoints_folder, made_home
+from heedful.pipelines.checkpoints import Checkpoint, checkpoint_for
+from heedful.pipelines.devices import cpu_threads
+from heedful.pipelines.fit import Watcher, fit, refit
+from heedful.pipelines.load import predictor_of
 from heedful.pipelines.measure import measure
-from heedful.pipelines.references import checked_name
+from heedful.pipelines.references import Located, checked_name
 from heedful.pipelines.report import REPORT, write_report
-from heedful.pipelines.result import Record, Result
+from heedful.pipelines.result import Record, Result, Tuning
+from heedful.pipelines.team import Team
 from heedful.progress import say
 from heedful.tasks.registry import task_of
-from heedful.tasks.settings import Settings
+from heedful.tasks.task import Experiment
+
+if TYPE_CHECKING:
+    from heedful.pipelines.runs import Run
 
 MAX_SEED = 2**32
 
@@ -39,63 +47,126 @@ def train(
     device: str = "auto",
     promote: bool = False,
     output: str | PathLike[str] | None = None,
+    resume: bool = False,
 ) -> Result:
     """Trains a model, measures it beside baselines on a held-out part, and registers it.
 
     `data` is a folder, a file, a DataFrame, or a mapping from table names to files and DataFrames.
     With `output`, the bundle is written to that folder and MLflow is not used.
     """
-    chosen = task_of(model).models[model].of(settings or {})
-    name = checked_name(model if name is None else name)
+    source = Source(data, format, columns or {}, tables or {})
+    with prepared(model, source, name, settings or {}, seed, device, promote, output) as training:
+        return training.run(resume)
+
+
+@contextmanager
+def prepared(
+    model: str,
+    source: Source,
+    name: str | None,
+    settings: Mapping[str, Any],
+    seed: int,
+    device: str,
+    promote: bool,
+    output: str | PathLike[str] | None,
+) -> Iterator[Training]:
+    """Every mistake that can be found before training is found here."""
+    task = task_of(model)
+    chosen, name = task.models[model].of(settings), checked_name(model if name is None else name)
     if not 0 <= seed < MAX_SEED:
         raise UserError(f"The seed must be a whole number from 0 to {MAX_SEED - 1}.")
-    source = Source(data, format, columns or {}, tables or {})
+    team = Team.joined(device)
     if output is not None:
         if promote:
             raise UserError("--output registers nothing, so there is nothing to promote. Use `heedful register` later.")
         check_destination(Path(output))
-        bundle = train_bundle(model, name, source, chosen, seed, device)
-        write_bundle(bundle, Path(output))
-        record = Record.model_validate(bundle.record)
-        write_report(record, Path(output, REPORT))
-        return record.result
+    elif team.leads:
+        from heedful.pipelines.track import Store
 
-    from heedful.pipelines.track import Store
-
-    Store.check_reachable()
-    bundle = train_bundle(model, name, source, chosen, seed, device)
-    with tempfile.TemporaryDirectory() as folder:
-        write_bundle(bundle, Path(folder))
-        return Store(create=True).register(Path(folder), name, promote)
-
-
-def train_bundle(model: str, name: str, source: Source, settings: Settings, seed: int, device_name: str) -> Bundle:
-    task, device = task_of(model), choose_device(device_name)
-    with cpu_threads(settings.threads):
+        Store.check_reachable()
+    with cpu_threads(chosen.threads):
         dataset = read_dataset(source, task.layout)
-        dataset.device = str(device)
-        experiment = task.experiment(dataset, settings, seed)
-        manifest = Manifest(
-            heedful_version=heedful.__version__,
-            name=name,
-            model=model,
-            settings=experiment.settings.model_dump(mode="json"),
-            seed=seed,
-            data_digest=dataset.digest(),
-            synthetic=dataset.synthetic,
-        )
+        dataset.device, digest = str(team.device), dataset.digest()
+        experiment = task.experiment(dataset, chosen, seed)
         dataset.tables.clear()
         dataset.summary.show(dataset.synthetic)
-        say(f"Training {model} on {device}.")
-        fitted = fit(experiment, seed, device)
+        yield Training(model, name, seed, dataset, digest, experiment, team, promote, Path(output) if output else None)
+
+
+@dataclass
+class Training:
+    model: str
+    name: str
+    seed: int
+    dataset: Dataset
+    digest: str
+    experiment: Experiment[Any, Any]
+    team: Team
+    promote: bool
+    output: Path | None
+    tuning: Tuning | None = None
+
+    def manifest(self) -> Manifest:
+        return Manifest(
+            heedful_version=heedful.__version__,
+            name=self.name,
+            model=self.model,
+            settings=self.experiment.settings.model_dump(mode="json"),
+            seed=self.seed,
+            data_digest=self.digest,
+            synthetic=self.dataset.synthetic,
+        )
+
+    def run(self, resume: bool = False, parent: Run | None = None) -> Result:
+        result = None
+        if not self.team.leads:
+            self.follow()
+        elif self.output:
+            with checkpoint_for(self.output / CHECKPOINTS, self.manifest(), resume) as checkpoint:
+                result = self.write(self.bundle(checkpoint), self.output)
+        else:
+            made_home()
+            with checkpoint_for(checkpoints_folder(), self.manifest(), resume) as checkpoint:
+                result = self.track(checkpoint, parent)
+        result = self.team.leaders(result)
+        assert result is not None
+        return result
+
+    def follow(self) -> None:
+        fitted = fit(self.experiment, self.seed, self.team)
+        if again := self.experiment.refitting():
+            refit(again, fitted.best_epoch, self.seed, self.team)
+
+    def bundle(self, checkpoint: Checkpoint, watch: Watcher | None = None) -> Bundle:
+        experiment, manifest = self.experiment, self.manifest()
+        say(f"Training {self.model} on {self.team}.")
+        fitted = fit(experiment, self.seed, self.team, checkpoint, watch)
         say(f"Keeping epoch {fitted.best_epoch}. Measuring it and the baselines on the test part.")
-        contents = experiment.contents(fitted.network)
-        predictor = Predictor(task.scorer(contents, experiment.settings, device), name)
-        record = measure(experiment.contest(predictor), predictor, manifest, dataset, manifest.data_digest)
+        bundle = Bundle(manifest, experiment.contents(fitted.network))
+        predictor = predictor_of(bundle, Located(folder=Path(), name=self.name), str(self.team.device))
+        record = measure(experiment.contest(predictor), predictor, manifest, self.dataset, self.digest)
         if again := experiment.refitting():
             say("Training again with the held-out rows too.")
-            contents = again.contents(refit(again, fitted.best_epoch, seed, device))
-    manifest.refitted = record.result.refitted = again is not None
-    record.result.figures, record.split = experiment.figures(), task.split
-    record.curve, record.best_epoch = fitted.curve, fitted.best_epoch
-    return Bundle(manifest, contents, record.model_dump(mode="json"))
+            bundle.contents = again.contents(refit(again, fitted.best_epoch, self.seed, self.team, checkpoint))
+        manifest.refitted = record.result.refitted = again is not None
+        record.result.figures, record.result.tuning = experiment.figures(), self.tuning
+        record.split, record.curve, record.best_epoch = experiment.split, fitted.curve, fitted.best_epoch
+        bundle.record = record.model_dump(mode="json")
+        return bundle
+
+    def write(self, bundle: Bundle, folder: Path) -> Result:
+        write_bundle(bundle, folder)
+        record = Record.model_validate(bundle.record)
+        write_report(record, folder / REPORT)
+        return record.result
+
+    def track(self, checkpoint: Checkpoint, parent: Run | None) -> Result:
+        from heedful.pipelines.track import Store
+
+        store = Store(create=True)
+        store.mark_interrupted()
+        with store.run(self.name, parent, checkpoint.note.run_id) as run, tempfile.TemporaryDirectory() as folder:
+            checkpoint.write_note(run.id)
+            run.log_settings(self.manifest().settings | {"model": self.model, "seed": self.seed})
+            write_bundle(self.bundle(checkpoint, run.watch), Path(folder))
+            return store.register(Path(folder), self.name, self.promote, run)

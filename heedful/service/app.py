@@ -18,6 +18,7 @@ from heedful.explain import messages
 from heedful.explain.pages import inspector_page
 from heedful.pipelines.devices import default_threads
 from heedful.service.environment import WORKERS
+from heedful.service.follower import Follower
 from heedful.service.guards import FRONT_PAGE, Guards
 from heedful.service.lookup import Findings, Lookup
 from heedful.service.served import ServedModels
@@ -56,6 +57,12 @@ class Worker:
     def __init__(self) -> None:
         torch.set_num_threads(max(1, default_threads() // N_WORKERS))
         Worker.current = self.served = ServedModels.from_environment()
+        self.follower = Follower(self.served)
+        self.follower.start()
+
+    @bentoml.on_shutdown
+    def stop_following(self) -> None:
+        self.follower.stop.set()
 
     @bentoml.api(route=LOOKUP, input_spec=create_model("Lookup", __base__=(Lookup, RawBody)), output_spec=Findings)
     def lookup(self, body: bytes, /) -> Response:
@@ -69,8 +76,7 @@ def front_page() -> Response:
 
 
 def model_list() -> Response:
-    models = [model.description for model in Worker.current.models.values()]
-    return JSONResponse({"heedful_version": heedful.__version__, "models": models})
+    return JSONResponse({"heedful_version": heedful.__version__, "models": Worker.current.described()})
 
 
 class GuardedService(bentoml.Service):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hmac
+import os
 from collections.abc import Awaitable, Callable, Collection, Mapping
 
 from starlette.datastructures import Headers
@@ -10,9 +11,11 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from heedful.explain.messages import Problem, Refusal
-from heedful.service.environment import API_KEY, api_key, is_loopback
+from heedful.service.environment import API_KEY, MAX_PENDING, api_key, is_loopback
+from heedful.service.monitoring import OVERLOADS
 
 MAX_BODY_BYTES = 4 * 2**20
+DEFAULT_MAX_PENDING = 64
 PROBES = ("/readyz", "/livez", "/healthz")
 BENTOML_PAGES = (*PROBES, "/metrics", "/docs.json", "/schema.json")
 FRONT_PAGE = "/"
@@ -29,6 +32,7 @@ def refuse(status: int, message: str, headers: Mapping[str, str] | None = None) 
 class Guards:
     def __init__(self, app: ASGIApp, endpoints: Collection[str], pages: Mapping[str, Callable[[], Response]]) -> None:
         self.app, self.pages, self.key = app, pages, api_key()
+        self.pending, self.max_pending = 0, int(os.environ.get(MAX_PENDING) or DEFAULT_MAX_PENDING)
         self.methods = dict.fromkeys([*BENTOML_PAGES, *pages], ("GET", "HEAD")) | dict.fromkeys(endpoints, ("POST",))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -40,12 +44,27 @@ class Guards:
             await refusal(scope, receive, send)
         elif scope["path"] in self.pages:
             await self.pages[scope["path"]]()(scope, receive, send)
-        elif (body := await limited_body(scope, receive)) is None:
+        else:
+            await self.admit(scope, receive, send)
+
+    async def admit(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A request counts as pending once it has all arrived, so that slow senders keep nobody out."""
+        body, is_work = await limited_body(scope, receive), scope["method"] == "POST"
+        if body is None:
             await refuse(413, f"A request may have at most {MAX_BODY_BYTES:,} bytes.")(scope, receive, send)
+        elif is_work and self.pending >= self.max_pending:
+            OVERLOADS.inc()
+            await refuse(429, "Too many requests are waiting. Try again shortly.", {"Retry-After": "1"})(
+                scope, receive, send
+            )
         else:
             # Any other content type would choose another of BentoML's parsers, one of which is pickle.
             headers = [header for header in scope["headers"] if header[0] != b"content-type"]
-            await self.app({**scope, "headers": headers, "query_string": b""}, replaying(body, receive), send)
+            self.pending += is_work
+            try:
+                await self.app({**scope, "headers": headers, "query_string": b""}, replaying(body, receive), send)
+            finally:
+                self.pending -= is_work
 
     def refusal(self, scope: Scope) -> Response | None:
         path, headers = scope["path"], Headers(scope=scope)

@@ -8,14 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from pydantic import TypeAdapter
-
-from heedful.bundle import read_manifest
 from heedful.errors import UserError
 from heedful.home import embedded_store, home, made_home, team_server, tracking_uri
-from heedful.pipelines.references import Located, locate
+from heedful.pipelines.references import LOCATED_LIST, chosen_models
 from heedful.progress import say
-from heedful.service.environment import API_KEY, MODELS, WORKERS, api_key, is_loopback
+from heedful.service.environment import API_KEY, DEVICE, MODELS, WORKERS, api_key, is_loopback
 
 LOOPBACK = "127.0.0.1"
 
@@ -39,29 +36,15 @@ def checked_address(host: str, port: int) -> str:
     return address
 
 
-def chosen_models(references: Sequence[str]) -> list[Located]:
-    if references:
-        models = [locate(reference) for reference in references]
-    else:
-        from heedful.pipelines.track import Store
+def serve(references: Sequence[str], host: str, port: int, workers: int, device: str = "cpu") -> NoReturn:
+    if device != "cpu":
+        from heedful.pipelines.devices import choose_device
 
-        models = Store().champions()
-    if not models:
-        raise UserError("There is no champion to serve. Run `heedful train` first.")
-    names = [model.name for model in models]
-    for model in models:
-        if names.count(model.name) > 1:
-            raise UserError(f"Two of these models are called '{model.name}', and a request chooses by name. Serve one.")
-        read_manifest(model.folder)
-    return models
-
-
-def serve(references: Sequence[str], host: str, port: int, workers: int) -> NoReturn:
+        choose_device(device)
     address, models = checked_address(host, port), chosen_models(references)
-    served = ", ".join(model.name if model.version is None else f"{model.name}/{model.version}" for model in models)
+    served = ", ".join(map(str, models))
     say(f"Serving {served} and the inspector at {url_of(address, port)} in a few seconds. Ctrl+C stops it.")
-    os.environ[MODELS] = TypeAdapter(list[Located]).dump_json(models).decode()
-    os.environ[WORKERS] = str(workers)
+    os.environ.update({MODELS: LOCATED_LIST.dump_json(models).decode(), WORKERS: str(workers), DEVICE: device})
     # BentoML would import from the working directory, and read a bentofile that it finds there.
     here = str(Path(__file__).parents[2])
     become(

@@ -5,45 +5,52 @@ from __future__ import annotations
 import codecs
 import logging
 import os
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic_core import to_json
 from starlette.responses import Response
 
 from heedful.bundle import read_bundle
-from heedful.errors import RequestError
+from heedful.errors import RequestError, without_values
 from heedful.explain.messages import Refusal, Request, parse_request
 from heedful.explain.predictor import Predictor
 from heedful.pipelines.load import predictor_of
-from heedful.pipelines.references import Located
+from heedful.pipelines.package import packaged_models
+from heedful.pipelines.references import LOCATED_LIST, Located, chosen_models
 from heedful.pipelines.result import Result
-from heedful.service.environment import MODELS
+from heedful.service.environment import DEVICE, MODELS
 from heedful.service.guards import refusal_response, refuse
 from heedful.service.lookup import Directory, Lookup
+from heedful.service.monitoring import Monitor
 from heedful.tasks.registry import task_of
 from heedful.tasks.task import Task
 
 logger = logging.getLogger("bentoml.heedful")
 
 
-@dataclass(frozen=True)
+@dataclass
 class ServedModel:
+    located: Located
     task: Task
     predictor: Predictor
     description: dict[str, Any]
+    warning: str | None = None  # why this is not the version that its alias points at
 
     @classmethod
     def load(cls, located: Located) -> ServedModel:
+        """Also tries the model, so that one that cannot answer is never served, and no caller waits for imports."""
         bundle = read_bundle(located.folder)
         manifest, task = bundle.manifest, task_of(bundle.manifest.model)
-        result, predictor = Result.model_validate(bundle.record["result"]), predictor_of(bundle, located)
+        result = Result.model_validate(bundle.record["result"])
+        predictor = predictor_of(bundle, located, os.environ.get(DEVICE, "cpu"))
+        predictor.predict(example := predictor.scorer.example())
         description = {
             "name": located.name,
             "version": located.version,
+            "follows": located.alias,
             "task": task.name,
             "endpoint": task.endpoint,
             "settings": manifest.settings,
@@ -51,13 +58,25 @@ class ServedModel:
                 include={"model", "synthetic", "headline", "metrics", "baselines", "verdict", "faithfulness"}
             ),
             "notes": result.notes(),
-            "example": predictor.scorer.example(),
+            "example": example,
         }
-        return cls(task, predictor, description)
+        return cls(located, task, predictor, description)
 
     @cached_property
     def directory(self) -> Directory:
         return Directory(self.predictor.scorer)
+
+    @cached_property
+    def monitor(self) -> Monitor:
+        return Monitor(self.predictor.model)
+
+    def respond(self, request: Request) -> Response:
+        (answer,) = self.predictor.plain_answers([request])
+        self.monitor.record(answer)
+        return Response(to_json(answer), 422 if "error" in answer else 200, media_type="application/json")
+
+    def look_up(self, lookup: Lookup) -> Response:
+        return Response(self.directory.look_up(lookup).model_dump_json(), media_type="application/json")
 
 
 class ServedModels:
@@ -66,27 +85,27 @@ class ServedModels:
 
     @classmethod
     def from_environment(cls) -> ServedModels:
-        """Those that the launcher chose or, under a plain `bentoml serve`, every champion."""
+        """Those that the launcher chose, or that a bento holds, or else every champion."""
         if MODELS in os.environ:
-            return cls(TypeAdapter(list[Located]).validate_json(os.environ[MODELS]))
+            return cls(LOCATED_LIST.validate_json(os.environ[MODELS]))
+        return cls(packaged_models() or chosen_models([]))
 
-        from heedful.pipelines.track import Store
-
-        return cls(Store().champions())
+    def described(self) -> list[dict[str, Any]]:
+        return [model.description | {"warning": model.warning} for model in self.models.values()]
 
     def respond(self, task: Task, body: bytes) -> Response:
         names = [name for name, model in self.models.items() if model.task is task]
-        return self._answer(body, task.request_type, names, lambda model, request: model.predictor.predict(request))
+        return self._answer(body, task.request_type, names, ServedModel.respond)
 
     def look_up(self, body: bytes) -> Response:
-        return self._answer(body, Lookup, list(self.models), lambda model, lookup: model.directory.look_up(lookup))
+        return self._answer(body, Lookup, list(self.models), ServedModel.look_up)
 
     def _answer(
         self,
         body: bytes,
         kind: type[Request | Lookup],
         names: list[str],
-        answer: Callable[[ServedModel, Any], BaseModel],
+        answer: Callable[[ServedModel, Any], Response],
     ) -> Response:
         body = body.removeprefix(codecs.BOM_UTF8)
         try:
@@ -96,12 +115,9 @@ class ServedModels:
                 served = f"Set `model` to one of: {', '.join(names)}." if names else "No model of this task is served."
                 status = 422 if name is None and names else 404
                 return refusal_response(status, Refusal.of(body, RequestError("/model", served)))
-            return Response(answer(self.models[name], request).model_dump_json(), media_type="application/json")
+            return answer(self.models[name], request)
         except RequestError as error:
             return refusal_response(422, Refusal.of(body, error))
         except Exception as error:
-            # An exception's message may quote the request, so the log gets only its kind and place.
-            logger.error(
-                "%s while predicting:\n%s", type(error).__name__, "".join(traceback.format_tb(error.__traceback__))
-            )
+            logger.error("A prediction failed with %s", without_values(error))
             return refuse(500, "The model failed on this request. The service's log says where.")

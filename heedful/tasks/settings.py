@@ -4,12 +4,21 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from heedful.errors import UserError, unknown_name
 from heedful.features.times import DateOrder
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+    log: bool = False
+
+
+Space = dict[str, Range | tuple[Any, ...]]
 
 
 class Settings(BaseModel):
@@ -28,6 +37,9 @@ class Settings(BaseModel):
     learning_rate: float = Field(0.002, gt=0, description="AdamW's step size.")
     weight_decay: float = Field(0.01, ge=0, le=1, description="The rate at which weights shrink in an epoch.")
     averaging: float = Field(0.5, ge=0, description="Epochs over which weights are averaged. 0 turns it off.")
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = Field(
+        "auto", description="Of training's matrix products. `auto` is half precision on a GPU, and full on a CPU."
+    )
     threads: int | None = Field(None, ge=1, description="CPU threads. Default: half the cores, and at most 4.")
 
     @model_validator(mode="after")
@@ -35,6 +47,13 @@ class Settings(BaseModel):
         if self.validation_share + self.test_share > 0.9:
             raise ValueError("validation_share and test_share together may be at most 0.9")
         return self
+
+    def search(self) -> Space:
+        """What `heedful tune` tries. None of it may change the examples, or what the validation loss means."""
+        return {
+            "learning_rate": Range(self.learning_rate / 5, self.learning_rate * 5, log=True),
+            "weight_decay": Range(0.001, 1, log=True),
+        }
 
     @classmethod
     def with_default(cls, name: str, default: float) -> Any:

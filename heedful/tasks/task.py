@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 import torch
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from heedful.bundle import Contents
-from heedful.explain.messages import Request, Requests
+from heedful.explain.messages import Request
 from heedful.explain.predictor import Predictor
 from heedful.explain.scorer import AnyScorer
 from heedful.features.dataset import Dataset, Layout
@@ -22,6 +23,7 @@ from heedful.features.ragged import Ints
 from heedful.features.splits import Part
 from heedful.tasks.metrics import Contest
 from heedful.tasks.settings import Settings
+from heedful.tasks.tabular import Tabulator
 
 Network = TypeVar("Network", bound=nn.Module)
 Batch = TypeVar("Batch")
@@ -33,6 +35,7 @@ class Experiment(ABC, Generic[Network, Batch]):
     """One model's view of one data set, split into parts."""
 
     settings: Settings
+    split: str  # in a sentence, for the report
 
     @abstractmethod
     def new_network(self, rng: np.random.Generator) -> Network: ...
@@ -58,6 +61,12 @@ class Experiment(ABC, Generic[Network, Batch]):
     @abstractmethod
     def contest(self, predictor: Predictor) -> Contest:
         """The predictor and the baselines, on the test part."""
+
+    def with_settings(self, changes: Mapping[str, Any]) -> Self:
+        """For settings that `search` lists, none of which changes how the data is read."""
+        other = copy.copy(self)
+        other.settings = self.settings.model_copy(update=changes)
+        return other
 
     def refitting(self) -> Experiment[Network, Batch] | None:
         """The experiment that trains the model to keep, if that is not the one that was measured."""
@@ -87,8 +96,7 @@ class Task:
     experiment: Callable[[Dataset, Any, int], Experiment[Any, Any]]  # from data, settings and a seed
     scorer: Callable[[Contents, Any, torch.device], AnyScorer]
     contest: Callable[[Contents, Any, Dataset, Predictor], Contest]  # on data that training never saw
-    requests: Callable[[Contents, Any, Dataset], Requests]  # one for each patient, user, impression or pair
-    split: str  # in a sentence, for the report
+    tabulator: type[Tabulator]
     write_sample: Callable[[Path], None]
     sample_settings: Mapping[str, Any] = field(default_factory=dict)  # for the demo
 

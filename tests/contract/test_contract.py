@@ -14,14 +14,15 @@ from heedful.bundle import read_bundle
 from heedful.explain.effects import walk
 from heedful.explain.faithfulness import attended_in
 from heedful.explain.predictor import Predictor
-from heedful.features.dataset import Source, read_dataset
 from heedful.features.splits import Part
-from heedful.pipelines.load import settings_of
+from heedful.pipelines.team import Team
+from heedful.pipelines.trainer import Trainer
 from heedful.tasks.registry import MODELS, task_of
 from tests.contract.members import MEMBERS
 from tests.helpers import experiment_of, scores_of
 
 NAMES = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in MEMBERS]
+ONE_OF_EACH = [name for name in NAMES if name.values[0] in MODELS]
 
 
 @pytest.fixture(params=NAMES)
@@ -140,15 +141,6 @@ for response in heedful.load(sys.argv[1]).predict(json.load(sys.stdin)):
     assert there == [pytest.approx(scores_of(response), abs=1e-6) for response in model.predictor.predict(model.probes)]
 
 
-def test_shuffled_rows_give_the_same_model(model, tmp_path):
-    shuffled = {name: rows.sample(frac=1, random_state=1) for name, rows in model.data.items()}
-    result = heedful.train(model.member.model, shuffled, settings=model.member.settings, output=tmp_path)
-    if not torch.cuda.is_available():
-        assert result.model_dump(exclude={"report"}) == model.result.model_dump(exclude={"report"})
-        assert heedful.load(tmp_path).predict(model.probes) == model.predictor.predict(model.probes)
-    assert result.data == model.result.data
-
-
 def test_a_bad_request_leaves_its_batch_untouched(model):
     good = model.probes[0]
     first, bad, last = model.predictor.answer([good, {**good, "id": 7, "without": ["/nowhere"]}, good])
@@ -169,12 +161,59 @@ def test_faithfulness_removes_things_from_the_very_model_that_predicts(model):
     assert graded.by["effect"].comprehensiveness > graded.by["random"].comprehensiveness
 
 
-def test_the_example_and_the_requests_made_from_data_are_usable(model):
-    bundle, task = read_bundle(model.folder), task_of(model.member.model)
-    requests = task.requests(
-        bundle.contents, settings_of(bundle.manifest), read_dataset(Source(model.data), task.layout)
-    )
-    example, *others = model.predictor.predict([model.predictor.scorer.example(), *requests.sample(5)])
+def test_the_example_and_the_tasks_own_table_are_usable(model, tmp_path):
+    example = model.predictor.predict(model.predictor.scorer.example())
     assert example.ignored == []
     assert example.predictions[0].evidence
-    assert any(response.predictions[0].evidence for response in others)
+    name, rows = next(iter(model.data.items()))
+    people = rows.iloc[:, 0]
+    rows[people.isin(people.unique()[:3])].to_csv(tmp_path / f"{name}.csv", index=False)
+    tally = heedful.score(model.folder, tmp_path, tmp_path / "out.jsonl")
+    answers = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert (tally.scored, tally.refused) == (len(answers), 0)
+    assert list(dict.fromkeys(answer["id"].partition("@")[0] for answer in answers)) == list(people.unique()[:3])
+    assert all(answer["predictions"][0]["evidence"] for answer in answers)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "fp16"])
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_a_step_in_half_precision_is_near_one_in_full(name, precision):
+    member, gradients = MEMBERS[name], []
+    experiment, _ = experiment_of(member.model, member.task.generate(signal=True), **member.settings)
+    for kind in ("fp32", precision):
+        trainer = Trainer(experiment.with_settings({"precision": kind}), 0, Team(torch.device("cpu")))
+        trainer.scaler = torch.amp.GradScaler("cpu", 16.0, enabled=kind == "fp16")
+        trainer.network.eval()
+        trainer.step(experiment.plan(Part.TRAINING, np.random.default_rng(0))[0], np.random.default_rng(0))
+        gradients.append(torch.cat([w.grad.flatten() for w in trainer.learnt if w.grad is not None]))
+        experiment = trainer.experiment
+    assert not torch.equal(*gradients)
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.98
+
+
+@pytest.mark.parametrize("name", ONE_OF_EACH)
+def test_shuffled_rows_and_two_interruptions_give_the_same_model(name, trained, tmp_path, monkeypatch):
+    model, train_epoch, calls = trained(name), Trainer.train_epoch, []
+    bundle = read_bundle(model.folder)
+    n_epochs = len(bundle.record["curve"]) + bundle.manifest.refitted * bundle.record["best_epoch"]
+
+    def interrupted_twice(self, number):
+        calls.append(number)
+        if len(calls) in (2, n_epochs + 1):
+            raise KeyboardInterrupt
+        return train_epoch(self, number)
+
+    monkeypatch.setattr(Trainer, "train_epoch", interrupted_twice)
+    shuffled = {name: rows.sample(frac=1, random_state=1) for name, rows in model.data.items()}
+    options = {"settings": model.member.settings, "output": tmp_path / "out", "resume": True}
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt):
+            heedful.train(name, shuffled, **options)
+        assert not (tmp_path / "out" / "manifest.json").exists()
+    result = heedful.train(name, shuffled, **options)
+    assert len(calls) == n_epochs + 2
+    assert result.data == model.result.data
+    assert not list((tmp_path / "out").glob(".*"))
+    if not torch.cuda.is_available():
+        assert result.model_dump(exclude={"report"}) == model.result.model_dump(exclude={"report"})
+        assert heedful.load(tmp_path / "out").predict(model.probes) == model.predictor.predict(model.probes)

@@ -6,11 +6,12 @@ from heedful.errors import UserError
 from heedful.features.splits import Part
 from heedful.pipelines.devices import choose_device
 from heedful.pipelines.fit import fit
+from heedful.pipelines.team import Team
 from heedful.tasks.diagnoses import sample
 from heedful.tasks.task import to_device
 from tests.helpers import experiment_of
 
-CPU = torch.device("cpu")
+CPU = Team(torch.device("cpu"))
 
 
 @pytest.fixture(scope="module")

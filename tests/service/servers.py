@@ -9,15 +9,27 @@ import time
 import httpx
 
 
-@contextlib.contextmanager
-def running(folder, *arguments, probe="/readyz", **environment):
-    """Runs a `heedful` command on a free loopback port. Yields a client and the log's path."""
+def free_port():
     with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+        return free.getsockname()[1]
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@contextlib.contextmanager
+def running(folder, *arguments, probe="/readyz", module="heedful", **environment):
+    """Runs a command on a free loopback port. Yields a client, which has the `process`, and the log's path."""
+    port = free_port()
+    folder.mkdir(exist_ok=True)
     log = folder / "server.log"
     with log.open("w") as output:
         process = subprocess.Popen(
-            [sys.executable, "-m", "heedful", *map(str, arguments), "--port", str(port)],
+            [sys.executable, "-m", module, *map(str, arguments), "--port", str(port)],
             cwd=folder,
             env={**os.environ, "BENTOML_HOME": str(folder / "bentoml"), **environment},
             stdout=output,
@@ -30,6 +42,7 @@ def running(folder, *arguments, probe="/readyz", **environment):
             while not is_ready(client, probe):
                 assert process.poll() is None and time.monotonic() < deadline, log.read_text()
                 time.sleep(0.3)
+            client.process = process
             yield client, log
     finally:
         process.terminate()

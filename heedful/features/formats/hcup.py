@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from heedful.features.columns import Renames
 from heedful.features.files import plain_name, read_text
-from heedful.features.reader import Renames, read_table
+from heedful.features.reader import read_table
 from heedful.features.table import Table, TableSpec
 
 FILE_NAME = "ccs_multi_dx_tool*"

@@ -5,9 +5,9 @@ from pathlib import Path
 import pandas as pd
 
 from heedful.features.files import find_file, plain_name, required_file
-from heedful.features.reader import read_headless, read_table
+from heedful.features.reader import read_headless, read_named
 from heedful.features.summary import Summary
-from heedful.features.table import Table, TableSpec
+from heedful.features.table import Table
 
 RATINGS = {"user_id": "userId", "item_id": "movieId", "rating": "rating", "time": "timestamp"}
 MOVIES = {"item_id": "movieId", "title": "title", "genres": "genres"}
@@ -38,7 +38,7 @@ def read_movielens(folder: Path, summary: Summary) -> dict[str, Table]:
 def read_either(file: Path, columns: dict[str, str]) -> Table:
     if plain_name(file).suffix == ".dat":
         return read_headless(file, list(columns), "::")
-    return read_table(file, TableSpec(file.name, tuple(columns)), columns)
+    return read_named(file, columns)
 
 
 def movies_of_100k(file: Path) -> Table:

@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from heedful.errors import UserError
+from heedful.features.columns import Renames
 from heedful.features.files import plain_name, read_text
-from heedful.features.reader import Renames, read_table
+from heedful.features.reader import read_table
 from heedful.features.table import Table, TableSpec
 
 NODE = r"<([^<>\s]*)>|(_:[^\s<]*[^\s<.])"

@@ -6,9 +6,9 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.files import find_file, find_files, opened
-from heedful.features.reader import read_table
+from heedful.features.reader import read_named
 from heedful.features.summary import Summary
-from heedful.features.table import Table, TableSpec
+from heedful.features.table import Table
 
 AMAZON_BEFORE_2023 = {
     "user_id": "reviewerID",
@@ -20,10 +20,6 @@ AMAZON_BEFORE_2023 = {
 # In 2023 a product's variants share a parent, which is what its metadata describes.
 AMAZON_2023 = {"user_id": "user_id", "item_id": "parent_asin", "rating": "rating", "text": "text", "time": "timestamp"}
 YELP = {"user_id": "user_id", "item_id": "business_id", "rating": "stars", "text": "text", "time": "date"}
-
-
-def read_named(file: Path, columns: dict[str, str]) -> Table:
-    return read_table(file, TableSpec(file.name, tuple(columns)), columns)
 
 
 def start_of(file: Path) -> bytes:

@@ -5,13 +5,13 @@ from heedful.features.formats.dkn import read_dkn
 from heedful.features.formats.mind import read_mind
 from heedful.features.formats.ntriples import read_triples
 from heedful.features.table import TableSpec
-from heedful.tasks.clicks.contest import contest_on_new_data, requests_in
+from heedful.tasks.clicks.contest import contest_on_new_data
 from heedful.tasks.clicks.experiment import ClickExperiment
 from heedful.tasks.clicks.request import ClickRequest
 from heedful.tasks.clicks.sample import write_sample
 from heedful.tasks.clicks.scorer import ClickScorer
 from heedful.tasks.clicks.settings import DknSettings
-from heedful.tasks.recommenders import BY_TIME
+from heedful.tasks.clicks.tabulator import ClickTabulator
 from heedful.tasks.task import Task
 
 CLICKS = Task(
@@ -31,7 +31,6 @@ CLICKS = Task(
     experiment=ClickExperiment,
     scorer=ClickScorer,
     contest=contest_on_new_data,
-    requests=requests_in,
-    split=BY_TIME,
+    tabulator=ClickTabulator,
     write_sample=write_sample,
 )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -12,6 +13,7 @@ from heedful.features.dataset import Dataset
 from heedful.features.ragged import Ragged
 from heedful.features.text import words_of
 from heedful.features.vocabulary import Vocabulary
+from heedful.tasks.clicks.request import MAX_MENTIONS, MAX_TITLE_CHARACTERS
 from heedful.tasks.clicks.titles import Linker, Title, places_of
 from heedful.tasks.recommenders import read_items
 
@@ -44,6 +46,18 @@ class Articles:
         for item, entity, text in zip(*(self.mentions[column].tolist() for column in MENTION_COLUMNS), strict=True):
             grouped.setdefault(item, []).append((entity, text))
         return grouped
+
+    def entries_beyond(self, catalogue: Catalogue) -> dict[str, dict[str, Any]]:
+        """The articles that a model does not hold, in full, as a request gives them."""
+        mentions = {
+            item: [{"entity_id": entity, "text": text} for entity, text in pairs[:MAX_MENTIONS]]
+            for item, pairs in self.mentions_by_item().items()
+        }
+        return {
+            item: {"item_id": item, "title": text[:MAX_TITLE_CHARACTERS], "mentions": mentions.get(item)}
+            for item, text in self.titles.items()
+            if item not in catalogue.items
+        }
 
 
 @dataclass

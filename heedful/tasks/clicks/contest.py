@@ -22,7 +22,6 @@ from heedful.progress import progress
 from heedful.tasks import metrics
 from heedful.tasks.clicks.catalogue import Articles, Catalogue
 from heedful.tasks.clicks.log import ClickLog, read_log
-from heedful.tasks.clicks.request import MAX_MENTIONS, MAX_TITLE_CHARACTERS
 from heedful.tasks.clicks.settings import DknSettings
 from heedful.tasks.clicks.titles import Title
 from heedful.tasks.metrics import Contest, Metrics
@@ -67,15 +66,11 @@ def read_new_log(
     entries: list[Any] = list(catalogue.items)
     ids, titles = list(catalogue.items), list(catalogue.titles)
     if "items" in dataset.tables:
-        articles = Articles.read(dataset)
-        mentions = articles.mentions_by_item()
-        for item, text in articles.titles.items():
-            if item not in catalogue.items:
-                given = mentions[item][:MAX_MENTIONS] if item in mentions else None
-                ids.append(item)
-                titles.append(catalogue.read(text, given))
-                described = [{"entity_id": entity, "text": words} for entity, words in given] if given else None
-                entries.append({"item_id": item, "title": text[:MAX_TITLE_CHARACTERS], "mentions": described})
+        for item, entry in Articles.read(dataset).entries_beyond(catalogue).items():
+            mentions = entry["mentions"] and [(mention["entity_id"], mention["text"]) for mention in entry["mentions"]]
+            ids.append(item)
+            titles.append(catalogue.read(entry["title"], mentions))
+            entries.append(entry)
     return read_log(dataset, Vocabulary(ids), settings, seed=0), entries, titles
 
 
@@ -88,11 +83,6 @@ def requests_of(log: ClickLog, impressions: Ints, entries: Sequence[Any], window
         return {"history": [entries[item] for item in history], "candidates": [entries[item] for item in shown]}
 
     return Requests(len(impressions), request)
-
-
-def requests_in(contents: Contents, settings: DknSettings, dataset: Dataset) -> Requests:
-    log, entries, _ = read_new_log(contents, settings, dataset)
-    return requests_of(log, np.arange(len(log.times)), entries, settings.window)
 
 
 def contest_on_new_data(contents: Contents, settings: DknSettings, dataset: Dataset, predictor: Predictor) -> Contest:

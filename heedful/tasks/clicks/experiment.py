@@ -27,7 +27,7 @@ from heedful.tasks.clicks.log import read_log
 from heedful.tasks.clicks.settings import DknSettings
 from heedful.tasks.clicks.titles import TitleSet
 from heedful.tasks.metrics import Contest, logistic_losses
-from heedful.tasks.recommenders import record_end
+from heedful.tasks.recommenders import BY_TIME, record_end
 from heedful.tasks.task import Experiment, weights_of
 from heedful.tasks.words import save_lexicon
 
@@ -49,6 +49,7 @@ class Step(NamedTuple):
 
 class ClickExperiment(Experiment[Dkn, Step]):
     settings: DknSettings
+    split = BY_TIME
 
     def __init__(self, dataset: Dataset, settings: DknSettings, seed: int) -> None:
         self.settings = settings
@@ -98,7 +99,8 @@ class ClickExperiment(Experiment[Dkn, Step]):
         return again
 
     def new_network(self, rng: np.random.Generator) -> Dkn:
-        self.knowledge = self.knowledge or Knowledge.learn(self.graph, self.given_vectors, self.settings, rng)
+        with torch.random.fork_rng(devices=[]):  # the starting weights are the same whether or not this has been done
+            self.knowledge = self.knowledge or Knowledge.learn(self.graph, self.given_vectors, self.settings, rng)
         return Dkn(
             self.settings, self.settings.word_embedding(self.lexicon, self.pretrained), *self.knowledge.tensors()
         )

@@ -72,6 +72,7 @@ class ClickScorer(Scorer[ClickRequest, Impression]):
         self.users, self.stored = contents.vocabulary("users"), contents.ragged("clicks")
         network = Dkn(settings, settings.word_embedding(self.lexicon), *Knowledge.load(contents).tensors())
         self.network = with_weights(network, contents, device)
+        self.trained_until, self.times_are_dates = contents.facts["trained_until"], contents.facts["times_are_dates"]
         self.slope, self.intercept = contents.arrays["calibration"].tolist()
         self.vectors = self._encode(self.catalogue.titles)
 

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from heedful.models.dkn import DknShape
 from heedful.tasks.recommenders import RecommenderSettings
-from heedful.tasks.settings import Settings
+from heedful.tasks.settings import Range, Settings, Space
 from heedful.tasks.words import WordSettings
 
 
@@ -39,3 +39,11 @@ class DknSettings(DknShape, WordSettings, RecommenderSettings):
     graph_width: int = Field(64, ge=1, description="Size of entity embeddings.")
     graph_epochs: int = Field(30, ge=1, description="Passes over the triples.")
     hops: int = Field(2, ge=1, description="How far from the mentioned entities the graph is kept.")
+
+    def search(self) -> Space:
+        return super().search() | {
+            "filters": (24, 48, 96),
+            "word_dropout": Range(0, 0.6),
+            "entity_dropout": Range(0, 0.6),
+            "heads": ("dot", "mlp"),
+        }

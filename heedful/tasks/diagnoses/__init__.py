@@ -5,11 +5,13 @@ from heedful.features.formats import hcup
 from heedful.features.formats.mimic import read_mimic
 from heedful.features.formats.synpuf import read_synpuf
 from heedful.features.table import TableSpec
-from heedful.tasks.diagnoses.experiment import DiagnosisExperiment, contest_on_new_data, requests_in
+from heedful.tasks.diagnoses.cohort import VISITS
+from heedful.tasks.diagnoses.experiment import DiagnosisExperiment, contest_on_new_data
 from heedful.tasks.diagnoses.request import DiagnosisRequest
 from heedful.tasks.diagnoses.sample import write_sample
 from heedful.tasks.diagnoses.scorer import DiagnosisScorer
 from heedful.tasks.diagnoses.settings import DipoleSettings, GramSettings
+from heedful.tasks.diagnoses.tabulator import DiagnosisTabulator
 from heedful.tasks.task import Task
 
 DIAGNOSES = Task(
@@ -17,7 +19,7 @@ DIAGNOSES = Task(
     models={"dipole": DipoleSettings, "gram": GramSettings},
     layout=Layout(
         tables=(
-            TableSpec("visits", ("patient_id", "time", "code"), ("visit_id", "system")),
+            VISITS,
             TableSpec("outcomes", ("patient_id", "time", "outcome", "value")),
             TableSpec("ontology", ("child", "parent"), ("name",)),
             TableSpec("patients", ("patient_id",), describes=True),
@@ -30,7 +32,6 @@ DIAGNOSES = Task(
     experiment=DiagnosisExperiment,
     scorer=DiagnosisScorer,
     contest=contest_on_new_data,
-    requests=requests_in,
-    split="By patient: nobody is in two parts.",
+    tabulator=DiagnosisTabulator,
     write_sample=write_sample,
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import replace
 
 import numpy as np
@@ -30,11 +31,7 @@ def with_code_ids(visits: Table, default_system: str | None, catalogue: IcdCatal
     if (unnamed := spellings["system"] == NO_SYSTEM).any():
         settled = settle_systems(spellings[unnamed], set(spellings["system"]), catalogue, visits.origin, summary)
         spellings.loc[unnamed, "system"] = settled
-    if "code" in visits.stored_as_numbers and (spellings["system"] == ICD9.prefix).any():
-        raise UserError(
-            f"{visits.origin}: 'code' is stored as numbers, which lose the zeros that tell 038.9 from 389 and 250.10 "
-            "from 250.1. Store codes as text; in pandas, read them with dtype=str."
-        )
+    check_codes_are_text(visits, set(spellings["system"]))
     ids = [
         read_code(text, system, catalogue) or ""
         for text, system in zip(spellings["code"], spellings["system"], strict=True)
@@ -47,6 +44,14 @@ def with_code_ids(visits: Table, default_system: str | None, catalogue: IcdCatal
             problem = f"is not an {system.title} diagnosis code, and most are not. Check `system` and --column."
             table.refuse(invalid & of_system, "code", problem)
     return summary.drop(table, invalid, "visits rows whose code is not a known ICD code")
+
+
+def check_codes_are_text(visits: Table, systems: Container[str]) -> None:
+    if "code" in visits.stored_as_numbers and ICD9.prefix in systems:
+        raise UserError(
+            f"{visits.origin}: 'code' is stored as numbers, which lose the zeros that tell 038.9 from 389 and 250.10 "
+            "from 250.1. Store codes as text; in pandas, read them with dtype=str."
+        )
 
 
 def settle_systems(

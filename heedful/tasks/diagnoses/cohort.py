@@ -16,7 +16,7 @@ from heedful.features.dataset import Dataset
 from heedful.features.icd import built_in_catalogue
 from heedful.features.ragged import Floats, Ints, Ragged, offsets_of, run_starts
 from heedful.features.splits import content_hash
-from heedful.features.table import Table
+from heedful.features.table import Table, TableSpec
 from heedful.features.timeline import search_by_person
 from heedful.features.times import DAY, read_times
 from heedful.features.vocabulary import Vocabulary
@@ -25,6 +25,8 @@ from heedful.tasks.diagnoses.coding import with_code_ids
 from heedful.tasks.diagnoses.request import DiagnosisRequest, Visit
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 from heedful.tasks.diagnoses.subgroups import read_subgroups
+
+VISITS = TableSpec("visits", ("patient_id", "time", "code"), ("visit_id", "system"))
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,6 @@ from torch.nn import functional as F
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
-from heedful.explain.messages import Requests
 from heedful.explain.predictor import Predictor, best_first
 from heedful.features.dataset import Dataset
 from heedful.features.icd import built_in_catalogue
@@ -44,6 +43,7 @@ class Step(NamedTuple):
 
 class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
     settings: DiagnosisSettings
+    split = "By patient: nobody is in two parts."
 
     def __init__(self, dataset: Dataset, settings: DiagnosisSettings, seed: int) -> None:
         self.cohort = cohort = read_cohort(dataset, settings)
@@ -130,14 +130,6 @@ def contest_on_new_data(
     dataset.summary.count("examples", len(examples))
     dataset.summary.notes.append("A bundle holds no patient ids, so any training patients here flatter these figures.")
     return hold_contest(predictor, encoder, Baselines.load(contents), cohort, examples)
-
-
-def requests_in(contents: Contents, settings: DiagnosisSettings, dataset: Dataset) -> Requests:
-    cohort = read_cohort(dataset, settings)
-    bounds = cohort.first_visits.tolist()
-    return Requests(
-        len(cohort.patient_ids), lambda patient: cohort.request(range(bounds[patient], bounds[patient + 1]))
-    )
 
 
 def with_labels_settled(

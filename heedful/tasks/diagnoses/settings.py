@@ -13,7 +13,7 @@ from heedful.models.dipole import Dipole, DipoleShape
 from heedful.models.gram import Gram, GramShape
 from heedful.models.visits import VisitNetwork, VisitShape
 from heedful.tasks.diagnoses.codebook import Codebook, LabelKind
-from heedful.tasks.settings import Settings
+from heedful.tasks.settings import Range, Settings, Space
 
 PAPERS = {"recurrence": False, "output": "softmax", "min_count": 1, "visit_dropout": 0.0, "averaging": 0.0}
 MAX_GLOVE_VISITS = 100_000
@@ -26,6 +26,13 @@ class DiagnosisSettings(Settings, VisitShape):
     system: str | None = Field(None, description="The code system of rows that name none.")
     window: int = Field(50, ge=1, description="How many of the newest visits are used.")
     min_count: int = Field(2, ge=1, description="A code in fewer visits than this is known only by its ancestors.")
+
+    def search(self) -> Space:
+        return super().search() | {
+            "width": (32, 64, 128, 256),
+            "dropout": Range(0, 0.6),
+            "visit_dropout": Range(0, 0.6),
+        }
 
     @abstractmethod
     def network(self, n_nodes: int, n_labels: int) -> VisitNetwork: ...
@@ -45,6 +52,9 @@ class DipoleSettings(DipoleShape, DiagnosisSettings):
     visit_dropout: float = DiagnosisSettings.with_default("visit_dropout", 0.4)
     averaging: float = DiagnosisSettings.with_default("averaging", 1.0)
     roll_up: bool = Field(True, description="Count an ICD code's category and CCS group as inputs too.")
+
+    def search(self) -> Space:
+        return super().search() | {"attention": ("concat", "general", "location")}
 
     def network(self, n_nodes: int, n_labels: int) -> Dipole:
         return Dipole(self, n_nodes, n_labels)

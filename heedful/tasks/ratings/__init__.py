@@ -3,13 +3,13 @@
 from heedful.features.dataset import Layout
 from heedful.features.formats.reviews import read_amazon, read_yelp
 from heedful.features.table import TableSpec
-from heedful.tasks.ratings.contest import contest_on_new_data, requests_in
+from heedful.tasks.ratings.contest import contest_on_new_data
 from heedful.tasks.ratings.experiment import RatingExperiment
 from heedful.tasks.ratings.request import RatingRequest
 from heedful.tasks.ratings.sample import write_sample
 from heedful.tasks.ratings.scorer import RatingScorer
 from heedful.tasks.ratings.settings import DattnSettings
-from heedful.tasks.recommenders import BY_TIME
+from heedful.tasks.ratings.tabulator import RatingTabulator
 from heedful.tasks.task import Task
 
 RATINGS = Task(
@@ -26,7 +26,6 @@ RATINGS = Task(
     experiment=RatingExperiment,
     scorer=RatingScorer,
     contest=contest_on_new_data,
-    requests=requests_in,
-    split=BY_TIME,
+    tabulator=RatingTabulator,
     write_sample=write_sample,
 )

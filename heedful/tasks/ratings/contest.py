@@ -69,13 +69,6 @@ def contest_on_new_data(contents: Contents, settings: DattnSettings, dataset: Da
     return hold_contest(predictor, stored, asked.take(np.flatnonzero(fair)), (user_penalty, item_penalty))
 
 
-def requests_in(contents: Contents, settings: DattnSettings, dataset: Dataset) -> Requests:
-    table = read_events(dataset, "reviews", settings, 0, "rating").table
-    return Requests(
-        len(table), lambda n: {"user_id": table["user_id"].iloc[n], "candidates": [table["item_id"].iloc[n]]}
-    )
-
-
 def hold_contest(predictor: Predictor, stored: Reviews, asked: Reviews, penalties: Penalties) -> Contest:
     """Every entrant knows the stored reviews and no others."""
     pairs = Requests(

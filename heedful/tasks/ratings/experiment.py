@@ -25,7 +25,7 @@ from heedful.tasks.metrics import Contest
 from heedful.tasks.ratings.contest import hold_contest, keys_of, tuned_penalties
 from heedful.tasks.ratings.reviews import Reviews, Shelf
 from heedful.tasks.ratings.settings import DattnSettings
-from heedful.tasks.recommenders import read_items
+from heedful.tasks.recommenders import BY_TIME, read_items
 from heedful.tasks.task import Experiment, weights_of
 from heedful.tasks.words import save_lexicon, text_tensors
 
@@ -45,6 +45,7 @@ class RatingExperiment(Experiment[Dattn, Step]):
     """A training review is predicted from all the other training reviews of its user and its item."""
 
     settings: DattnSettings
+    split = BY_TIME
 
     def __init__(self, dataset: Dataset, settings: DattnSettings, seed: int) -> None:
         self.settings, summary = settings, dataset.summary

@@ -8,7 +8,7 @@ from pydantic import Field
 from heedful.models.attention import FAST_GAIN
 from heedful.models.dattn import DattnShape
 from heedful.tasks.recommenders import RecommenderSettings
-from heedful.tasks.settings import Settings
+from heedful.tasks.settings import Range, Settings, Space
 from heedful.tasks.words import WordSettings
 
 
@@ -31,3 +31,11 @@ class DattnSettings(DattnShape, WordSettings, RecommenderSettings):
     review_words: int = Field(100, ge=1, description="How many of a review's first words are read.")
     sparsity: float = Field(0.05, ge=0, description="The penalty on the mean attention gate.")
     own_rating_loss: float = Field(0.5, ge=0, description="The weight of reading each review's rating from its words.")
+
+    def search(self) -> Space:
+        return super().search() | {
+            "filters": (4, 8, 16, 32),
+            "dropout": Range(0, 0.6),
+            "word_dropout": Range(0, 0.4),
+            "own_rating_loss": Range(0, 1),
+        }

@@ -3,13 +3,13 @@
 from heedful.features.dataset import Layout
 from heedful.features.formats.movielens import read_movielens
 from heedful.features.table import TableSpec
-from heedful.tasks.recommendations.contest import contest_on_new_data, requests_in
+from heedful.tasks.recommendations.contest import contest_on_new_data
 from heedful.tasks.recommendations.experiment import RecommendationExperiment
 from heedful.tasks.recommendations.request import RecommendationRequest
 from heedful.tasks.recommendations.sample import SAMPLE_SETTINGS, write_sample
 from heedful.tasks.recommendations.scorer import RecommendationScorer
 from heedful.tasks.recommendations.settings import AcfSettings
-from heedful.tasks.recommenders import BY_TIME
+from heedful.tasks.recommendations.tabulator import INTERACTIONS, RecommendationTabulator
 from heedful.tasks.task import Task
 
 RECOMMENDATIONS = Task(
@@ -17,7 +17,7 @@ RECOMMENDATIONS = Task(
     models={"acf": AcfSettings},
     layout=Layout(
         tables=(
-            TableSpec("interactions", ("user_id", "item_id"), ("time",)),
+            INTERACTIONS,
             TableSpec("items", ("item_id",), ("title", "image")),
             TableSpec("components", ("item_id", "component"), ("vector",)),
         ),
@@ -27,8 +27,7 @@ RECOMMENDATIONS = Task(
     experiment=RecommendationExperiment,
     scorer=RecommendationScorer,
     contest=contest_on_new_data,
-    requests=requests_in,
-    split=BY_TIME,
+    tabulator=RecommendationTabulator,
     write_sample=write_sample,
     sample_settings=SAMPLE_SETTINGS,
 )

@@ -67,13 +67,6 @@ def request_for(user_id: str, history: Ints, items: Vocabulary) -> dict[str, Any
     return {"user_id": user_id, "history": ids[-MAX_HISTORY:], "exclude": ids[:-MAX_HISTORY]}
 
 
-def requests_in(contents: Contents, settings: AcfSettings, dataset: Dataset) -> Requests:
-    events = read_events(dataset, "interactions", settings, seed=0)
-    items = Vocabulary.of(events.table["item_id"])
-    histories = Ragged(items.rows(events.table["item_id"]), events.offsets)
-    return Requests(len(histories), lambda user: request_for(events.user_ids[user], histories[user], items))
-
-
 def recommended(predictor: Predictor, requests: Requests, items: Vocabulary) -> Ints:
     top = np.full((requests.count, DEPTH), -1)
     for rows in progress(np.array_split(np.arange(requests.count), 1 + requests.count // CHUNK), "Measuring"):

@@ -26,6 +26,7 @@ from heedful.tasks.recommendations.catalogue import read_catalogue
 from heedful.tasks.recommendations.contest import hold_contest
 from heedful.tasks.recommendations.questions import Questions
 from heedful.tasks.recommendations.settings import AcfSettings
+from heedful.tasks.recommenders import BY_TIME
 from heedful.tasks.task import Experiment, weights_of
 
 NEIGHBOURS_TOGETHER = 8
@@ -55,6 +56,7 @@ class RecommendationExperiment(Experiment[Acf, Step]):
     """An example is a place in a user's events: the items before it are the history, and the next few the answer."""
 
     settings: AcfSettings
+    split = BY_TIME
 
     def __init__(self, dataset: Dataset, settings: AcfSettings, seed: int) -> None:
         self.events = events = read_events(dataset, "interactions", settings, seed)

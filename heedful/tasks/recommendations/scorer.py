@@ -68,6 +68,9 @@ class RecommendationScorer(Scorer[RecommendationRequest, Past]):
         past = Past(user if user >= 0 else len(self.users), self.items.rows(entry.item_id for _, entry in used))
         return Reading(inputs, labels, default_k, past)
 
+    def stored_ids(self, user_id: str) -> list[str]:
+        return [self.items[row] for row in self.stored[self.users.row(user_id)]] if user_id in self.users else []
+
     def _stored_window(self, user: int) -> list[ItemEntry]:
         return [ItemEntry(item_id=self.items[row]) for row in self.stored[user][-self.settings.window :]]
 

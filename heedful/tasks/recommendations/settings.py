@@ -7,7 +7,7 @@ from pydantic import Field
 
 from heedful.models.acf import AcfShape
 from heedful.tasks.recommenders import RecommenderSettings
-from heedful.tasks.settings import Settings
+from heedful.tasks.settings import Range, Settings, Space
 
 
 class AcfSettings(AcfShape, RecommenderSettings):
@@ -34,3 +34,11 @@ class AcfSettings(AcfShape, RecommenderSettings):
     image_model: str = Field(
         "microsoft/resnet-50", description="A Hugging Face model's name or folder, or `pixels` for plain colours."
     )
+
+    def search(self) -> Space:
+        return super().search() | {
+            "width": (32, 64, 128),
+            "dropout": Range(0, 0.6),
+            "user_dropout": Range(0.3, 0.95),
+            "item_dropout": Range(0, 0.4),
+        }

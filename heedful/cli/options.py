@@ -1,0 +1,59 @@
+"""The arguments and options that commands share, and how their text is read."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from heedful.errors import UserError
+
+
+class Explain(StrEnum):
+    effects = "effects"
+    attention = "attention"
+    none = "none"
+
+
+Model = Annotated[str, typer.Argument(help="dipole, gram, dkn, acf or dattn.")]
+Name = Annotated[str, typer.Argument(help="NAME (its champion), NAME/3, NAME@alias, or a bundle's path from ./ or /.")]
+Names = Annotated[list[str] | None, typer.Argument(help="Default: every champion.")]
+NewName = Annotated[str | None, typer.Option(help="The name to register. Default: the model's.")]
+Data = Annotated[Path, typer.Argument(help="A folder of tables, or one file.")]
+Format = Annotated[str | None, typer.Option("--format", help="A published layout, such as mimic, omop or mind.")]
+Columns = Annotated[list[str] | None, typer.Option("--column", metavar="OURS=THEIRS", help="Your name for a column.")]
+Tables = Annotated[list[str] | None, typer.Option("--table", metavar="NAME=FILE", help="A table kept elsewhere.")]
+Config = Annotated[Path | None, typer.Option(help="A YAML file of settings. --set overrides it.")]
+Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="See `heedful settings MODEL`.")]
+ReadingSets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="How to read the data.")]
+Device = Annotated[str, typer.Option(help="auto (a GPU where there is one), cpu, cuda or cuda:N.")]
+Promote = Annotated[bool, typer.Option("--promote", help="Make this version the champion.")]
+Output = Annotated[Path | None, typer.Option(help="Write the bundle to this folder, without MLflow.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Port = Annotated[int, typer.Option(min=1, max=65535)]
+
+
+def reading(format_: str | None, columns: list[str] | None, tables: list[str] | None) -> dict[str, Any]:
+    return {"format": format_, "columns": pairs("--column", columns), "tables": pairs("--table", tables)}
+
+
+def pairs(option: str, given: list[str] | None) -> dict[str, Any]:
+    parts = [text.partition("=") for text in given or []]
+    for key, _, value in parts:
+        if not key.strip() or not value.strip():
+            raise UserError(f"{option} takes KEY=VALUE, and '{key or value}' lacks one of the two.")
+    return {key.strip(): value.strip() for key, _, value in parts}
+
+
+def read_config(path: Path | None) -> dict[str, Any]:
+    import yaml
+
+    from heedful.features.files import read_text
+
+    try:
+        config = (yaml.safe_load(read_text(path)) or {}) if path else {}
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(config, dict):
+        raise UserError(f"{path} must hold settings as lines like `epochs: 20`.")
+    return config

@@ -1,0 +1,113 @@
+"""Commands that make and measure models."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import heedful
+from heedful.cli.options import (
+    Columns,
+    Config,
+    Data,
+    Device,
+    Format,
+    Json,
+    Model,
+    Name,
+    NewName,
+    Output,
+    Promote,
+    ReadingSets,
+    Sets,
+    Tables,
+    pairs,
+    read_config,
+    reading,
+)
+from heedful.cli.output import out, show, show_trained, table_of
+
+
+def sample(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write synthetic tables and requests, one folder a task."""
+    from heedful.pipelines.demo import write_samples
+
+    for place in write_samples(folder):
+        print(f"Wrote synthetic tables and a request to {place}")
+
+
+def train(
+    model: Model,
+    data: Data,
+    name: NewName = None,
+    format_: Format = None,
+    columns: Columns = None,
+    tables: Tables = None,
+    config: Config = None,
+    sets: Sets = None,
+    seed: int = 0,
+    device: Device = "auto",
+    promote: Promote = False,
+    output: Output = None,
+    as_json: Json = False,
+    resume: Annotated[bool, typer.Option("--resume", help="Go on from where this training was interrupted.")] = False,
+) -> None:
+    """Train a model, measure it beside baselines, and register it."""
+    options: dict[str, Any] = reading(format_, columns, tables) | {
+        "settings": read_config(config) | pairs("--set", sets),
+        "seed": seed,
+    }
+    result = heedful.train(
+        model, data, name=name, device=device, promote=promote, output=output, resume=resume, **options
+    )
+    show_trained(result, as_json, output)
+
+
+def tune(
+    model: Model,
+    data: Data,
+    trials: Annotated[int, typer.Option(min=1, help="How many settings to try. The first is the defaults.")] = 20,
+    name: NewName = None,
+    format_: Format = None,
+    columns: Columns = None,
+    tables: Tables = None,
+    config: Config = None,
+    sets: Sets = None,
+    seed: int = 0,
+    device: Device = "auto",
+    promote: Promote = False,
+    output: Output = None,
+    as_json: Json = False,
+) -> None:
+    """Search settings on the validation part, and then train the best. What --set gives stays fixed."""
+    options: dict[str, Any] = reading(format_, columns, tables) | {
+        "settings": read_config(config) | pairs("--set", sets),
+        "seed": seed,
+    }
+    result = heedful.tune(
+        model, data, trials=trials, name=name, device=device, promote=promote, output=output, **options
+    )
+    show_trained(result, as_json, output)
+
+
+def settings(model: str) -> None:
+    """List a model's settings and their defaults."""
+    from heedful.tasks.registry import task_of
+
+    rows = task_of(model).models[model].described()
+    out.print(table_of(("setting", "default", "meaning"), rows))
+
+
+def evaluate(
+    name: Name,
+    data: Data,
+    format_: Format = None,
+    columns: Columns = None,
+    tables: Tables = None,
+    sets: ReadingSets = None,
+    device: Device = "auto",
+    as_json: Json = False,
+) -> None:
+    """Measure a trained model on other data, beside the baselines."""
+    options = reading(format_, columns, tables)
+    show(heedful.evaluate(name, data, settings=pairs("--set", sets), device=device, **options), as_json)

@@ -1,0 +1,130 @@
+"""Partitions on Dask. Workers need Heedful, but no file of ours: the bundle and the rows travel to them."""
+
+from __future__ import annotations
+
+import logging
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import dask
+import torch
+from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed, get_worker
+
+import heedful
+from heedful.bundle import files_of
+from heedful.errors import UserError, without_values
+from heedful.pipelines.batch.partitions import Partition
+from heedful.pipelines.batch.work import Orders, PartitionScorer, Scored
+from heedful.progress import say
+
+PARTITIONS_A_THREAD = 2
+CONNECT_SECONDS = 15
+LOCAL_SETTINGS = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.limit": "1h"}
+
+
+class Kit(WorkerPlugin):
+    """The scheduler hands this to every worker, one that joins later or replaces a dead one included."""
+
+    def __init__(self, folder: Path, orders: Orders, device: str) -> None:
+        self.files = {file.name: file.read_bytes() for file in files_of(folder)}
+        self.orders, self.device, self.version = orders, device, heedful.__version__
+        self.scorer: PartitionScorer | None = None
+
+    def setup(self, worker: Any) -> None:
+        self.lock = threading.Lock()
+
+    def loaded(self, worker: Any) -> PartitionScorer:
+        """By the first task, since loading in `setup` would stop the worker's heartbeat."""
+        with self.lock:
+            if self.scorer is None:
+                if self.version != heedful.__version__:
+                    raise UserError(f"A worker has Heedful {heedful.__version__}. Install {self.version} on them all.")
+                with tempfile.TemporaryDirectory() as folder:
+                    for name, content in self.files.items():
+                        Path(folder, name).write_bytes(content)
+                    self.scorer = PartitionScorer(Path(folder), self.orders, device_for(worker.name, self.device))
+                worker.log_event("heedful", "loaded")
+            return self.scorer
+
+
+def device_for(worker: object, device: str) -> str:
+    """Dask does not assign GPUs, so a local cluster's workers, which are numbered, take them in turn."""
+    if device in ("auto", "cuda") and isinstance(worker, int) and torch.cuda.is_available():
+        return f"cuda:{worker % torch.cuda.device_count()}"
+    return device
+
+
+def score_partition(kit: str, partition: Partition) -> Scored | Exception:
+    """A failure is returned, not raised: Dask would log its message, which may quote a row."""
+    try:
+        torch.set_num_threads(1)
+        worker = get_worker()
+        return worker.plugins[kit].loaded(worker)(partition)
+    except UserError as error:
+        return UserError(str(error))
+    except Exception as error:
+        return RuntimeError(f"A worker failed with {without_values(error)}")
+
+
+@contextmanager
+def connected(workers: int | None, scheduler: str | None) -> Iterator[Client]:
+    with ExitStack() as stack:
+        address: Any = scheduler
+        if workers:
+            stack.enter_context(dask.config.set(LOCAL_SETTINGS))
+            # By default Dask's pages listen on every interface.
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                processes=True,
+                host="127.0.0.1",
+                dashboard_address="127.0.0.1:0",
+                scheduler_kwargs={"dashboard": False},
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            )
+            address = stack.enter_context(cluster)
+        try:
+            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError):
+            raise UserError(f"No Dask scheduler answers at {scheduler}. Give one like tcp://HOST:8786.") from None
+        yield stack.enter_context(client)
+
+
+def scored_on(client: Client, kit: Kit, partitions: Iterable[Partition]) -> Iterator[Scored]:
+    """In the order in which they finish, with only a few under way, so that memory does not grow with the input."""
+    name, running = f"heedful-{uuid.uuid4().hex}", as_completed(loop=client.loop)
+    if not (threads := sum(client.nthreads().values())):
+        say("The cluster has no worker yet. Waiting for one.")
+    try:
+        client.register_plugin(kit, name)
+    except ImportError:
+        raise UserError("The cluster's scheduler and workers must have Heedful installed.") from None
+    try:
+        for partition in partitions:
+            running.add(client.submit(score_partition, name, partition, key=f"{name}-{partition.number}"))
+            if running.count() > PARTITIONS_A_THREAD * threads:
+                yield outcome_of(next(running))
+                threads = sum(client.nthreads().values()) if partition.number % 16 == 0 else threads
+        yield from map(outcome_of, running)
+    finally:
+        with suppress(OSError, ValueError):
+            client.unregister_worker_plugin(name)
+
+
+def outcome_of(future: Any) -> Scored:
+    try:
+        outcome = future.result()
+    except KilledWorker:
+        raise UserError(
+            "Workers keep dying on one partition, perhaps for lack of memory. Run again to resume."
+        ) from None
+    future.release()
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome

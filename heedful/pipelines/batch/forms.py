@@ -1,0 +1,88 @@
+"""The three forms of output: a partition's answers as bytes, and those parts joined into one file."""
+
+from __future__ import annotations
+
+import io
+import shutil
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet as pq
+from pydantic_core import to_json
+
+from heedful.errors import UserError
+
+SUFFIXES = (".jsonl", ".parquet", ".csv")
+TYPES = {"rank": pa.int32(), "score": pa.float64()}
+SCHEMA = pa.schema(
+    (name, TYPES.get(name, pa.large_string()))
+    for name in ("id", "rank", "label", "name", "score", "evidence", "ignored", "error")
+)
+GROUP_BYTES = 16 * 2**20
+
+
+def form_of(output: Path) -> str:
+    if output.suffix.lower() not in SUFFIXES or output.is_dir():
+        raise UserError(f"{output} is not a .jsonl, .parquet or .csv file. The extension chooses the output's form.")
+    return output.suffix.lower()
+
+
+def encoded(answers: Iterable[dict[str, Any]], lines: Sequence[int], form: str) -> bytes:
+    """`lines` tell apart the rows of requests that have no id."""
+    if form == ".jsonl":
+        return b"".join(to_json(answer) + b"\n" for answer in answers)
+    rows = [row for answer, line in zip(answers, lines, strict=True) for row in rows_of(answer, line)]
+    table = pa.table(list(zip(*rows, strict=True)), schema=SCHEMA) if rows else SCHEMA.empty_table()
+    sink = io.BytesIO()
+    if form == ".csv":
+        pyarrow.csv.write_csv(with_inert_text(table), sink, pyarrow.csv.WriteOptions(include_header=False))
+    else:
+        with pa.ipc.new_stream(sink, SCHEMA, options=pa.ipc.IpcWriteOptions(compression="lz4")) as stream:
+            stream.write_table(table)
+    return sink.getvalue()
+
+
+def rows_of(answer: dict[str, Any], line: int) -> list[tuple[Any, ...]]:
+    """One for each prediction. An answer without any still has a row, so that no request is lost."""
+    id_ = f"line {line}" if answer["id"] is None else str(answer["id"])
+    ignored, error = (to_json(answer[key]) if answer.get(key) else None for key in ("ignored", "error"))
+    return [
+        (id_, rank, p["label"], p["name"], p["score"], to_json(p["evidence"]), ignored if rank == 1 else None, None)
+        for rank, p in enumerate(answer.get("predictions", ()), 1)
+    ] or [(id_, None, None, None, None, None, ignored, error)]
+
+
+def with_inert_text(table: pa.Table) -> pa.Table:
+    """A spreadsheet would run a cell such as =1+1. An apostrophe keeps it text, and a signed number needs none."""
+    for name in ("id", "label", "name"):
+        cells = pc.replace_substring_regex(table[name], r"^(\s*[=+\-@]|[\t\r])", r"'\1")
+        cells = pc.if_else(pc.match_substring_regex(table[name], r"^-[0-9.]+$"), table[name], cells)
+        table = table.set_column(SCHEMA.get_field_index(name), name, cells)
+    return table
+
+
+def join(parts: Iterable[Path], form: str, output: BinaryIO) -> None:
+    if form == ".parquet":
+        join_parquet(parts, output)
+        return
+    output.write((",".join(SCHEMA.names) + "\n").encode() if form == ".csv" else b"")
+    for part in parts:
+        with part.open("rb") as file:
+            shutil.copyfileobj(file, output, 2**20)
+
+
+def join_parquet(parts: Iterable[Path], output: BinaryIO) -> None:
+    group: list[pa.Table] = []
+    with pq.ParquetWriter(
+        output, SCHEMA, use_dictionary=["label", "name"], write_statistics=["rank", "score"]
+    ) as writer:
+        for part in parts:
+            group.append(pa.ipc.open_stream(part.read_bytes()).read_all())
+            if sum(table.nbytes for table in group) > GROUP_BYTES:
+                writer.write_table(pa.concat_tables(group))
+                group.clear()
+        writer.write_table(pa.concat_tables([SCHEMA.empty_table(), *group]))

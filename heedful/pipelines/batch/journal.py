@@ -1,0 +1,78 @@
+"""A job's finished partitions and its copy of the model, kept beside the output until that is whole."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from heedful.bundle import copy_bundle
+from heedful.errors import UserError
+from heedful.features.files import whole_or_absent
+from heedful.pipelines.batch import forms
+from heedful.pipelines.batch.work import Scored
+from heedful.pipelines.references import Located, Reference, locate
+from heedful.progress import say
+
+JOB = "job.json"
+
+
+class Journal:
+    def __init__(self, output: Path) -> None:
+        self.output, self.folder = output, output.with_name(f".{output.name}.job")
+        self.parts, self.scratch = self.folder / "parts", self.folder / "rows"
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """A job that fails keeps its folder only if there is something to resume from."""
+        self.output.parent.mkdir(parents=True, exist_ok=True)
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        try:
+            lock = FileLock(self.folder / "lock").acquire(blocking=False)
+        except Timeout:
+            raise UserError(f"Another job is writing {self.output}. Wait for it, or name another output.") from None
+        with lock:
+            try:
+                yield
+            finally:
+                shutil.rmtree(self.scratch if self.finished() else self.folder, ignore_errors=True)
+
+    def model_for(self, reference: Reference, identity: dict[str, Any], restart: bool) -> Located:
+        """The model that this same job began with, whatever its name has come to mean since."""
+        job, bundle = self.folder / JOB, self.folder / "bundle"
+        if job.exists() and self.finished() and not restart:
+            earlier = json.loads(job.read_bytes())
+            if earlier["identity"] == identity:
+                model = Located(folder=bundle, **earlier["model"])
+                say(f"Resuming after {len(self.finished()):,} partitions, still with {model}. See --restart.")
+                return model
+            say("The input or the options have changed since the unfinished job, so it begins again.")
+        model = locate(reference)
+        for folder in (self.parts, bundle):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+        copy_bundle(model.folder, bundle)
+        with whole_or_absent(job) as file:
+            file.write(json.dumps({"identity": identity, "model": model.model_dump(exclude={"folder"})}).encode())
+        return model.model_copy(update={"folder": bundle})
+
+    def finished(self) -> dict[int, Path]:
+        return dict(sorted((int(part.name.split("-")[0]), part) for part in self.parts.glob("[0-9]*")))
+
+    def add(self, part: Scored) -> None:
+        with whole_or_absent(self.parts / f"{part.number}-{part.scored}-{part.refused}") as file:
+            file.write(part.content)
+
+    def publish(self, form: str) -> tuple[int, int]:
+        """Writes the output, and gives how many requests were scored and refused."""
+        parts = self.finished().values()
+        with whole_or_absent(self.output, drafts=self.folder) as file:
+            forms.join(parts, form, file)
+        shutil.rmtree(self.parts)
+        scored, refused = (sum(int(part.name.split("-")[field]) for part in parts) for field in (1, 2))
+        return scored, refused

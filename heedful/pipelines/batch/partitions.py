@@ -1,0 +1,136 @@
+"""An input as a stream of partitions: runs of request lines, or all the rows of some people."""
+
+from __future__ import annotations
+
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from heedful.errors import UserError
+from heedful.features.files import opened, opened_text
+from heedful.features.numbers import Style
+from heedful.features.summary import Summary
+from heedful.features.table import Table, TableSpec
+from heedful.features.times import DateOrder, check_time_style
+from heedful.tasks.tabular import Rows, complete, styles_of
+
+# An explained answer is some twenty times the work and the bytes of a bare one.
+BARE_REQUESTS = 10_000
+EXPLAINED_REQUESTS = 500
+MAX_CHARACTERS = 8 * 2**20
+
+
+@dataclass(frozen=True, repr=False)  # Dask logs the arguments of a task that fails
+class Partition:
+    number: int
+    size: int  # in lines or people, for the progress bar
+    lines: Sequence[str] = ()
+    first_line: int = 1
+    rows: Rows | None = None
+
+
+class RequestLines:
+    def __init__(self, files: Sequence[Path], explained: bool) -> None:
+        self.files, self.explained = files, explained
+        self.size = sum(map(count_lines, files))
+
+    def __iter__(self) -> Iterator[Partition]:
+        number = 0
+        for path in self.files:
+            first_line = 1
+            for lines in self.runs_in(path):
+                if number == 0 and lines[0].strip() in ("{", "["):
+                    raise UserError(f"{path} spreads JSON over several lines. It needs one whole request on each line.")
+                yield Partition(number, len(lines), lines, first_line)
+                number, first_line = number + 1, first_line + len(lines)
+
+    def runs_in(self, path: Path) -> Iterator[list[str]]:
+        lines: list[str] = []
+        share = characters = 0
+        with opened_text(path) as text:
+            for line in text:
+                is_bare = '"none"' in line or not (self.explained or '"explain"' in line)
+                lines.append(line)
+                share += 1 if is_bare else BARE_REQUESTS // EXPLAINED_REQUESTS
+                characters += len(line)
+                if share >= BARE_REQUESTS or characters >= MAX_CHARACTERS:
+                    yield lines
+                    lines, share, characters = [], 0, 0
+        if lines:
+            yield lines
+
+
+def count_lines(path: Path) -> int:
+    with opened(path) as file:
+        return sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b""))
+
+
+class Roll:
+    """Numbers people as they first appear, in 12 bytes each. Two ids with one hash merely share a partition."""
+
+    def __init__(self) -> None:
+        self.hashes, self.numbers = np.zeros(0, dtype=np.uint64), np.zeros(0, dtype=np.uint32)
+
+    def __len__(self) -> int:
+        return len(self.hashes)
+
+    def call(self, ids: pd.Series) -> np.ndarray:
+        rows, distinct = pd.factorize(ids)
+        hashes = pd.util.hash_array(distinct.to_numpy(dtype=object), categorize=False)
+        places = np.searchsorted(self.hashes, hashes)
+        new = np.flatnonzero(places == np.searchsorted(self.hashes, hashes, side="right"))
+        by_hash = np.argsort(hashes[new])
+        self.numbers = np.insert(self.numbers, places[new][by_hash], len(self) + by_hash)
+        self.hashes = np.insert(self.hashes, places[new][by_hash], hashes[new][by_hash])
+        return self.numbers[np.searchsorted(self.hashes, hashes)][rows]
+
+
+class GroupedRows:
+    """A table's rows, dealt to one file for each partition, so that a person's meet wherever they were."""
+
+    def __init__(self, folder: Path, spec: TableSpec, person: str, people: int, summary: Summary) -> None:
+        self.folder, self.spec, self.person, self.people, self.summary = folder, spec, person, people, summary
+        self.styles: dict[str, Style] = defaultdict(Style)
+        self.origin, self.size, self.stored_as_numbers = "", 0, frozenset[str]()
+
+    def deal(self, chunks: Iterable[Table], dates: DateOrder | None) -> GroupedRows:
+        shutil.rmtree(self.folder, ignore_errors=True)
+        self.folder.mkdir()
+        roll, n_rows = Roll(), 0
+        for chunk in chunks:
+            self.origin, self.stored_as_numbers = chunk.origin, self.stored_as_numbers | chunk.stored_as_numbers
+            table = complete(chunk, self.spec, self.summary)
+            for column, style in styles_of(table, self.spec).items():
+                self.styles[column] += style
+            self.append(table.frame, roll.call(table[self.person]) // self.people)
+            n_rows += len(table)
+        check_time_style(self.styles["time"], dates, f"{self.origin}: 'time'")
+        self.size = len(roll)
+        self.summary.count("rows", n_rows)
+        self.summary.count("people", self.size)
+        return self
+
+    def append(self, frame: pd.DataFrame, partitions: np.ndarray) -> None:
+        order = np.argsort(partitions, kind="stable")
+        rows = pa.Table.from_pandas(frame.reset_index(names=""), preserve_index=False).replace_schema_metadata()
+        rows = rows.take(order)
+        for number, start, length in zip(
+            *np.unique(partitions[order], return_index=True, return_counts=True), strict=True
+        ):
+            with (self.folder / str(number)).open("ab") as file, pa.ipc.new_stream(file, rows.schema) as stream:
+                stream.write_table(rows.slice(start, length))
+
+    def __iter__(self) -> Iterator[Partition]:
+        for number, start in enumerate(range(0, self.size, self.people)):
+            file, pieces = pa.BufferReader((self.folder / str(number)).read_bytes()), []
+            while file.tell() < file.size():
+                pieces.append(pa.ipc.open_stream(file).read_all())
+            frame = pa.concat_tables(pieces, promote_options="default").combine_chunks().to_pandas().set_index("")
+            table = Table(frame.fillna(""), self.origin, self.stored_as_numbers)
+            yield Partition(number, min(self.people, self.size - start), rows=Rows(table, self.styles))

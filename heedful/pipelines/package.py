@@ -1,0 +1,70 @@
+"""A bento: the package's code, some bundles at fixed versions, and the versions of what serving needs."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from contextlib import chdir
+from importlib import metadata
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from heedful.bundle import copy_bundle
+from heedful.errors import UserError
+from heedful.pipelines.references import LOCATED_LIST, Located, chosen_models
+
+PACKAGE = Path(__file__).parents[1]
+BENTOFILE = PACKAGE / "service" / "bentofile.yaml"
+BUNDLES = "bundles"
+INDEX = "index.json"
+NOT_FOR_SERVING = {"accelerate", "matplotlib", "mlflow", "scikit-learn", "uv"}
+
+
+def build(references: Sequence[str], bentofile: Path | None = None) -> tuple[str, Path, list[Located]]:
+    """The bento's tag, folder and models. It is built from a folder that holds nothing else, so no data can enter."""
+    import bentoml
+    from bentoml.exceptions import BentoMLException
+
+    models = chosen_models(references)
+    with tempfile.TemporaryDirectory() as scratch:
+        stage = Path(scratch)
+        shutil.copyfile(bentofile or BENTOFILE, stage / BENTOFILE.name)
+        shutil.copytree(PACKAGE, stage / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+        (stage / "constraints.txt").write_text("\n".join(serving_requirements()) + "\n", encoding="utf-8")
+        pinned = [Located(folder=Path(str(n)), name=m.name, version=m.version) for n, m in enumerate(models)]
+        for model, place in zip(models, pinned, strict=True):
+            copy_bundle(model.folder, stage / BUNDLES / place.folder)
+        (stage / BUNDLES / INDEX).write_bytes(LOCATED_LIST.dump_json(pinned))
+        try:
+            with chdir(stage):  # BentoML reads no file outside the working directory
+                bento = bentoml.bentos.build_bentofile(labels={"models": ",".join(map(str, models))})
+        except BentoMLException as error:
+            raise UserError(f"BentoML could not build from {bentofile or BENTOFILE.name}: {error}") from None
+    return str(bento.tag), Path(bento.path), models
+
+
+def packaged_models() -> list[Located]:
+    """Those beside this copy of the package, which has any only inside a bento."""
+    folder = PACKAGE.parent / BUNDLES
+    listed = LOCATED_LIST.validate_json((folder / INDEX).read_bytes()) if (folder / INDEX).exists() else []
+    return [model.model_copy(update={"folder": folder / model.folder}) for model in listed]
+
+
+def serving_requirements() -> list[str]:
+    """Everything that serving needs, at the versions installed here. A tag such as +cpu would not install elsewhere."""
+    pins: dict[str, str] = {}
+    waiting = [need for need in needs_of("heedful", set()) if canonicalize_name(need.name) not in NOT_FOR_SERVING]
+    while waiting:
+        need = waiting.pop()
+        if (name := canonicalize_name(need.name)) not in pins:
+            pins[name] = metadata.version(name).partition("+")[0]
+            waiting += needs_of(name, need.extras)
+    return [f"{name}=={version}" for name, version in sorted(pins.items())]
+
+
+def needs_of(distribution: str, extras: set[str]) -> list[Requirement]:
+    needs = map(Requirement, metadata.requires(distribution) or [])
+    return [n for n in needs if not n.marker or any(n.marker.evaluate({"extra": extra}) for extra in {"", *extras})]

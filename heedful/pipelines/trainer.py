@@ -1,0 +1,128 @@
+"""One network's training steps: AdamW on one copy, while a second copy follows its moving average."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from heedful.errors import UserError
+from heedful.features.ragged import Ints
+from heedful.features.splits import Part
+from heedful.pipelines.team import Team
+from heedful.progress import progress
+from heedful.tasks.task import Experiment, to_device
+
+MAX_GRADIENT_NORM = 5.0
+Tensors = dict[str, Tensor]
+
+
+class Diverged(UserError):
+    pass
+
+
+def precision_on(device: torch.device, wanted: str) -> torch.dtype:
+    if wanted == "auto" and device.type == "cuda":
+        return torch.bfloat16 if torch.cuda.is_bf16_supported(including_emulation=False) else torch.float16
+    return {"bf16": torch.bfloat16, "fp16": torch.float16}.get(wanted, torch.float32)
+
+
+class Trainer:
+    """An epoch's draws depend only on the seed and its number, so a resumed run is the run that was interrupted."""
+
+    def __init__(self, experiment: Experiment[Any, Any], seed: int, team: Team) -> None:
+        self.experiment, self.seed, self.team, self.device = experiment, seed, team, team.device
+        torch.manual_seed(seed)
+        self.network = experiment.new_network(np.random.default_rng(seed)).to(self.device)
+        self.shared = team.sharing_gradients(self.network)
+        self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
+        pairs = zip(self.network.parameters(), self.average.parameters(), strict=True)
+        self.learnt, self.averaged = map(list, zip(*(pair for pair in pairs if pair[0].requires_grad), strict=True))
+        groups = [{"params": [w for w in self.learnt if (w.ndim > 1) == decays]} for decays in (True, False)]
+        self.optimizer = torch.optim.AdamW(groups, lr=experiment.settings.learning_rate, weight_decay=0.0, fused=True)
+        self.precision = precision_on(self.device, experiment.settings.precision)
+        self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == torch.float16)
+        self.steps = 0
+
+    def train_epoch(self, number: int) -> float:
+        settings = self.experiment.settings
+        plan = self.experiment.plan(Part.TRAINING, np.random.default_rng([self.seed, number]))
+        rng = np.random.default_rng([self.seed, number, 1 + self.team.rank])
+        torch.manual_seed(int(rng.integers(2**63)))
+        # Decay is set by the epoch, so that one value suits data of any size.
+        self.optimizer.param_groups[0]["weight_decay"] = settings.weight_decay / (len(plan) * settings.learning_rate)
+        total = torch.zeros((), device=self.device)
+        self.shared.train()
+        for examples in progress(plan, f"Epoch {number}"):
+            total += self.step(examples, rng)
+            self.follow(horizon=settings.averaging * len(plan))
+        if not self.team.total(total).isfinite():
+            raise Diverged("Training diverged: the loss is not a finite number. Lower --set learning_rate.")
+        return total.item() / sum(map(len, plan))
+
+    def step(self, examples: Ints, rng: np.random.Generator) -> Tensor:
+        """The processes split one step between them, so their gradient is the one that a lone process would get."""
+        own = self.team.share_of(examples)
+        # A process with no example must still join the exchange of gradients.
+        batch = self.batch(own if len(own) else examples[:1], rng)
+        with torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32):
+            loss = self.experiment.loss(self.shared, batch)[: len(own)].float().sum()
+        self.optimizer.zero_grad()
+        self.scaler.scale(loss * (self.team.size / len(examples))).backward()
+        self.scaler.unscale_(self.optimizer)
+        nn.utils.clip_grad_norm_(self.learnt, MAX_GRADIENT_NORM, foreach=True)
+        self.scaler.step(self.optimizer)
+        self.scaler.update()
+        return loss.detach()
+
+    @torch.no_grad()
+    def follow(self, horizon: float) -> None:
+        self.steps += 1
+        torch._foreach_lerp_(self.averaged, self.learnt, 1 / max(1.0, min(horizon, self.steps / 4)))
+
+    @torch.no_grad()
+    def validate(self) -> float:
+        """In full precision, as the model will score, and with the same draws every epoch."""
+        plan = self.experiment.plan(Part.VALIDATION, np.random.default_rng(self.seed))
+        total = torch.zeros((), device=self.device)
+        for number in range(self.team.rank, len(plan), self.team.size):
+            batch = self.batch(plan[number], np.random.default_rng([self.seed, number]))
+            total += self.experiment.validation_loss(self.average, batch).sum()
+        return self.team.total(total).item() / sum(map(len, plan))
+
+    def batch(self, examples: Ints, rng: np.random.Generator) -> Any:
+        return to_device(self.experiment.batch(examples, rng), self.device)
+
+    def snapshot(self) -> nn.Module:
+        return copy.deepcopy(self.average).cpu()
+
+    def state(self) -> Tensors:
+        moments = {
+            f"{number}.{name}": value
+            for number, values in self.optimizer.state_dict()["state"].items()
+            for name, value in values.items()
+        }
+        parts = {"network": self.network.state_dict(), "average": self.average.state_dict(), "optimizer": moments}
+        return flattened(parts) | {"steps": torch.tensor(self.steps), "scale": torch.tensor(self.scaler.get_scale())}
+
+    def restore(self, state: Tensors) -> None:
+        self.network.load_state_dict(under("network", state))
+        self.average.load_state_dict(under("average", state))
+        moments: dict[int, Tensors] = {}
+        for key, value in under("optimizer", state).items():
+            number, _, name = key.partition(".")
+            moments.setdefault(int(number), {})[name] = value
+        self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
+        self.scaler = torch.amp.GradScaler(self.device.type, state["scale"].item(), enabled=self.scaler.is_enabled())
+        self.steps = int(state["steps"])
+
+
+def flattened(parts: dict[str, Tensors]) -> Tensors:
+    return {f"{part}/{name}": value for part, values in parts.items() for name, value in values.items()}
+
+
+def under(part: str, state: Tensors) -> Tensors:
+    return {key.removeprefix(f"{part}/"): value for key, value in state.items() if key.startswith(f"{part}/")}

@@ -1,0 +1,41 @@
+"""Bundles from every format still give the answers that were recorded with them."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import heedful
+from heedful.bundle import FORMAT_VERSION, read_manifest
+from heedful.pipelines.references import locate
+from heedful.service.served import ServedModel
+from heedful.tasks.registry import MODELS
+from tests.contract.members import MEMBERS
+from tests.helpers import nearly
+
+BUNDLES = Path(__file__).parent / "bundles"
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_bundle_gives_its_recorded_answers(version, model):
+    folder = BUNDLES / f"format-{version}" / model
+    assert json.loads((folder / "manifest.json").read_bytes())["format_version"] == version
+    served = ServedModel.load(locate(folder))
+    for line in (folder / "recorded.jsonl").read_text(encoding="utf-8").splitlines():
+        recorded = json.loads(line)
+        answer = json.loads(served.predictor.predict(recorded["request"]).model_dump_json())
+        assert answer == nearly(recorded["response"])
+
+
+@pytest.mark.parametrize("model", ["gram", "dkn"])
+def test_a_bundle_of_the_first_format_registers_and_is_measured_as_it_was(model, run):
+    folder = BUNDLES / "format-1" / model
+    recorded = json.loads(run("register", folder, "--json").out)
+    data = MEMBERS[model].task.generate(signal=True)
+    if read_manifest(folder).refitted:
+        with pytest.raises(heedful.UserError, match="as late as all of these"):
+            heedful.evaluate(model, data)
+    else:
+        measured = heedful.evaluate(model, data)
+        assert (measured.metrics, measured.baselines) == nearly((recorded["metrics"], recorded["baselines"]), 1e-3)
