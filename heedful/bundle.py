@@ -21,7 +21,7 @@ from heedful.errors import UserError
 from heedful.features.ragged import Ragged
 from heedful.features.vocabulary import Vocabulary
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 RECORD = "metrics.json"
 WEIGHTS = "weights.safetensors"

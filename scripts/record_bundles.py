@@ -10,13 +10,16 @@ import heedful
 from heedful.bundle import FORMAT_VERSION
 from tests.contract.members import MEMBERS
 
+RECORDED = ("dipole-outcomes", "gram", "dkn", "acf", "dattn")
 SMALL = {"width": 8, "epochs": 2}
 
 if __name__ == "__main__":
     for name, member in MEMBERS.items():
-        if name == member.model:
-            folder = Path("tests", "bundles", f"format-{FORMAT_VERSION}", name)
-            heedful.train(name, member.task.generate(signal=True), settings=member.settings | SMALL, output=folder)
+        if name in RECORDED:
+            folder = Path("tests", "bundles", f"format-{FORMAT_VERSION}", member.model)
+            heedful.train(
+                member.model, member.task.generate(signal=True), settings=member.settings | SMALL, output=folder
+            )
             (folder / "report.html").unlink()
             requests = [{**probe, "k": 2, "explain_top": 1} for probe in member.task.PROBES]
             pairs = zip(requests, heedful.load(folder).predict(requests), strict=True)

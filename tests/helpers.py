@@ -18,10 +18,11 @@ def table(text):
     return pd.DataFrame(rows, columns=header)
 
 
-def experiment_of(model, data, seed=0, **settings):
+def experiment_of(model, data, seed=0, format=None, columns=None, **settings):
     task = task_of(model)
-    dataset = read_dataset(Source(data), task.layout)
-    return task.experiment(dataset, task.models[model].of(settings), seed), dataset.summary
+    chosen = task.models[model].of(settings)
+    dataset = read_dataset(Source(data, format, columns or {}), task.layout(chosen))
+    return task.experiment(dataset, chosen, seed), dataset.summary
 
 
 def quickly_trained(model, data, **settings):

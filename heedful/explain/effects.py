@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 from heedful.errors import RequestError
-from heedful.explain.messages import Evidence
+from heedful.explain.messages import MAX_EFFECTS, Evidence
 from heedful.explain.scorer import AnyScorer, Inputs, Trial
 from heedful.features.ragged import Bools
-
-MAX_EFFECTS = 4_000
 
 
 def keep_mask(inputs: Inputs, without: Sequence[str]) -> Bools:

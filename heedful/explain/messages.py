@@ -16,6 +16,7 @@ from heedful.explain.pages import framed, response_page
 
 MAX_HISTORY = 10_000
 MAX_CANDIDATES = 10_000
+MAX_EFFECTS = 4_000
 DEFAULT_K = 10
 MORE_EVIDENCE = {"type": "array", "items": {"type": "object"}, "description": "Evidence of this same shape."}
 
@@ -135,7 +136,7 @@ def parse_request(raw: RawRequest, request_type: type[R]) -> R:
 
 
 def is_union_member(step: str | int) -> bool:
-    return step in ("str", "int", "float", "constrained-str") or str(step).startswith("<")
+    return step in ("str", "int", "float", "bool", "constrained-str") or str(step).startswith("<")
 
 
 def id_of(raw: RawRequest) -> RequestId:

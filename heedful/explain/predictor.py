@@ -58,6 +58,10 @@ class Predictor:
         """The same answers in their JSON form."""
         return (answer.model_dump() for answer in self.answer(requests))
 
+    def scores(self, requests: Sequence[RawRequest]) -> list[Floats]:
+        """For each request, the score of every label that it asks about, before ranking."""
+        return [finite(row) for (row,) in self.scorer.score([self._accept(raw)[1] for raw in requests])]
+
     def _answer_batch(self, batch: Sequence[RawRequest]) -> list[Response | Refusal]:
         answers: dict[int, Response | Refusal] = {}
         accepted: dict[int, tuple[Request, Trial[Any]]] = {}

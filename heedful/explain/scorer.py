@@ -87,6 +87,10 @@ class Scorer(ABC, Generic[R, T]):
     def directory(self) -> dict[str, str]:
         """The name of every code or item that a request can hold."""
 
+    def described(self) -> dict[str, Any]:
+        """What else a form needs to know of this model's requests."""
+        return {}
+
     def pictures(self, ids: Iterable[str]) -> dict[str, bytes]:
         """JPEG thumbnails of those items that have one."""
         return {}

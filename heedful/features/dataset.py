@@ -14,7 +14,8 @@ import pandas as pd
 
 from heedful.errors import UserError, unknown_name
 from heedful.features.columns import Renames
-from heedful.features.files import find_file
+from heedful.features.files import find_file, find_files
+from heedful.features.guesses import likely_format_of_path
 from heedful.features.reader import read_table
 from heedful.features.splits import content_hash
 from heedful.features.summary import Summary
@@ -93,6 +94,13 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
             missing = [name for name in specs if name not in dataset.tables and name not in source.tables]
             found = {name: find_file(path, name, *layout.other_file_names.get(name, ())) for name in missing}
             named = {name: file for name, file in found.items() if file}
+            if (
+                first in missing
+                and not named
+                and len(files := find_files(path, "*")) == 1
+                and not likely_format_of_path(path)
+            ):
+                named = {first: files[0]}
         elif not source.format:
             named = {first: path}
     for name, place in (named | dict(source.tables)).items():
@@ -102,6 +110,10 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
         dataset.tables[name] = layout.readers.get(name, read_table)(table, specs[name], source.columns)
     formats = f" For a known layout, give --format ({' or '.join(layout.formats)})."
     if first not in dataset.tables:
+        if isinstance(source.data, str | PathLike) and (likely := likely_format_of_path(Path(source.data))):
+            formats = (
+                f" It looks like data for --format {likely}{', and another model' * (likely not in layout.formats)}."
+            )
         raise UserError(f"The data has no {first} table. Give that file itself, or name it {first}.csv.{formats}")
     check_renames_found(source.columns, dataset.tables)
     dataset.descriptions = {

@@ -77,6 +77,9 @@ class IcdCatalogue:
     def read(self, text: str, system: IcdSystem) -> str | None:
         """The code's id, or None if it is in none of the system's categories."""
         code = system.undotted(text)
+        # 38.9 is 038.9 after a spreadsheet, but 39.61 and 03.31 are procedures.
+        if code and re.match(r"\s*\d\d?\.\d", text) and (text.strip()[0] == "0" or system.node(code) not in self._rows):
+            return None
         return system.node(code) if code and system.node(system.category(code)) in self._rows else None
 
     def name(self, node: str) -> str | None:

@@ -27,7 +27,7 @@ def read_chunks(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames |
     """At least one chunk, in memory that does not grow with the file."""
     columns = ColumnFinder(spec, renames or {}, str(source) if isinstance(source, Path) else f"The {spec.name} table")
     for chunk in chunks_of(source, columns):
-        yield replace(chunk, renamed=columns.renamed)
+        yield replace(columns.narrowed(chunk), renamed=columns.renamed)
 
 
 def chunks_of(source: Path | pd.DataFrame, columns: ColumnFinder) -> Iterator[Table]:

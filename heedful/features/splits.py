@@ -21,7 +21,7 @@ def content_hash(rows: pd.DataFrame | pd.Series, seed: int = 0) -> NDArray[np.ui
 
 def parts_by_rank(n: int, validation_share: float, test_share: float) -> Ints:
     """The parts of n things in a row: training first and test last, with at least one in each held-out part."""
-    n_validation, n_test = (max(1, round(n * share)) for share in (validation_share, test_share))
+    n_validation, n_test = (max(1, round(n * share)) if share else 0 for share in (validation_share, test_share))
     from_end = np.arange(n)[::-1]
     return (from_end < n_test).astype(np.int64) + (from_end < n_test + n_validation)
 

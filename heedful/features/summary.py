@@ -4,11 +4,12 @@ from typing import SupportsInt
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from heedful.errors import UserError
 from heedful.features.ragged import Bools
 from heedful.features.table import Table
+from heedful.features.times import Times, written
 from heedful.progress import say
 
 
@@ -16,6 +17,7 @@ class Summary(BaseModel):
     counts: dict[str, int] = {}
     left_out: dict[str, int] = {}
     notes: list[str] = []
+    period: str | None = Field(None, exclude=True)  # only `check` shows it, as these are people's dates
 
     def count(self, what: str, number: SupportsInt) -> None:
         self.counts[what] = int(number)
@@ -23,6 +25,14 @@ class Summary(BaseModel):
     def leave_out(self, what: str, number: SupportsInt) -> None:
         if number:
             self.left_out[what] = self.left_out.get(what, 0) + int(number)
+
+    def note_times(self, times: Times) -> None:
+        if times.are_dates:
+            first, last = map(str, written(Times(np.array([times.values.min(), times.values.max()]), True)))
+            self.notes.append(f"Times are dates, from {first[:4]} to {last[:4]}.")
+            self.period = f"The first date is {first[:10]}, and the last {last[:10]}."
+        else:
+            self.notes.append("Times are numbers, which give only an order.")
 
     def drop(self, table: Table, rows: Bools | pd.Series, what: str) -> Table:
         """The table without these rows, which are counted."""
@@ -38,7 +48,7 @@ class Summary(BaseModel):
 
     def lines(self) -> list[str]:
         return [
-            "Read " + ", ".join(f"{number:,} {what}" for what, number in self.counts.items()) + ".",
+            "Read " + ", ".join(f"{n:,} {what.removesuffix('s' * (n == 1))}" for what, n in self.counts.items()) + ".",
             *(f"Left out {number:,} {what}." for what, number in self.left_out.items()),
             *self.notes,
         ]

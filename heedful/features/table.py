@@ -14,6 +14,7 @@ from heedful.features.numbers import check_number_style, number_style, numbers_o
 from heedful.features.ragged import Bools, Floats, Ints
 
 CHUNK_ROWS = 50_000
+MISSING = ("", "na", "n/a", "#n/a", "null", "nan", "?", "\\n")  # in lower case. Ids may be spelt like these
 FLAGS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 
 
@@ -23,11 +24,12 @@ class TableSpec:
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     extra: tuple[str, ...] = ()  # named by a setting, and required
+    wide: str | None = None  # a column that --column may spread over several
     describes: bool = False  # all its columns are read, for the report, and none reaches a model
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*self.required, *self.optional)
+        return (*self.required, *self.optional, *self.extra)
 
 
 @dataclass(frozen=True)
@@ -80,9 +82,10 @@ class Table:
         distinct.refuse(distinct[column].duplicated(), column, "is on an earlier row too, with other values. Keep one.")
         return distinct.frame.set_index(column)
 
-    def flags(self, column: str) -> Bools:
-        values = pd.to_numeric(self[column].str.lower().replace(FLAGS).str.replace(",", "."), errors="coerce")
-        self.refuse(~values.isin([0, 1]), column, "must be 0 or 1, true or false, or yes or no.")
+    def flags(self, column: str, hint: str = "") -> Bools:
+        rows, cells = self.distinct(column)
+        values = pd.to_numeric(cells.str.lower().replace(FLAGS).str.replace(",", "."), errors="coerce").iloc[rows]
+        self.refuse(~values.isin([0, 1]), column, f"must be 0 or 1, true or false, or yes or no.{hint}")
         return values.to_numpy(dtype=bool)
 
     def numbers(self, column: str) -> Floats:

@@ -59,6 +59,12 @@ def time_style(cells: pd.Series) -> Style:
     )
 
 
+def look_like_dates(cells: pd.Series) -> bool:
+    """Whether any cell holds a date, or all are like 20240301."""
+    written_out = cells.str.contains(rf"^(?:{WHOLE_DATE})|^\d{{1,2}}[./-]\d{{1,2}}[./-]\d{{2}}").any()
+    return bool(written_out or cells.str.fullmatch(COMPACT_DATE).all())
+
+
 def is_a_number(cells: pd.Series) -> pd.Series:
     return cells.str.fullmatch(NUMBER) & ~cells.str.fullmatch(DOTTED_DATE)
 

@@ -8,7 +8,15 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from heedful.models.attention import AdditiveScore, masked_softmax, weighted_sum
-from heedful.models.visits import CodeVectors, Lineages, VisitBatch, VisitNetwork, VisitShape
+from heedful.models.visits import (
+    NO_ATTRIBUTES,
+    AttributeLayout,
+    CodeVectors,
+    Lineages,
+    VisitBatch,
+    VisitNetwork,
+    VisitShape,
+)
 
 
 class DipoleShape(VisitShape):
@@ -28,11 +36,14 @@ class Dipole(VisitNetwork):
     The backward GRU runs once for each prefix, because one pass over a whole history would show it the answer.
 
     Departures, which `preset=paper` undoes: the latest visit is attended to, since many histories have no other;
-    x_t also counts each code's category and CCS group; outputs are sigmoids, with the recurrence term.
+    x_t also counts each code's category and CCS group; outputs are sigmoids, with the recurrence term; the
+    gap since the previous visit is an input.
     """
 
-    def __init__(self, shape: DipoleShape, n_nodes: int, n_labels: int) -> None:
-        super().__init__(shape, n_labels)
+    def __init__(
+        self, shape: DipoleShape, n_nodes: int, n_labels: int, attributes: AttributeLayout = NO_ATTRIBUTES
+    ) -> None:
+        super().__init__(shape, n_labels, attributes)
         width = shape.width
         self.kind, self.attend_to_latest = shape.attention, shape.attend_to_latest
         self.nodes = nn.Embedding(n_nodes, width)

@@ -7,7 +7,15 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from heedful.models.attention import AdditiveScore
-from heedful.models.visits import CodeVectors, Lineages, VisitBatch, VisitNetwork, VisitShape
+from heedful.models.visits import (
+    NO_ATTRIBUTES,
+    AttributeLayout,
+    CodeVectors,
+    Lineages,
+    VisitBatch,
+    VisitNetwork,
+    VisitShape,
+)
 
 
 class GramShape(VisitShape):
@@ -24,11 +32,13 @@ class Gram(VisitNetwork):
     ancestor's as e_i, so a code that training never saw is still understood.
 
     Departures, which `preset=paper` undoes: codes seen only once have no embedding of their own; outputs are
-    sigmoids, with the recurrence term.
+    sigmoids, with the recurrence term; the gap since the previous visit is an input.
     """
 
-    def __init__(self, shape: GramShape, n_nodes: int, n_labels: int) -> None:
-        super().__init__(shape, n_labels)
+    def __init__(
+        self, shape: GramShape, n_nodes: int, n_labels: int, attributes: AttributeLayout = NO_ATTRIBUTES
+    ) -> None:
+        super().__init__(shape, n_labels, attributes)
         self.nodes = nn.Embedding(n_nodes, shape.width)
         nn.init.normal_(self.nodes.weight, std=0.1)
         self.score = (

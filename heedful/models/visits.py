@@ -13,6 +13,7 @@ from torch.nn import functional as F
 from heedful.models.attention import FAST_GAIN
 
 RECURRENCE_FEATURES = 4
+HIDDEN_SHARE = 0.05
 
 
 class VisitShape(BaseModel):
@@ -47,7 +48,46 @@ class VisitBatch(NamedTuple):
     layout: Tensor  # [B, T], which visit; padding follows the real ones
     sequences: Tensor  # [E]
     lengths: Tensor  # [E], at least 1
+    attributes: Tensor  # [V, F]
     recurrence: Recurrence
+
+
+class AttributeLayout(NamedTuple):
+    """F features that stand for A attributes."""
+
+    owners: Tensor  # [F], which attribute
+    missing: Tensor  # [F], their values where it is missing
+    hidden: Tensor  # [A], whether training hides it now and then
+
+
+NO_ATTRIBUTES = AttributeLayout(torch.zeros(0, dtype=torch.long), torch.zeros(0), torch.zeros(0))
+
+
+class AttributeTerms(nn.Module):
+    """A visit's attributes join the sum of its codes, and the latest visit's also reach the log-odds directly."""
+
+    owners: Tensor
+    missing: Tensor
+    shares: Tensor
+
+    def __init__(self, layout: AttributeLayout, width: int, n_labels: int) -> None:
+        super().__init__()
+        for name, values in (
+            ("owners", layout.owners),
+            ("missing", layout.missing),
+            ("shares", HIDDEN_SHARE * layout.hidden),
+        ):
+            self.register_buffer(name, values, persistent=False)
+        self.visit, self.direct = (nn.Linear(len(layout.owners), size, bias=False) for size in (width, n_labels))
+        nn.init.normal_(self.visit.weight, std=0.02)
+        nn.init.zeros_(self.direct.weight)
+
+    def forward(self, features: Tensor, latest: Tensor) -> tuple[Tensor, Tensor]:
+        """[V, F] to [V, D], and to [E, labels] at the `latest` [E] visits."""
+        if self.training:
+            hidden = torch.rand(len(features), len(self.shares), device=features.device) < self.shares
+            features = torch.where(hidden[:, self.owners], self.missing, features)
+        return self.visit(features), self.direct(features.index_select(0, latest))
 
 
 class CodeVectors(NamedTuple):
@@ -69,7 +109,7 @@ class VisitNetwork(nn.Module, ABC):
     nodes: nn.Embedding
     base_log_odds: Tensor
 
-    def __init__(self, shape: VisitShape, n_labels: int) -> None:
+    def __init__(self, shape: VisitShape, n_labels: int, attributes: AttributeLayout) -> None:
         super().__init__()
         self.softmax_output = shape.output == "softmax"
         self.dropout = nn.Dropout(shape.dropout)
@@ -77,6 +117,7 @@ class VisitNetwork(nn.Module, ABC):
         self.output = nn.Linear(shape.width, n_labels)
         self.shared_recurrence = nn.Parameter(torch.zeros(RECURRENCE_FEATURES))
         self.label_recurrence = nn.Parameter(torch.zeros(n_labels, RECURRENCE_FEATURES))
+        self.attributes = AttributeTerms(attributes, shape.width, n_labels) if len(attributes.owners) else None
         self.register_buffer("base_log_odds", torch.zeros(n_labels))
 
     @abstractmethod
@@ -91,8 +132,12 @@ class VisitNetwork(nn.Module, ABC):
 
     def predict(self, code_vectors: Tensor, batch: VisitBatch) -> VisitOutput:
         sums = F.embedding_bag(batch.codes, code_vectors, batch.visit_offsets, mode="sum", include_last_offset=True)
+        logits = self.base_log_odds
+        if self.attributes:
+            terms, direct = self.attributes(batch.attributes, batch.layout[batch.sequences, batch.lengths - 1])
+            sums, logits = sums + terms, logits + direct
         state, attention = self.summarise(F.embedding(batch.layout, sums), batch)
-        logits = self.base_log_odds + self.output(self.dropout(state)).float()
+        logits = logits + self.output(self.dropout(state)).float()
         examples, labels, features = batch.recurrence
         weights = FAST_GAIN * self.shared_recurrence + F.embedding(labels, self.label_recurrence)
         logits = logits.index_put((examples, labels), (features * weights).sum(-1), accumulate=True)

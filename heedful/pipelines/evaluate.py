@@ -32,7 +32,7 @@ def evaluate(
     manifest, task = bundle.manifest, task_of(bundle.manifest.model)
     reading = reading_settings(manifest, settings or {})
     with cpu_threads():
-        dataset = read_dataset(Source(data, format, columns or {}, tables or {}), task.layout)
+        dataset = read_dataset(Source(data, format, columns or {}, tables or {}), task.layout(reading))
         dataset.device, digest = str(choose_device(device)), dataset.digest()
         predictor = predictor_of(bundle, located, device)
         if digest == manifest.data_digest and not manifest.refitted:
@@ -42,6 +42,7 @@ def evaluate(
             contest = task.contest(bundle.contents, reading, dataset, predictor)
         dataset.summary.show(dataset.synthetic)
         record = measure(contest, predictor, manifest, dataset, digest)
+    record.result.predicts = bundle.record["result"].get("predicts")
     if located.version is None:
         write_report(record, report_path(uuid.uuid4().hex))
     else:

@@ -44,7 +44,7 @@ def survey(name: Reference, source: Source, settings: dict[str, str], sample: in
     bundle = read_bundle(located.folder)
     task, reading = task_of(bundle.manifest.model), reading_settings(bundle.manifest, settings)
     with cpu_threads():
-        dataset = read_dataset(source, task.layout)
+        dataset = read_dataset(source, task.layout(reading.for_scoring()))
         predictor, rows = predictor_of(bundle, located), sampled_rows(dataset, task, reading, sample)
         requests = list(task.tabulator(predictor.scorer, reading, dataset).requests(rows))
         count = min(sample, len(requests))

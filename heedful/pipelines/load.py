@@ -29,7 +29,8 @@ def predictor_of(bundle: Bundle, located: Located, device: str = "cpu") -> Predi
 
 
 def settings_of(manifest: Manifest, changes: Mapping[str, Any] | None = None) -> Settings:
-    return task_of(manifest.model).models[manifest.model].of({**manifest.settings, **(changes or {})})
+    kind = task_of(manifest.model).models[manifest.model]
+    return kind.of({**kind.FORMER, **manifest.settings, **(changes or {})})
 
 
 def reading_settings(manifest: Manifest, given: Mapping[str, Any]) -> Settings:

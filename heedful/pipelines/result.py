@@ -36,6 +36,7 @@ class Result(Comparison):
     run_id: str | None = None
     champion: int | None = None  # the version that the alias points at now
     synthetic: bool
+    predicts: str | None = None
     refitted: bool = False
     figures: dict[str, float] = Field(default_factory=dict)  # from steps before the model, such as embedding a graph
     faithfulness: Faithfulness | None = None
@@ -56,7 +57,9 @@ class Result(Comparison):
             if self.faithfulness
             else "Whether this model's attention beats chance was not measured."
         )
-        return ["This model was trained on synthetic data."] * self.synthetic + [self.verdict, faith]
+        return ["This model was trained on synthetic data."] * self.synthetic + [
+            *filter(None, (self.predicts, self.verdict, faith))
+        ]
 
     def conclusion(self) -> str:
         refit = " These figures precede the refit: the model was then trained again with the held-out rows too."

@@ -85,7 +85,7 @@ def prepared(
 
         Store.check_reachable()
     with cpu_threads(chosen.threads):
-        dataset = read_dataset(source, task.layout)
+        dataset = read_dataset(source, task.layout(chosen))
         dataset.device, digest = str(team.device), dataset.digest()
         experiment = task.experiment(dataset, chosen, seed)
         dataset.tables.clear()
@@ -150,6 +150,7 @@ class Training:
             bundle.contents = again.contents(refit(again, fitted.best_epoch, self.seed, self.team, checkpoint))
         manifest.refitted = record.result.refitted = again is not None
         record.result.figures, record.result.tuning = experiment.figures(), self.tuning
+        record.result.predicts = experiment.predicts
         record.split, record.curve, record.best_epoch = experiment.split, fitted.curve, fitted.best_epoch
         bundle.record = record.model_dump(mode="json")
         return bundle

@@ -59,6 +59,7 @@ class ServedModel:
             ),
             "notes": result.notes(),
             "example": example,
+            **predictor.scorer.described(),
         }
         return cls(located, task, predictor, description)
 

@@ -79,6 +79,8 @@ def read_events(dataset: Dataset, name: str, settings: Settings, seed: int, *req
     table = summary.drop_incomplete(table, name, "user_id", "item_id", *required, *["time"] * has_times)
     pairs = content_hash(table.frame[["user_id", "item_id"]], seed)
     times = read_times(table, "time", settings.dates) if has_times else Times(pairs / 2.0**64, False)
+    if has_times:
+        summary.note_times(times)
     user_ids = Vocabulary.of(table["user_id"])
     users = user_ids.rows(table["user_id"])
     others = [content_hash(table.frame.drop(columns="time", errors="ignore"))] if required else []

@@ -1,6 +1,7 @@
 """A request's history: its entries, their order and the window, which every task reads alike."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Annotated, Any, Protocol, TypeVar
 
@@ -9,7 +10,7 @@ from pydantic import BeforeValidator, Field, StrictFloat, StrictInt
 from heedful.errors import RequestError
 from heedful.explain.messages import Id, Request, Strict
 from heedful.explain.scorer import Inputs
-from heedful.features.times import read_time
+from heedful.features.times import COMPACT_DATE, read_time
 from heedful.features.vocabulary import Vocabulary
 
 
@@ -61,23 +62,29 @@ def history_of(
 def oldest_first(field: str, entries: Sequence[T]) -> list[tuple[str, T]]:
     """Each entry with its pointer. Entries at one time stay in the order given, whatever they hold."""
     pointed = [(f"/{field}/{position}", entry) for position, entry in enumerate(entries)]
-    times = [getattr(entry, "time", None) for entry in entries]
-    if all(time is None for time in times):
+    timed = {n: time for n, entry in enumerate(entries) if (time := getattr(entry, "time", None)) is not None}
+    if not timed:
         return pointed
-    moments = [moment_of(pointer, time) for (pointer, _), time in zip(pointed, times, strict=True)]
-    for (pointer, _), (_, is_date) in zip(pointed, moments, strict=True):
-        if is_date != moments[0][1]:
-            raise RequestError(f"{pointer}/time", "Times must be all dates or all numbers.")
-    return [pointed[position] for position in sorted(range(len(pointed)), key=moments.__getitem__)]
+    for position in sorted(set(range(len(entries))) - timed.keys()):
+        raise RequestError(f"/{field}/{position}/time", "Give a time for every entry or for none.")
+    moments, _ = moments_of(field, timed)
+    return [pointed[position] for position in sorted(moments, key=moments.__getitem__)]
 
 
-def moment_of(pointer: str, time: str | float | None) -> tuple[float, bool]:
-    if time is None:
-        raise RequestError(f"{pointer}/time", "Give a time for every entry or for none.")
-    try:
-        return read_time(time)
-    except (ValueError, OverflowError):
-        raise RequestError(f"{pointer}/time", "A time is a date like 2024-03-01, a timestamp or a number.") from None
+def moments_of(field: str, times: Mapping[int, str | float]) -> tuple[dict[int, float], bool]:
+    """Each position's time as a number, and whether they are dates. Whole numbers all like 20240301 are."""
+    is_compact = all(isinstance(time, int) and re.fullmatch(COMPACT_DATE, str(time)) for time in times.values())
+    moments, kinds = {}, set()
+    for position, time in times.items():
+        try:
+            moments[position], is_date = read_time(str(time) if is_compact else time)
+        except (ValueError, OverflowError):
+            message = "A time is a date like 2024-03-01, a timestamp or a number."
+            raise RequestError(f"/{field}/{position}/time", message) from None
+        kinds.add(is_date)
+        if len(kinds) > 1:
+            raise RequestError(f"/{field}/{position}/time", "Times must be all dates or all numbers.")
+    return moments, True in kinds
 
 
 def within_window(entries: list[tuple[str, T]], window: int, inputs: Inputs) -> list[tuple[str, T]]:

@@ -27,6 +27,8 @@ class Settings(BaseModel):
     PAPER: ClassVar[Mapping[str, Any]] = {}
     READING: ClassVar[tuple[str, ...]] = ("dates",)  # these describe a file, not a model
 
+    FORMER: ClassVar[Mapping[str, Any]] = {}  # what a bundle from before a setting existed did
+
     preset: Literal["default", "paper"] = Field("default", description="`paper` undoes our departures from the paper.")
     dates: DateOrder | None = Field(None, description="How to read dates like 03/04/2020.")
     validation_share: float = Field(0.1, gt=0, lt=1, description="Share of the data that decides when to stop.")
@@ -46,6 +48,10 @@ class Settings(BaseModel):
     def _leave_a_training_part(self) -> Self:
         if self.validation_share + self.test_share > 0.9:
             raise ValueError("validation_share and test_share together may be at most 0.9")
+        return self
+
+    def for_scoring(self) -> Self:
+        """Without whatever would have answers read from the data."""
         return self
 
     def search(self) -> Space:
@@ -83,5 +89,5 @@ class Settings(BaseModel):
                 choice for member in members for choice in get_args(member) or [member] if isinstance(choice, str)
             ]
             meaning = f"{field.description} One of: {', '.join(choices)}." if choices else f"{field.description}"
-            rows.append((name, "" if field.default is None else str(field.default).lower(), meaning))
+            rows.append((name, "" if field.default in (None, ()) else str(field.default).lower(), meaning))
         return rows

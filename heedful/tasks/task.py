@@ -36,6 +36,7 @@ class Experiment(ABC, Generic[Network, Batch]):
 
     settings: Settings
     split: str  # in a sentence, for the report
+    predicts: str | None = None  # in a sentence, where settings decide it
 
     @abstractmethod
     def new_network(self, rng: np.random.Generator) -> Network: ...
@@ -91,7 +92,7 @@ class Experiment(ABC, Generic[Network, Batch]):
 class Task:
     name: str
     models: Mapping[str, type[Settings]]
-    layout: Layout
+    layout: Callable[[Any], Layout]  # from settings
     request_type: type[Request]
     experiment: Callable[[Dataset, Any, int], Experiment[Any, Any]]  # from data, settings and a seed
     scorer: Callable[[Contents, Any, torch.device], AnyScorer]

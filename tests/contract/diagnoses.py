@@ -18,5 +18,5 @@ def training_step(experiment, network, examples, rng):
     scores = network(batch.lineages, batch.visits).log_odds.sigmoid().tolist()
     cohort, cut, labels = experiment.cohort, experiment.examples.take(examples), experiment.encoder.labels.ids
     for start, end, row in zip(cut.starts, cut.ends, scores, strict=True):
-        history = [{"codes": [cohort.codes[code] for code in cohort.visits[visit]]} for visit in range(start, end)]
+        history = [visit.model_dump() for visit in cohort.request(range(start, end)).history]
         yield {"history": history, "candidates": labels}, dict(zip(labels, row, strict=True))

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from types import ModuleType
 
 import heedful
-from tests.contract import clicks, diagnoses, ratings, recommendations
+from tests.contract import clicks, diagnoses, hospital, ratings, recommendations
 
 
 @dataclass(frozen=True)
@@ -21,12 +21,12 @@ class Member:
 
 
 SMALL = {"width": 32, "learning_rate": 0.01, "epochs": 12}
-OUTCOMES = SMALL | {"labels": "outcomes"}
+OUTCOMES = SMALL | {"labels": "outcomes", "attributes": "age,discharge"}
 MEMBERS = {
     "dipole": Member("dipole", diagnoses, "ndcg_at_10", "most_frequent", 0.05, {"visit"}, SMALL),
-    "dipole-outcomes": Member("dipole", diagnoses, "auroc", "own_history", 0.05, {"visit"}, OUTCOMES),
+    "dipole-outcomes": Member("dipole", hospital, "auroc", "own_history", 0.05, {"visit"}, OUTCOMES),
     "gram": Member("gram", diagnoses, "ndcg_at_10", "most_frequent", 0.05, {"ancestor"}, SMALL),
-    "gram-outcomes": Member("gram", diagnoses, "auroc", "own_history", 0.05, {"ancestor"}, OUTCOMES),
+    "gram-outcomes": Member("gram", hospital, "auroc", "own_history", 0.05, {"ancestor"}, OUTCOMES),
     "dkn": Member(
         "dkn",
         clicks,

@@ -5,13 +5,14 @@ from heedful.errors import UserError
 from heedful.features.dataset import Source, read_dataset
 from heedful.features.splits import Part, split_people
 from heedful.tasks.diagnoses import DIAGNOSES
+from heedful.tasks.diagnoses.settings import GramSettings
 
 
 def read(folder, files, **source):
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
-    return read_dataset(Source(folder, **source), DIAGNOSES.layout)
+    return read_dataset(Source(folder, **source), DIAGNOSES.layout(GramSettings()))
 
 
 def rows(dataset):
@@ -25,7 +26,7 @@ def test_mimic_iv(tmp_path):
     }
     dataset = read(tmp_path, files, format="mimic")
     assert rows(dataset) == [["1", "10", "2100-01-05", "I509", "10"]]
-    assert dataset.summary.left_out == {"diagnoses with no admission": 1}
+    assert dataset.summary.left_out == {"codes with no admission": 1}
 
 
 def test_mimic_iii(tmp_path):
@@ -36,7 +37,7 @@ def test_mimic_iii(tmp_path):
     assert rows(read(tmp_path, files, format="mimic")) == [["1", "10", "2100-01-05 10:00:00", "0389", "icd9"]]
 
 
-def test_synpuf_reads_diagnoses_and_not_procedures(tmp_path):
+def test_synpuf_reads_diagnoses_and_procedures(tmp_path):
     header = "DESYNPUF_ID,CLM_ID,CLM_THRU_DT,ICD9_DGNS_CD_1,ICD9_DGNS_CD_2,ICD9_PRCDR_CD_1\n"
     files = {
         "DE1_Inpatient_Claims_Sample_1.csv": header + "A,1,20090418,4280,,0029\n",
@@ -46,6 +47,7 @@ def test_synpuf_reads_diagnoses_and_not_procedures(tmp_path):
     assert rows(read(tmp_path, files, format="synpuf")) == [
         ["A", "1", "20090418", "4280", "icd9"],
         ["A", "2", "20090501", "0389", "icd9"],
+        ["A", "1", "20090418", "0029", "ICD9PROC"],
     ]
 
 

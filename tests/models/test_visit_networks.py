@@ -5,7 +5,9 @@ from heedful.features.ragged import Ragged
 from heedful.models.attention import FAST_GAIN
 from heedful.models.dipole import Dipole, DipoleShape
 from heedful.models.gram import Gram, GramShape
+from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.batches import lineage_tensors, visit_batch
+from heedful.tasks.diagnoses.encoder import Histories
 from tests.models.reference import additive, dense, gru, numbers, sigmoid, softmax
 
 LINEAGES = [[0, 3, 4], [1, 3], [2]]
@@ -16,7 +18,7 @@ NO_LABELS = np.full(3, -1)
 
 def run(network, code_labels=NO_LABELS):
     starts, ends = np.array(PREFIXES).T
-    batch = visit_batch(Ragged.from_lists(VISITS), starts, ends, code_labels)
+    batch = visit_batch(Histories(Ragged.from_lists(VISITS), starts, ends, np.zeros((4, 1))), code_labels, Attributes())
     return network(lineage_tensors(Ragged.from_lists(LINEAGES)), batch)
 
 

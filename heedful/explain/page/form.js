@@ -1,4 +1,5 @@
-// A form that edits a request in place. `form` has the request, known `names`, `search(text)` and `changed()`.
+// A form that edits a request in place. `form` has the request, known `names`, the model's `attributes`,
+// `search(text)` and `changed()`.
 
 const idOf = (entry) => (typeof entry === "string" ? entry : entry.item_id);
 const listIn = (holder, field) => holder[field] ?? [];
@@ -49,10 +50,25 @@ const group = (title, ...children) => el("fieldset", {}, el("legend", {}, title)
 const userField = (form) => field(form.request, "user_id", "Known user", { placeholder: "optional id" });
 const historyTitle = (what) => `${what}, oldest first. Any here replace a known user's stored ones`;
 
+function attributeField(entry, { name, categories }, place) {
+  const oninput = ({ target }) => {
+    entry.attributes ??= {};
+    if (target.value === "") delete entry.attributes[name];
+    else entry.attributes[name] = categories ? target.value : Number(target.value);
+  };
+  const [given, common] = [String(entry.attributes?.[name] ?? ""), { oninput, "data-key": `${name} ${place}` }];
+  const option = (value) => el("option", { value, selected: value === given.toLowerCase() && "" }, value || "missing");
+  const control = categories
+    ? el("select", common, [...new Set(["", ...categories, given.toLowerCase()])].map(option))
+    : el("input", { ...common, type: "number", step: "any", value: given, placeholder: "missing", style: "width: 6rem" });
+  return el("label", {}, `${name} `, control);
+}
+
 function visitsForm(form) {
   const visit = (entry, place, list) => group(`Visit ${place + 1}`,
     field(entry, "time", "Date", { size: 10, placeholder: "optional" }),
     chips(form, entry, "codes", `codes ${place}`, "Add a code by name"),
+    form.attributes.map((attribute) => attributeField(entry, attribute, place)),
     removeButton(form, list, place, `visit ${place + 1}`, "Remove visit"));
   const onclick = () => { (form.request.history ??= []).push({ codes: [] }); form.changed(); };
   return [listIn(form.request, "history").map(visit), el("button", { "data-key": "add visit", onclick }, "Add a visit")];

@@ -24,7 +24,8 @@ const lookUp = async (query) => (await call("/v1/lookup", { model: inspector.mod
 
 function drawForm() {
   const { request, names, model, asJson } = inspector;
-  const form = { request, names, changed: drawForm, search: async (text) => (await reporting(lookUp)({ text })) ?? [] };
+  const form = { request, names, attributes: model.attributes ?? [], changed: drawForm,
+    search: async (text) => (await reporting(lookUp)({ text })) ?? [] };
   redraw(byId("form"), asJson ? null : el("div", {}, FORMS[model.task](form)));
   byId("json").value = JSON.stringify(request, null, 2);
   byId("json-label").hidden = !asJson;

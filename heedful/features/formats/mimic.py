@@ -1,59 +1,121 @@
 """MIMIC-III and MIMIC-IV: a visit is an admission, and its time is the discharge."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.files import find_file
-from heedful.features.reader import read_table
+from heedful.features.formats.clinical import CONCEPTS, YEAR, Wanted, as_whole_numbers, days_between, first_file
+from heedful.features.reader import read_chunks, read_table
 from heedful.features.summary import Summary
+from heedful.features.systems import input_id
 from heedful.features.table import Table, TableSpec
 
-ADMISSIONS = TableSpec("admissions", ("subject_id", "hadm_id", "dischtime"), ("race", "ethnicity", "insurance"))
-PATIENTS = TableSpec("patients", ("subject_id",), ("gender", "anchor_age"))
-DIAGNOSES = TableSpec("diagnoses_icd", ("hadm_id",), ("icd_code", "icd_version", "icd9_code"))
+SUBGROUPS = ("race", "ethnicity", "insurance", "gender", "anchor_age")
+ADMISSIONS = TableSpec("admissions", ("subject_id", "hadm_id", "dischtime"), describes=True)
+PATIENTS = TableSpec("patients", ("subject_id",), describes=True)
+CODES = ("icd_code", "icd_version", "icd9_code")
+DIAGNOSES, PROCEDURES = (TableSpec(name, ("hadm_id",), CODES) for name in ("diagnoses_icd", "procedures_icd"))
+PROCEDURE_NAMES = TableSpec("d_icd_procedures", ("long_title",), CODES)
+PRESCRIPTIONS = TableSpec("prescriptions", ("hadm_id", "drug"))
+PROCEDURE_SYSTEMS = {"9": "ICD9PROC", "10": "ICD10PCS"}
+OLDEST = 91  # both versions hide ages above 89
 
 
-def read_mimic(folder: Path, summary: Summary) -> dict[str, Table]:
-    admissions, diagnoses = (read_table(locate(folder, spec.name), spec) for spec in (ADMISSIONS, DIAGNOSES))
-    if {"icd_code", "icd_version"} <= set(diagnoses.frame):
-        codes, systems = diagnoses["icd_code"], diagnoses["icd_version"]
-    elif "icd9_code" in diagnoses.frame:
-        codes, systems = diagnoses["icd9_code"], "icd9"
-    else:
-        raise UserError(
-            f"{diagnoses.origin} has neither icd_code and icd_version (MIMIC-IV) nor icd9_code (MIMIC-III)."
-        )
+def read_mimic(folder: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
+    admissions, diagnoses = (read_table(required(folder, spec), spec) for spec in (ADMISSIONS, DIAGNOSES))
     admissions.refuse(admissions["hadm_id"].duplicated(), "hadm_id", "is repeated.")
-    stays = admissions.frame.set_index("hadm_id")
-    visits = pd.DataFrame(
-        {
-            "patient_id": diagnoses["hadm_id"].map(stays["subject_id"]),
-            "visit_id": diagnoses["hadm_id"],
-            "time": diagnoses["hadm_id"].map(stays["dischtime"]),
-            "code": codes,
-            "system": systems,
-        }
-    )
+    if file := located(folder, PATIENTS):
+        patients = read_table(file, PATIENTS).indexed_by("subject_id").drop(columns="row_id", errors="ignore")
+        admissions = Table(admissions.frame.join(patients, on="subject_id").fillna(""), admissions.origin)
+    rows = [coded(diagnoses).assign(hadm_id=diagnoses["hadm_id"])]
+    rows += procedures_and_drugs(folder) if wanted.procedures_and_drugs else []
+    stays = pd.DataFrame({"patient_id": admissions["subject_id"], "time": admissions["dischtime"]})
+    stays = stays.assign(**wanted.chosen(attributes_of(admissions, wanted), "mimic")).set_axis(admissions["hadm_id"])
+    visits = pd.concat(rows).join(stays, on="hadm_id").rename(columns={"hadm_id": "visit_id"})
     numeric = frozenset({"code"} if diagnoses.stored_as_numbers & {"icd_code", "icd9_code"} else ())
-    table = Table(visits, diagnoses.origin, numeric)
-    table = summary.drop(table, visits["patient_id"].isna(), "diagnoses with no admission")
-    return {"visits": table, "patients": patients_of(admissions, folder)}
-
-
-def patients_of(admissions: Table, folder: Path) -> Table:
-    """As each was described at their first admission, and in the `patients` file if there is one."""
+    table = summary.drop(
+        Table(visits, diagnoses.origin, numeric), visits["patient_id"].isna(), "codes with no admission"
+    )
     first = admissions.frame.sort_values(["dischtime", "hadm_id"]).drop_duplicates("subject_id")
-    patients = first.drop(columns=["dischtime", "hadm_id"])
-    if file := find_file(folder / "hosp", PATIENTS.name) or find_file(folder, PATIENTS.name):
-        patients = patients.merge(read_table(file, PATIENTS).frame, how="left", on="subject_id").fillna("")
-    return Table(patients.rename(columns={"subject_id": "patient_id"}), admissions.origin)
+    first = first.rename(columns={"subject_id": "patient_id"})
+    tables = {"visits": table, "patients": Table(first.filter(["patient_id", *SUBGROUPS]), admissions.origin)}
+    if wanted.stays:
+        tables["stays"] = stays_of(admissions)
+    if wanted.follow_up and "dod" in first:
+        tables["follow_up"] = Table(first[["patient_id"]].assign(died=first["dod"]), admissions.origin)
+    if wanted.procedures_and_drugs and (file := located(folder, PROCEDURE_NAMES)):
+        tables[CONCEPTS] = procedure_names(read_table(file, PROCEDURE_NAMES))
+    return tables
 
 
-def locate(folder: Path, name: str) -> Path:
-    if found := find_file(folder / "hosp", name) or find_file(folder, name):
+def coded(table: Table) -> pd.DataFrame:
+    if {"icd_code", "icd_version"} <= set(table.frame):
+        return pd.DataFrame({"code": table["icd_code"], "system": table["icd_version"]})
+    if "icd9_code" in table.frame:
+        return pd.DataFrame({"code": table["icd9_code"], "system": "icd9"})
+    raise UserError(f"{table.origin} has neither icd_code and icd_version (MIMIC-IV) nor icd9_code (MIMIC-III).")
+
+
+def as_procedures(table: Table) -> pd.DataFrame:
+    rows = coded(table)
+    return rows.assign(system=rows["system"].str.removeprefix("icd").replace(PROCEDURE_SYSTEMS))
+
+
+def procedures_and_drugs(folder: Path) -> Iterator[pd.DataFrame]:
+    if file := located(folder, PROCEDURES):
+        procedures = read_table(file, PROCEDURES)
+        yield as_procedures(procedures).assign(hadm_id=procedures["hadm_id"])
+    if file := located(folder, PRESCRIPTIONS):
+        for chunk in read_chunks(file, PRESCRIPTIONS):
+            yield chunk.frame.drop_duplicates().rename(columns={"drug": "code"}).assign(system="DRUG")
+
+
+def procedure_names(table: Table) -> Table:
+    rows = as_procedures(table)
+    ids = list(map(input_id, rows["system"].tolist(), rows["code"].tolist()))
+    return Table(pd.DataFrame({"child": ids, "parent": "", "name": table["long_title"]}), table.origin)
+
+
+def attributes_of(admissions: Table, wanted: Wanted) -> dict[str, pd.Series]:
+    frame = admissions.frame
+    offered = dict(frame.items())
+    if wanted.attributes:
+        admitted, discharged = (wanted.seconds(admissions, column) for column in ("admittime", "dischtime"))
+        offered["days_in_hospital"] = as_whole_numbers(days_between(admitted, discharged), frame.index)
+        if {"anchor_age", "anchor_year"} <= offered.keys():
+            age, year = (pd.to_numeric(frame[name], errors="coerce") for name in ("anchor_age", "anchor_year"))
+            offered["age"] = as_whole_numbers(age + pd.to_datetime(discharged, unit="s").year - year, frame.index)
+        elif "dob" in offered:
+            ages = np.minimum(OLDEST, (discharged - wanted.seconds(admissions, "dob")) / YEAR)
+            offered["age"] = as_whole_numbers(ages, frame.index)
+    others = {"sex": "gender", "discharge": "discharge_location"}
+    return offered | {ours: offered[theirs] for ours, theirs in others.items() if theirs in offered}
+
+
+def stays_of(admissions: Table) -> Table:
+    if "admittime" not in admissions.frame:
+        raise UserError(f"{admissions.origin} has no column 'admittime', which readmission needs.")
+    frame = admissions.frame.reindex(columns=["deathtime", "hospital_expire_flag", "discharge_location"], fill_value="")
+    ending = frame["discharge_location"].mask(
+        (frame["deathtime"] != "") | (frame["hospital_expire_flag"] == "1"), "died"
+    )
+    columns = {"patient_id": "subject_id", "admitted": "admittime", "discharged": "dischtime"}
+    return Table(
+        pd.DataFrame({ours: admissions[c] for ours, c in columns.items()}).assign(ending=ending), admissions.origin
+    )
+
+
+def located(folder: Path, spec: TableSpec) -> Path | None:
+    return first_file((folder / "hosp", folder), spec.name)
+
+
+def required(folder: Path, spec: TableSpec) -> Path:
+    if found := located(folder, spec):
         return found
+    name = spec.name
     raise UserError(
         f"--format mimic needs a folder with {name}.csv or {name}.csv.gz in it or in hosp/, unlike {folder}."
     )

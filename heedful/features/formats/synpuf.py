@@ -5,23 +5,46 @@ from pathlib import Path
 import pandas as pd
 
 from heedful.errors import UserError
+from heedful.features.columns import column_key
 from heedful.features.files import find_files
+from heedful.features.formats.clinical import Wanted, as_whole_numbers, days_between
 from heedful.features.reader import read_table
 from heedful.features.summary import Summary
 from heedful.features.table import Table, TableSpec
 
 NAMES = {"desynpuf_id": "patient_id", "clm_id": "visit_id", "clm_thru_dt": "time"}
-CODES = tuple(f"icd9_dgns_cd_{slot}" for slot in range(1, 11))
-CLAIMS = TableSpec("claims", (*NAMES, CODES[0]), CODES[1:])
+DIAGNOSES = {f"icd9_dgns_cd_{slot}": "icd9" for slot in range(1, 11)}
+PROCEDURES = {f"icd9_prcdr_cd_{slot}": "ICD9PROC" for slot in range(1, 7)}
+PROCEDURES |= {f"hcpcs_cd_{slot}": "HCPCS" for slot in range(1, 46)}
+ADMITTED, FIRST_CODE = "clm_admsn_dt", "icd9_dgns_cd_1"  # only inpatient claims have the first
+BENEFICIARIES = TableSpec("beneficiaries", ("desynpuf_id", "bene_death_dt"))
 
 
-def read_synpuf(path: Path, summary: Summary) -> dict[str, Table]:
+def read_synpuf(path: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
     files = find_files(path, "*inpatient_claims*", "*outpatient_claims*") if path.is_dir() else [path]
     if not files:
         raise UserError(f"--format synpuf found no file named like *_Inpatient_Claims_*.csv in {path}.")
-    tables = [read_table(file, CLAIMS) for file in files]
-    claims = pd.concat([table.frame for table in tables]).rename(columns=NAMES).fillna("")
-    visits = claims.melt(list(NAMES.values()), value_name="code", ignore_index=False).drop(columns="variable")
-    numeric = frozenset({"code"} if any(CODES[0] in table.stored_as_numbers for table in tables) else ())
+    systems = DIAGNOSES | (PROCEDURES if wanted.procedures_and_drugs else {})
+    optional = dict.fromkeys([*systems, ADMITTED, *map(column_key, wanted.attributes)])
+    spec = TableSpec("claims", (*NAMES, FIRST_CODE), tuple(name for name in optional if name != FIRST_CODE))
+    claims = Table.joined([read_table(file, spec) for file in files])
+    frame, offered = claims.frame.rename(columns=NAMES), dict(claims.frame.items())
+    if wanted.attributes:
+        days = days_between(wanted.seconds(claims, ADMITTED), wanted.seconds(claims, "clm_thru_dt"))
+        offered["days_in_hospital"] = as_whole_numbers(days, frame.index)
+    heads = frame[list(NAMES.values())].assign(**wanted.chosen(offered, "synpuf"))
+    slots = [
+        heads.assign(code=frame[slot], system=system)[frame[slot] != ""]
+        for slot, system in systems.items()
+        if slot in frame
+    ]
     summary.count("claims", len(claims))
-    return {"visits": Table(visits[visits["code"] != ""].assign(system="icd9"), str(path), numeric)}
+    numeric = frozenset({"code"} if FIRST_CODE in claims.stored_as_numbers else ())
+    tables = {"visits": Table(pd.concat(slots), str(path), numeric)}
+    if wanted.stays and ADMITTED in frame:
+        stays = frame[frame[ADMITTED] != ""].rename(columns={ADMITTED: "admitted", "time": "discharged"})
+        tables["stays"] = Table(stays[["patient_id", "admitted", "discharged"]], str(path))
+    if wanted.follow_up and path.is_dir() and (files := find_files(path, "*beneficiary_summary*")):
+        people = Table.joined([read_table(file, BENEFICIARIES) for file in files])
+        tables["follow_up"] = Table(people.frame.set_axis(["patient_id", "died"], axis=1), people.origin)
+    return tables

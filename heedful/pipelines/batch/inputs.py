@@ -10,7 +10,7 @@ from pathlib import Path
 
 from heedful.errors import UserError
 from heedful.features.columns import ColumnFinder, Renames
-from heedful.features.dataset import Dataset, Source, check_renames, check_renames_found, existing, read_dataset
+from heedful.features.dataset import Dataset, Layout, Source, check_renames, check_renames_found, existing, read_dataset
 from heedful.features.files import find_file, find_files, opened_text, plain_name
 from heedful.features.reader import JSON_SUFFIXES, read_chunks, read_table
 from heedful.features.summary import Summary
@@ -42,13 +42,14 @@ class Input:
     ) -> tuple[RequestLines | GroupedRows, Dataset]:
         """The partitions, and the other tables that a worker needs to make requests of them."""
         spec, side = task.tabulator.spec(settings), Dataset({}, Summary())
-        files = self.paths if self.format else [file for path in self.paths for file in files_of(path, task)]
+        layout = task.layout(settings.for_scoring())
+        files = self.paths if self.format else [file for path in self.paths for file in files_of(path, layout)]
         if journal.output in {file.resolve() for file in (*files, *self.tables.values())}:
             raise UserError(f"{journal.output} is an input too. Name another output file.")
         if self.format:
             if len(self.paths) > 1:
                 raise UserError("--format reads one folder or file.")
-            dataset = read_dataset(Source(self.paths[0], self.format, self.columns, self.tables), task.layout)
+            dataset = read_dataset(Source(self.paths[0], self.format, self.columns, self.tables), layout)
             side.tables = {name: dataset.tables[name] for name in task.tabulator.SIDE_TABLES if name in dataset.tables}
             chunks, summary = iter([dataset.tables[spec.name]]), dataset.summary
         else:
@@ -56,9 +57,9 @@ class Input:
                 return RequestLines(files, explained), side
             if len(files) > 1:
                 say(f"Reading {len(files):,} files as one table, from {files[0].name} to {files[-1].name}.")
-            check_renames(self.columns, task.layout)
-            side.tables = self.side_tables(task)
-            chunks, summary = self.chunks(files, spec, task.layout.tables[0], side), Summary()
+            check_renames(self.columns, layout)
+            side.tables = self.side_tables(task, layout)
+            chunks, summary = self.chunks(files, spec, layout.tables[0], side), Summary()
         rows = GroupedRows(
             journal.scratch,
             spec,
@@ -80,8 +81,8 @@ class Input:
                 return ColumnFinder(spec, self.columns, "").count_required(list(first)) < 2
         return True
 
-    def side_tables(self, task: Task) -> dict[str, Table]:
-        specs = [spec for spec in task.layout.tables if spec.name in task.tabulator.SIDE_TABLES]
+    def side_tables(self, task: Task, layout: Layout) -> dict[str, Table]:
+        specs = [spec for spec in layout.tables if spec.name in task.tabulator.SIDE_TABLES]
         for name in self.tables.keys() - {spec.name for spec in specs}:
             raise UserError(f"Scoring {task.name} has no use for a table called '{name}'.")
         files = {spec: self.tables.get(spec.name) or find_file(self.paths[0], spec.name) for spec in specs}
@@ -96,11 +97,11 @@ class Input:
             check_renames_found(renames, side.tables | {spec.name: chunk})
 
 
-def files_of(path: Path, task: Task) -> list[Path]:
+def files_of(path: Path, layout: Layout) -> list[Path]:
     """In a folder: those named after the table, or in a folder of that name, or else all but its other tables."""
     if not existing(path).is_dir() or path.suffix == ".parquet":
         return [path]
-    name, *others = (spec.name for spec in task.layout.tables)
+    name, *others = (spec.name for spec in layout.tables)
     named = find_files(path, f"{name}*") or (find_files(path / name, "*") if (path / name).is_dir() else [])
     if files := named or [file for file in find_files(path, "*") if file not in find_files(path, *others)]:
         return files

@@ -17,7 +17,7 @@ from heedful.tasks.task import Task
 CLICKS = Task(
     name="clicks",
     models={"dkn": DknSettings},
-    layout=Layout(
+    layout=lambda settings: Layout(
         tables=(
             TableSpec("impressions", ("user_id", "item_id", "time"), ("clicked", "impression_id")),
             TableSpec("items", ("item_id", "title")),

@@ -56,6 +56,7 @@ def read_log(dataset: Dataset, items: Vocabulary, settings: DknSettings, seed: i
     table = summary.drop_incomplete(table, "impressions", "user_id", "item_id", "time", *["clicked"] * has_labels)
     table = summary.drop(table, items.rows(table["item_id"]) < 0, "impressions rows whose article is not in items")
     times, user_ids = read_times(table, "time", settings.dates), Vocabulary.of(table["user_id"])
+    summary.note_times(times)
     rows = pd.DataFrame(
         {
             "user": user_ids.rows(table["user_id"]),

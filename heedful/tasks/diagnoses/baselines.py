@@ -9,8 +9,9 @@ import numpy as np
 from heedful.bundle import Contents
 from heedful.features.ragged import Floats, Ints
 from heedful.features.vocabulary import Vocabulary
-from heedful.tasks.diagnoses.cohort import Cohort, Examples
+from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder
+from heedful.tasks.diagnoses.examples import Examples
 from heedful.tasks.diagnoses.regression import Regression
 
 VISIT_COUNT_BANDS = (2, 3, 4, 6, 10, 20)
@@ -43,7 +44,7 @@ class Baselines:
     regression: Regression
 
     @classmethod
-    def fit(cls, encoder: Encoder, cohort: Cohort, training: Examples, validation: Examples) -> Baselines:
+    def fit(cls, encoder: Encoder, cohort: Cohort, training: Examples, validation: Examples, visits: Ints) -> Baselines:
         rates, bands = base_rates(training, encoder.labels), visit_count_bands(training)
         by_band = [
             label_counts(training.take(np.flatnonzero(bands == band)), encoder.labels)
@@ -52,7 +53,7 @@ class Baselines:
         shrunk = np.array(
             [(positive + PRIOR_EXAMPLES * rates) / (asked + PRIOR_EXAMPLES) for positive, asked in by_band]
         )
-        regression = Regression.fit(encoder, cohort, training, validation, rates)
+        regression = Regression.fit(encoder, cohort, training, validation, visits, rates)
         return cls(label_counts(training, encoder.labels)[0], rates, shrunk, regression)
 
     @classmethod

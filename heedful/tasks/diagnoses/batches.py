@@ -5,6 +5,8 @@ import torch
 
 from heedful.features.ragged import Ints, Ragged, offsets_of, padded_spans, run_starts, spans
 from heedful.models.visits import Lineages, Recurrence, VisitBatch
+from heedful.tasks.diagnoses.attributes import Attributes, gaps_of
+from heedful.tasks.diagnoses.encoder import Histories
 
 LENGTH_JITTER = 0.5
 
@@ -13,19 +15,22 @@ def lineage_tensors(lineages: Ragged) -> Lineages:
     return Lineages(*map(torch.from_numpy, (lineages.values, lineages.owners, lineages.offsets)))
 
 
-def visit_batch(visits: Ragged, starts: Ints, ends: Ints, code_labels: Ints) -> VisitBatch:
-    """The examples `visits[start:end]`. Those that start at the same visit share one sequence."""
+def visit_batch(histories: Histories, code_labels: Ints, attributes: Attributes) -> VisitBatch:
+    """Examples that start at the same visit share one sequence."""
+    visits, starts, ends = histories.visits, histories.starts, histories.ends
     firsts, sequences = np.unique(starts, return_inverse=True)
     lasts = np.zeros_like(firsts)
     np.maximum.at(lasts, sequences, ends)
-    used, places = visits.take(spans(firsts, lasts)[1]), offsets_of(lasts - firsts)
+    rows, places = spans(firsts, lasts)[1], offsets_of(lasts - firsts)
+    used, values = visits.take(rows), histories.values[rows]
+    features = torch.from_numpy(attributes.features(values[:, :-1], gaps_of(values[:, -1], places[:-1])))
     layout, _ = padded_spans(places[:-1], places[1:])
     lengths = ends - starts
     labels = Ragged.from_pairs(used.owners, code_labels[used.values], len(used))
     arrays = (used.values, used.offsets, layout, sequences, lengths)
     codes, offsets, layout_tensor, sequence_tensor, length_tensor = map(torch.from_numpy, arrays)
     recurrence = recurrence_of(labels, places[sequences], lengths)
-    return VisitBatch(codes, offsets, layout_tensor, sequence_tensor, length_tensor, recurrence)
+    return VisitBatch(codes, offsets, layout_tensor, sequence_tensor, length_tensor, features, recurrence)
 
 
 def recurrence_of(labels: Ragged, starts: Ints, lengths: Ints) -> Recurrence:

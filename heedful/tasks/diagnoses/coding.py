@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.icd import ICD9, ICD10, ICD_SYSTEMS, IcdCatalogue, system_prefix
+from heedful.features.icd import ICD9, ICD10, ICD_SYSTEMS, IcdCatalogue
 from heedful.features.summary import Summary
+from heedful.features.systems import ICD9_PROCEDURES
 from heedful.features.table import Table
-from heedful.tasks.diagnoses.codebook import NO_SYSTEM, read_code, split_prefix
+from heedful.tasks.diagnoses.codebook import NO_SYSTEM, Spelling
+from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
 PLAINLY_ICD = 0.9
 PLAINLY_NOT_ICD = 0.5
@@ -20,20 +22,23 @@ STRAY_SHARE = 0.001
 SAY_WHICH = "Add a `system` column, or give --set system=icd9, icd10 or a name of your own."
 
 
-def with_code_ids(visits: Table, default_system: str | None, catalogue: IcdCatalogue, summary: Summary) -> Table:
+def with_code_ids(visits: Table, settings: DiagnosisSettings, catalogue: IcdCatalogue, summary: Summary) -> Table:
     """The table with ids in `code` and prefixes in `system`, less the rows whose code is not valid."""
     frame = visits.frame if "system" in visits.frame else visits.frame.assign(system="")
     groups = frame.groupby(["system", "code"])
     rows, spellings = groups.ngroup().to_numpy(), groups.size().reset_index(name="count")
-    carried, spellings["code"] = zip(*map(split_prefix, spellings["code"]), strict=True)
-    named = [system_prefix(system or default_system or NO_SYSTEM) for system in spellings["system"]]
+    spelling = Spelling(settings)
+    carried, spellings["code"] = zip(*map(spelling.split_prefix, spellings["code"]), strict=True)
+    named = [spelling.prefix(system or settings.system or NO_SYSTEM) for system in spellings["system"]]
     spellings["system"] = [own or system for own, system in zip(carried, named, strict=True)]
     if (unnamed := spellings["system"] == NO_SYSTEM).any():
-        settled = settle_systems(spellings[unnamed], set(spellings["system"]), catalogue, visits.origin, summary)
+        settled = settle_systems(
+            spellings[unnamed], set(spellings["system"]) - spelling.inputs, catalogue, visits.origin, summary
+        )
         spellings.loc[unnamed, "system"] = settled
     check_codes_are_text(visits, set(spellings["system"]))
     ids = [
-        read_code(text, system, catalogue) or ""
+        spelling.read_code(text, system, catalogue) or ""
         for text, system in zip(spellings["code"], spellings["system"], strict=True)
     ]
     coded = frame.assign(code=pd.array(ids, dtype="str")[rows], system=spellings["system"].array[rows])
@@ -43,11 +48,17 @@ def with_code_ids(visits: Table, default_system: str | None, catalogue: IcdCatal
         if (invalid & of_system).sum() > of_system.sum() / 2:
             problem = f"is not an {system.title} diagnosis code, and most are not. Check `system` and --column."
             table.refuse(invalid & of_system, "code", problem)
+    rows_by_system = spellings["count"][[bool(id_) for id_ in ids]].groupby(spellings["system"]).sum()
+    described = (
+        f"{system or 'plain codes'} ({n:,} rows{', inputs only' * (system in spelling.inputs)})"
+        for system, n in rows_by_system.items()
+    )
+    summary.notes.append(f"Code systems: {', '.join(described)}.")
     return summary.drop(table, invalid, "visits rows whose code is not a known ICD code")
 
 
 def check_codes_are_text(visits: Table, systems: Container[str]) -> None:
-    if "code" in visits.stored_as_numbers and ICD9.prefix in systems:
+    if "code" in visits.stored_as_numbers and (ICD9.prefix in systems or ICD9_PROCEDURES in systems):
         raise UserError(
             f"{visits.origin}: 'code' is stored as numbers, which lose the zeros that tell 038.9 from 389 and 250.10 "
             "from 250.1. Store codes as text; in pandas, read them with dtype=str."

@@ -1,11 +1,10 @@
-"""Patients' visits as flat arrays, and the examples that are cut from them."""
+"""Patients' visits as flat arrays."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import numpy as np
@@ -14,19 +13,20 @@ import pandas as pd
 from heedful.errors import UserError
 from heedful.features.dataset import Dataset
 from heedful.features.icd import built_in_catalogue
-from heedful.features.ragged import Floats, Ints, Ragged, offsets_of, run_starts
+from heedful.features.ragged import Floats, Ints, Ragged, offsets_of
 from heedful.features.splits import content_hash
-from heedful.features.table import Table, TableSpec
-from heedful.features.timeline import search_by_person
-from heedful.features.times import DAY, read_times
+from heedful.features.table import MISSING, Table
+from heedful.features.times import read_times
 from heedful.features.vocabulary import Vocabulary
-from heedful.tasks.diagnoses.codebook import Codebook, LabelKind
+from heedful.tasks.diagnoses.attribute_columns import AttributeColumn, by_visit, category_key, read_column
 from heedful.tasks.diagnoses.coding import with_code_ids
 from heedful.tasks.diagnoses.request import DiagnosisRequest, Visit
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 from heedful.tasks.diagnoses.subgroups import read_subgroups
 
-VISITS = TableSpec("visits", ("patient_id", "time", "code"), ("visit_id", "system"))
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# De-identified data such as MIMIC moves each patient's dates, by their own amount, to beyond this.
+SHIFTED_BEYOND = datetime(2090, 1, 1, tzinfo=UTC).timestamp()
 
 
 @dataclass(frozen=True)
@@ -40,145 +40,100 @@ class Cohort:
     patients: Ints  # each visit's patient
     times: Floats
     times_are_dates: bool
+    attributes: dict[str, AttributeColumn]
+    outcomes: Floats | None  # each visit's, where a column of `visits` holds them
     subgroups: pd.DataFrame  # a row for each patient
 
     @property
     def first_visits(self) -> Ints:
         return offsets_of(np.bincount(self.patients))
 
+    @property
+    def has_shifted_dates(self) -> bool:
+        return self.times_are_dates and bool(np.median(self.times) > SHIFTED_BEYOND)
+
+    def require_dates(self, setting: str) -> None:
+        if not self.times_are_dates:
+            raise UserError(f"{setting} counts days, so the visits' `time` must hold dates, and it holds numbers.")
+
     def request(self, visits: Iterable[int], **fields: Any) -> DiagnosisRequest:
         """Built unchecked, since a request's limits do not bind a table."""
-        codes = ([self.codes[row] for row in self.visits[visit].tolist()] for visit in visits)
-        history = [Visit.model_construct(codes=own, time=None, system=None) for own in codes]
+        history = [
+            Visit.model_construct(
+                codes=[self.codes[row] for row in self.visits[visit].tolist()],
+                time=(EPOCH + timedelta(seconds=self.times[visit])).isoformat() if self.times_are_dates else None,
+                system=None,
+                attributes={name: column.value(visit) for name, column in self.attributes.items()},
+            )
+            for visit in visits
+        ]
         return DiagnosisRequest.model_construct(history=history, recent=[], without=[], exclude=[], **fields)
 
     def visit_labels(self, code_labels: Ints) -> Ragged:
         return Ragged.from_pairs(self.visits.owners, code_labels[self.visits.values], len(self.visits))
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Each is the history `visits[start:end]` and its answer."""
-
-    patients: Ints
-    starts: Ints
-    ends: Ints
-    labels: Vocabulary
-    positives: Ragged
-    asked: Ragged | None  # the outcomes whose value is known; None where every label's is
-
-    def __len__(self) -> int:
-        return len(self.patients)
-
-    def take(self, rows: Ints) -> Examples:
-        asked = None if self.asked is None else self.asked.take(rows)
-        return Examples(
-            self.patients[rows], self.starts[rows], self.ends[rows], self.labels, self.positives.take(rows), asked
-        )
-
-    def truth(self, labels: Vocabulary) -> Floats:
-        """Examples x the given labels: 1, 0, or NaN where an outcome is not known. Meant for a batch."""
-        columns = labels.rows(self.labels)
-        truth = np.full((len(self), len(labels) + 1), 0 if self.asked is None else np.nan, dtype=np.float32)
-        if self.asked is not None:
-            truth[self.asked.owners, columns[self.asked.values]] = 0
-        truth[self.positives.owners, columns[self.positives.values]] = 1
-        return truth[:, :-1]
-
-
 def read_cohort(dataset: Dataset, settings: DiagnosisSettings) -> Cohort:
     summary = dataset.summary
     table = summary.drop_incomplete(dataset.tables["visits"], "visits", "patient_id", "time", "code")
-    table = with_code_ids(table, settings.system, built_in_catalogue(), summary)
+    table = with_code_ids(table, settings, built_in_catalogue(), summary)
     times = read_times(table, "time", settings.dates)
     patient_ids, codes = Vocabulary.of(table["patient_id"]), Vocabulary.of(table["code"])
-    rows = pd.DataFrame({"patient": patient_ids.rows(table["patient_id"]), "time": times.values})
-    if table.has("visit_id"):
-        has_id = (table["visit_id"] != "").to_numpy()
-        rows["key"] = np.where(has_id, pd.factorize(table["visit_id"])[0], -1 - pd.factorize(times.values)[0])
-    groups = rows.groupby(["patient", "key" if "key" in rows else "time"], sort=False)
-    # A visit's codes were all known only at its last time.
-    heads = groups.agg(whose=("patient", "first"), when=("time", "max"))
-    visits = Ragged.from_pairs(groups.ngroup().to_numpy(), codes.rows(table["code"]), len(heads))
+    rows, patients, when = group_visits(table, patient_ids.rows(table["patient_id"]), times.values)
+    visits = Ragged.from_pairs(rows, codes.rows(table["code"]), len(patients))
+
+    def of_visits(name: str, column: AttributeColumn) -> AttributeColumn:
+        values, n_unclear = by_visit(column.values, rows, times.values, len(patients))
+        summary.leave_out(f"values of {name} on which the rows of one visit disagree", n_unclear)
+        return AttributeColumn(values, column.categories)
+
+    columns = {name: of_visits(name, read_column(table, name, kind)) for name, kind in settings.attribute_kinds.items()}
+    ties = [column.values for column in columns.values()]
+    outcomes = None
+    if settings.outcome_column:
+        outcomes = of_visits(settings.outcome_column, outcome_column(table, str(settings.outcome))).values
     hashes = np.add.reduceat(content_hash(pd.Series(codes.ids))[visits.values], visits.offsets[:-1])
-    patients, when = heads["whose"].to_numpy(), heads["when"].to_numpy()
-    order = np.lexsort((hashes, when, patients))
+    order = np.lexsort((*ties, hashes, when, patients))
 
     summary.count("patients", len(patient_ids))
     summary.count("patients with one visit", (np.bincount(patients) == 1).sum())
     summary.count("visits", len(visits))
     summary.count("distinct codes", len(codes))
     summary.leave_out("visits rows that repeat a code of their visit", len(table) - len(visits.values))
-    systems = sorted(table["system"].unique())
+    summary.note_times(times)
     return Cohort(
         patient_ids,
         codes,
-        systems,
+        sorted(table["system"].unique()),
         visits.take(order),
         patients[order],
         when[order],
         times.are_dates,
+        {name: column.take(order) for name, column in columns.items()},
+        None if outcomes is None else outcomes[order],
         read_subgroups(dataset, patient_ids),
     )
 
 
-def cut_examples(cohort: Cohort, dataset: Dataset, codebook: Codebook, settings: DiagnosisSettings) -> Examples:
-    assert settings.labels is not None
-    if settings.labels == "outcomes":
-        return outcome_examples(cohort, dataset, settings)
-    return next_visit_examples(cohort, codebook, settings.labels)
+def group_visits(table: Table, patients: Ints, times: Floats) -> tuple[Ints, Ints, Floats]:
+    """Each row's visit, and each visit's patient and time. Its codes were all known only at its last row's."""
+    keys = pd.factorize(times)[0]
+    if table.has("visit_id"):
+        keys = np.where(table["visit_id"] != "", keys.max() + 1 + pd.factorize(table["visit_id"])[0], keys)
+    width = keys.max(initial=0) + 1
+    rows, pairs = pd.factorize(patients * width + keys)
+    when = np.full(len(pairs), -np.inf)
+    np.maximum.at(when, rows, times)
+    return rows, pairs // width, when
 
 
-def next_visit_examples(cohort: Cohort, codebook: Codebook, kind: LabelKind) -> Examples:
-    """A visit is predicted from strictly earlier ones: another at the same time was not yet known."""
-    code_labels = [codebook.label(code, kind) for code in cohort.codes]
-    labels = Vocabulary.of(filter(None, code_labels))
-    answers = cohort.visit_labels(labels.rows(code_labels))
-    starts, ends = cohort.first_visits[cohort.patients], run_starts(cohort.patients, cohort.times)
-    visits = np.flatnonzero((ends > starts) & (answers.lengths > 0))
-    return Examples(cohort.patients[visits], starts[visits], ends[visits], labels, answers.take(visits), None)
-
-
-def outcome_examples(cohort: Cohort, dataset: Dataset, settings: DiagnosisSettings) -> Examples:
-    summary = dataset.summary
-    table = dataset.require("outcomes", "labels=outcomes needs an outcomes table: patient_id, time, outcome and value.")
-    table = summary.drop_incomplete(table, "outcomes", "patient_id", "time", "outcome", "value")
-    table = summary.drop(table, cohort.patient_ids.rows(table["patient_id"]) < 0, "outcomes of patients with no visit")
-    times, are_dates = read_times(table, "time", settings.dates)
-    if are_dates != cohort.times_are_dates:
-        raise UserError(f"{table.origin}: 'time' must hold dates if the visits' does, and numbers if theirs does.")
-    if are_dates and not (times % DAY).any() and (cohort.times % DAY).any():
-        summary.notes.append("Outcomes have dates and visits have times of day, so an outcome's whole day counts.")
-        times = times + DAY - 0.001
-    labels = outcome_names(table)
-    rows = pd.DataFrame(
-        {
-            "patient": cohort.patient_ids.rows(table["patient_id"]),
-            "time": times,
-            "label": labels.rows(table["outcome"]),
-            "value": table.flags("value"),
-        }
-    )
-    contradicts = rows.duplicated(["patient", "time", "label"]) & ~rows.duplicated()
-    table.refuse(contradicts, "value", "contradicts an earlier row for the same patient, time and outcome.")
-    rows["end"] = search_by_person(cohort.patients, cohort.times, rows["patient"].to_numpy(), times, "right")
-    too_early = rows["end"].to_numpy() == cohort.first_visits[rows["patient"]]
-    summary.drop(table, too_early, "outcomes from before the patient's first visit")
-    rows = rows[~too_early]
-    groups = rows.groupby(["patient", "time"])
-    example, label, heads = groups.ngroup().to_numpy(), rows["label"].to_numpy(), groups["end"].first().reset_index()
-    patients = heads["patient"].to_numpy()
-    positives = Ragged.from_pairs(example, np.where(rows["value"], label, -1), len(heads))
-    asked = Ragged.from_pairs(example, label, len(heads))
-    return Examples(patients, cohort.first_visits[patients], heads["end"].to_numpy(), labels, positives, asked)
-
-
-def outcome_names(table: Table) -> Vocabulary:
-    """Two spellings of one name would be learnt, in silence, as two outcomes."""
-    names = Vocabulary.of(table["outcome"])
-    spellings: dict[str, str] = {}
-    for name in names:
-        key = re.sub(r"[\s_.-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
-        if (other := spellings.setdefault(key, name)) != name:
-            table.refuse(table["outcome"] == name, "outcome", f"is spelt both '{other}' and '{name}'. Choose one.")
-    return names
+def outcome_column(table: Table, setting: str) -> AttributeColumn:
+    """`COLUMN` holds flags, and `COLUMN=VALUE` is 1 where it has that value."""
+    name, _, positive = (part.strip() for part in setting.partition("="))
+    given, values = ~table[name].str.lower().isin(MISSING).to_numpy(), np.full(len(table), np.nan)
+    if positive:
+        rows, cells = table.where(given).distinct(name)
+        values[given] = np.array([category_key(cell) == category_key(positive) for cell in cells.tolist()])[rows]
+    else:
+        values[given] = table.where(given).flags(name, f" Or name the value that counts, as in outcome={name}=VALUE.")
+    return AttributeColumn(values, None)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from heedful.explain.messages import Requests, Response
+from heedful.explain.messages import Requests
 from heedful.explain.predictor import Predictor, best_first
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, spans
 from heedful.features.vocabulary import Vocabulary
@@ -18,8 +17,10 @@ from heedful.progress import progress
 from heedful.tasks import metrics
 from heedful.tasks.diagnoses.baselines import Baselines, visit_count_bands
 from heedful.tasks.diagnoses.clinical import CAUTION, Risks, clinical_section
-from heedful.tasks.diagnoses.cohort import Cohort, Examples
+from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder
+from heedful.tasks.diagnoses.examples import Examples
+from heedful.tasks.diagnoses.inputs_report import inputs_section
 from heedful.tasks.diagnoses.regression import HistoryFeatures
 from heedful.tasks.diagnoses.request import DiagnosisRequest
 from heedful.tasks.metrics import Contest, Metric, Metrics
@@ -55,6 +56,8 @@ class Entrants:
         self.features = HistoryFeatures(encoder, cohort, baselines.regression.concepts)
         code_labels = self.labels.rows(map(encoder.label_of, cohort.codes))
         self.visit_labels = cohort.visit_labels(code_labels).matrix(len(self.labels))
+        most = REPORTED_DIAGNOSES if examples.asked is None else REPORTED_OUTCOMES
+        self.reported, self.risks = best_first(baselines.counts, most), list[Floats]()
 
     def chunks(self) -> Iterator[tuple[Floats, Bools, dict[str, Floats]]]:
         """The truth, which labels the patient has had before, and the scores."""
@@ -66,47 +69,35 @@ class Entrants:
             times_had = (in_history.matrix(len(self.cohort.visits)) @ self.visit_labels).toarray()
             rates = self.widened(np.tile(self.baselines.rates, (len(rows), 1)))
             if examples.asked is None:
-                own_history, ks = times_had + rates, DEPTH + (times_had > 0).sum(1)
+                own_history = times_had + rates
             else:
                 own_history = self.baselines.rates_by_visit_count[visit_count_bands(examples)]
-                ks = np.full(len(rows), self.n_known)
             scores = {
-                MODEL: self.model_scores(rows, ks),
+                MODEL: self.widened(np.array(self.predictor.scores([self.request(row) for row in rows.tolist()]))),
                 "most_frequent": rates,
                 "own_history": own_history,
                 "logistic_regression": self.widened(self.baselines.regression.risks(self.features.of(examples))),
             }
-            yield examples.truth(self.labels), times_had > 0, scores
+            truth = examples.truth(self.labels)
+            self.risks.append(
+                np.stack([x[:, self.reported] for x in (scores[MODEL], scores["logistic_regression"], truth)])
+            )
+            yield truth, times_had > 0, scores
 
     def widened(self, scores: Floats) -> Floats:
         return np.pad(scores, ((0, 0), (0, len(self.labels) - self.n_known)))
 
-    def model_scores(self, rows: Ints, ks: Ints) -> Floats:
-        requests = [self.request(row, k=k) for row, k in zip(rows.tolist(), ks.tolist(), strict=True)]
-        scores = np.zeros((len(rows), len(self.labels)))
-        for row, response in zip(scores, self.predictor.predict(requests), strict=True):
-            row[self.labels.rows(p.label for p in response.predictions)] = [p.score for p in response.predictions]
-        return scores
-
-    def request(self, example: int, **fields: Any) -> DiagnosisRequest:
+    def request(self, example: int) -> DiagnosisRequest:
+        assert self.histories.sources is not None
         visits = self.histories.sources[self.histories.starts[example] : self.histories.ends[example]]
-        return self.cohort.request(visits.tolist(), explain="none", **fields)
+        return self.cohort.request(visits.tolist(), explain="none")
 
     def clinical_sections(self, encoder: Encoder) -> Iterator[Section]:
-        """For the outcomes, or for the labels that were commonest in training."""
-        most = REPORTED_DIAGNOSES if self.examples.asked is None else REPORTED_OUTCOMES
-        rows = best_first(self.baselines.counts, most)
-        labels, everyone = Vocabulary(self.labels[row] for row in rows), np.arange(len(self.examples))
-        answers = self.predictor.answer(self.request(example, candidates=labels.ids) for example in everyone.tolist())
-        ours = np.zeros((len(everyone), len(labels)))
-        for row, answer in zip(ours, progress(answers, "Calibration", len(everyone)), strict=True):
-            assert isinstance(answer, Response)
-            row[labels.rows(p.label for p in answer.predictions)] = [p.score for p in answer.predictions]
-        chunks = (self.examples.take(chunk) for chunk in np.array_split(everyone, 1 + len(everyone) // CHUNK))
-        theirs = np.concatenate([self.baselines.regression.risks(self.features.of(chunk))[:, rows] for chunk in chunks])
-        for label, predicted, regression, truth in zip(
-            labels, ours.T, theirs.T, self.examples.truth(labels).T, strict=True
+        """For the outcomes, or for the labels that were commonest in training. It follows `chunks`."""
+        for row, (predicted, regression, truth) in zip(
+            self.reported, np.concatenate(self.risks, axis=1).transpose(2, 0, 1), strict=True
         ):
+            label = self.labels[row]
             known, name = ~np.isnan(truth), encoder.codebook.name(label)
             risks = Risks(predicted, truth, self.examples.patients).where(known)
             yield clinical_section(
@@ -119,7 +110,8 @@ def hold_contest(
 ) -> Contest:
     entrants = Entrants(predictor, encoder, baselines, cohort, examples)
     headline, results = ("recall_at_10", rankings(entrants)) if examples.asked is None else ("auroc", risks(entrants))
-    requests, sections = Requests(len(examples), entrants.request), [CAUTION, *entrants.clinical_sections(encoder)]
+    requests = Requests(len(examples), entrants.request)
+    sections = [inputs_section(predictor, encoder, requests), CAUTION, *entrants.clinical_sections(encoder)]
     return Contest(examples.patients, "patient", headline, results.pop(MODEL), results, requests, sections)
 
 

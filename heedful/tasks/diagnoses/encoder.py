@@ -3,15 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from heedful.bundle import Contents
-from heedful.features.ragged import Ints, Ragged, offsets_of
+from heedful.features.ragged import Floats, Ints, Ragged, offsets_of
 from heedful.features.vocabulary import Vocabulary
+from heedful.models.visits import VisitNetwork
+from heedful.tasks.diagnoses.attribute_columns import AttributeColumn
+from heedful.tasks.diagnoses.attributes import GAP, Attribute, Attributes, gaps_of
 from heedful.tasks.diagnoses.codebook import Codebook
-from heedful.tasks.diagnoses.cohort import Cohort, Examples
+from heedful.tasks.diagnoses.cohort import Cohort
+from heedful.tasks.diagnoses.examples import Examples
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
 
@@ -22,7 +26,11 @@ class Histories:
     visits: Ragged
     starts: Ints
     ends: Ints
-    sources: Ints  # each visit's place in the cohort
+    values: Floats  # visits x (attributes, and then the time)
+    sources: Ints | None = None  # each visit's place in the cohort
+
+    def take(self, examples: Ints) -> Histories:
+        return replace(self, starts=self.starts[examples], ends=self.ends[examples])
 
 
 @dataclass(frozen=True)
@@ -31,11 +39,14 @@ class Encoder:
     codebook: Codebook
     nodes: Vocabulary
     labels: Vocabulary
+    attributes: Attributes
 
     @classmethod
     def fit(
-        cls, settings: DiagnosisSettings, codebook: Codebook, codes: Vocabulary, visits: Ragged, outcomes: Iterable[str]
+        cls, settings: DiagnosisSettings, codebook: Codebook, cohort: Cohort, training: Ints, outcomes: Iterable[str]
     ) -> Encoder:
+        """From the `training` visits."""
+        codes, visits = cohort.codes, cohort.visits.take(training)
         seen = np.unique(visits.values)
         lineages = [settings.lineage(codebook, codes[row]) for row in seen]
         nodes = Vocabulary.of(node for lineage in lineages for node in lineage)
@@ -46,16 +57,35 @@ class Encoder:
         alone = {lineage[0] for lineage in lineages if common.isdisjoint(lineage)}
         assert settings.labels is not None
         labels = [*outcomes, *(codebook.label(codes[row], settings.labels) for row in seen)]
-        return cls(settings, codebook, Vocabulary.of(common | alone), Vocabulary.of(filter(None, labels)))
+        patients = cohort.patients[training]
+        named = [Attribute.fit(name, column.take(training), patients) for name, column in cohort.attributes.items()]
+        gaps = AttributeColumn(gaps_of(cohort.times, cohort.first_visits[:-1])[training], None)
+        attributes = Attributes(named, Attribute.fit(GAP, gaps, patients) if settings.gaps else None)
+        return cls(settings, codebook, Vocabulary.of(common | alone), Vocabulary.of(filter(None, labels)), attributes)
 
     @classmethod
     def load(cls, contents: Contents, settings: DiagnosisSettings) -> Encoder:
-        return cls(settings, Codebook.load(contents), contents.vocabulary("nodes"), contents.vocabulary("labels"))
+        return cls(
+            settings,
+            Codebook.load(contents, settings),
+            contents.vocabulary("nodes"),
+            contents.vocabulary("labels"),
+            Attributes.load(contents),
+        )
 
     def save(self, contents: Contents) -> None:
         self.codebook.save(contents)
+        self.attributes.save(contents)
         contents.put_vocabulary("nodes", self.nodes)
         contents.put_vocabulary("labels", self.labels)
+
+    def network(self) -> VisitNetwork:
+        return self.settings.network(len(self.nodes), len(self.labels), self.attributes.layout())
+
+    def values_of(self, cohort: Cohort) -> Floats:
+        """Visits x (attributes, and then the time, where it is a date)."""
+        dates = cohort.times if cohort.times_are_dates else np.full(len(cohort.times), np.nan)
+        return np.column_stack([self.attributes.values_of(cohort.attributes, len(dates)), dates])
 
     def lineage(self, code: str) -> list[str]:
         """The code's nodes that have embeddings. Without any, the code cannot be used."""
@@ -77,6 +107,5 @@ class Encoder:
         visits = cohort.visits.where(is_usable[cohort.visits.values])
         sources, before = np.flatnonzero(visits.lengths), offsets_of((visits.lengths > 0).astype(np.int64))
         ends = before[examples.ends]
-        return Histories(
-            visits.take(sources), np.maximum(before[examples.starts], ends - self.settings.window), ends, sources
-        )
+        starts = np.maximum(before[examples.starts], ends - self.settings.window)
+        return Histories(visits.take(sources), starts, ends, self.values_of(cohort)[sources], sources)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -15,24 +16,27 @@ from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.explain.predictor import Predictor, best_first
 from heedful.features.dataset import Dataset
+from heedful.features.formats.clinical import CONCEPTS
 from heedful.features.icd import built_in_catalogue
 from heedful.features.ragged import Ints
-from heedful.features.splits import Part, split_people
+from heedful.features.splits import Part
 from heedful.models.visits import Lineages, VisitBatch, VisitNetwork
 from heedful.tasks.diagnoses.baselines import Baselines, base_rates
 from heedful.tasks.diagnoses.batches import group_by_length, lineage_tensors, visit_batch
 from heedful.tasks.diagnoses.codebook import Codebook
-from heedful.tasks.diagnoses.cohort import Cohort, Examples, cut_examples, read_cohort
+from heedful.tasks.diagnoses.cohort import Cohort, read_cohort
 from heedful.tasks.diagnoses.contest import hold_contest
 from heedful.tasks.diagnoses.encoder import Encoder
-from heedful.tasks.diagnoses.own_ontology import read_own_ontology
+from heedful.tasks.diagnoses.examples import Examples
+from heedful.tasks.diagnoses.leaks import refuse_leaks
+from heedful.tasks.diagnoses.own_ontology import read_concepts, read_own_ontology
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
+from heedful.tasks.diagnoses.splitting import split_cohort
+from heedful.tasks.diagnoses.targets import cut_examples, in_a_sentence, settled
 from heedful.tasks.metrics import Contest
 from heedful.tasks.task import Experiment, weights_of
 
-MIN_PATIENTS = 5
 COMMON_CODES = 100
-COMMONLY_UNGROUPED = 0.1
 
 
 class Step(NamedTuple):
@@ -43,20 +47,23 @@ class Step(NamedTuple):
 
 class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
     settings: DiagnosisSettings
-    split = "By patient: nobody is in two parts."
 
     def __init__(self, dataset: Dataset, settings: DiagnosisSettings, seed: int) -> None:
         self.cohort = cohort = read_cohort(dataset, settings)
-        codebook = Codebook(cohort.systems, built_in_catalogue())
+        codebook = Codebook(cohort.systems, built_in_catalogue(), settings)
         if "ontology" in dataset.tables:
             codebook.own = read_own_ontology(dataset.tables["ontology"], codebook, cohort.codes, dataset.summary)
-        self.settings = settings = with_labels_settled(settings, codebook, cohort, dataset)
+        if table := dataset.tables.get(CONCEPTS):
+            codebook.concepts = read_concepts(table, cohort.codes)
+        self.settings = settings = settled(settings, codebook, cohort, dataset)
         self.examples = examples = cut_examples(cohort, dataset, codebook, settings)
-        patient_parts = split_patients(cohort, examples, settings, seed)
-        self.parts = {part: np.flatnonzero(patient_parts[examples.patients] == part) for part in Part}
-        self.training_visits = cohort.visits.take(np.flatnonzero(patient_parts[cohort.patients] == Part.TRAINING))
+        split = split_cohort(cohort, examples, settings, seed, dataset.summary)
+        self.parts, self.split, self.training_rows = split.examples, split.sentence, split.training_visits
+        self.predicts, self.training_visits = in_a_sentence(settings, codebook), cohort.visits.take(self.training_rows)
         outcomes = learnable_outcomes(self.part(Part.TRAINING))
-        self.encoder = Encoder.fit(settings, codebook, cohort.codes, self.training_visits, outcomes)
+        self.encoder = Encoder.fit(settings, codebook, cohort, self.training_rows, outcomes)
+        refuse_leaks(self.encoder, cohort, self.part(Part.TRAINING))
+        self.label_columns = self.encoder.labels.rows(examples.labels)
         self.lineages = self.encoder.lineages(cohort.codes)
         self.code_labels = np.array([self.encoder.recurring_label(code) for code in cohort.codes])
         self.histories = self.encoder.histories(cohort, examples)
@@ -64,6 +71,7 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
             raise UserError(
                 "The validation patients share no code with the training patients. Is `code` the right column?"
             )
+        dataset.summary.notes += notes_on(self.encoder, cohort)
         dataset.summary.count("labels", len(self.encoder.labels))
         for part, rows in self.parts.items():
             dataset.summary.count(f"{part.name.lower()} examples", len(rows))
@@ -76,7 +84,7 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
         return rows[self.histories.ends[rows] > self.histories.starts[rows]]
 
     def new_network(self, rng: np.random.Generator) -> VisitNetwork:
-        network = self.settings.network(len(self.encoder.nodes), len(self.encoder.labels))
+        network = replace(self.encoder, settings=self.settings).network()
         network.base_log_odds = torch.logit(
             torch.tensor(base_rates(self.part(Part.TRAINING), self.encoder.labels))
         ).float()
@@ -90,10 +98,9 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
         return [rows[step] for step in steps]
 
     def batch(self, examples: Ints, rng: np.random.Generator) -> Step:
-        histories = self.histories
-        visits = visit_batch(histories.visits, histories.starts[examples], histories.ends[examples], self.code_labels)
+        visits = visit_batch(self.histories.take(examples), self.code_labels, self.encoder.attributes)
         codes, rows = visits.codes.unique(return_inverse=True)
-        truth = torch.from_numpy(self.examples.take(examples).truth(self.encoder.labels))
+        truth = torch.from_numpy(self.examples.take(examples).truth_in(self.label_columns, len(self.encoder.labels)))
         return Step(lineage_tensors(self.lineages.take(codes.numpy())), visits._replace(codes=rows), truth)
 
     def loss(self, network: VisitNetwork, batch: Step) -> Tensor:
@@ -103,7 +110,9 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
 
     @cached_property
     def baselines(self) -> Baselines:
-        return Baselines.fit(self.encoder, self.cohort, self.part(Part.TRAINING), self.part(Part.VALIDATION))
+        return Baselines.fit(
+            self.encoder, self.cohort, self.part(Part.TRAINING), self.part(Part.VALIDATION), self.training_rows
+        )
 
     def contents(self, network: VisitNetwork) -> Contents:
         contents = Contents(weights_of(network))
@@ -122,6 +131,8 @@ def contest_on_new_data(
     contents: Contents, settings: DiagnosisSettings, dataset: Dataset, predictor: Predictor
 ) -> Contest:
     encoder, cohort = Encoder.load(contents, settings), read_cohort(dataset, settings)
+    if settings.gaps and not cohort.times_are_dates:
+        dataset.summary.notes.append("The model uses the gaps between visits, which these times do not give.")
     examples = cut_examples(cohort, dataset, encoder.codebook, settings)
     if not len(examples):
         raise UserError("There is nothing to measure: no patient has a labelled visit that follows another.")
@@ -132,38 +143,16 @@ def contest_on_new_data(
     return hold_contest(predictor, encoder, Baselines.load(contents), cohort, examples)
 
 
-def with_labels_settled(
-    settings: DiagnosisSettings, codebook: Codebook, cohort: Cohort, dataset: Dataset
-) -> DiagnosisSettings:
-    labels = settings.labels or ("ccs" if codebook.has_icd else "code")
-    notes = dataset.summary.notes
-    if labels in ("ccs", "category") and not codebook.has_icd:
-        raise UserError(f"labels={labels} needs ICD codes, and these are not. Use --set labels=code.")
-    if settings.labels is None and "outcomes" in dataset.tables:
-        notes.append("The outcomes table is not used. To predict its outcomes, give --set labels=outcomes.")
-    if labels == "ccs":
-        catalogue = codebook.catalogue
-        ungrouped = np.array([code in catalogue and not catalogue.group(code) for code in cohort.codes])
-        if (share := ungrouped[cohort.visits.values].mean()) > COMMONLY_UNGROUPED:
-            notes.append(
-                f"{share:.0%} of the codes are too short to fall in one CCS group, so their category is their label. "
-                "Consider --set labels=category."
-            )
-    output = "sigmoid" if labels == "outcomes" else settings.output
-    return settings.model_copy(update={"labels": labels, "output": output})
-
-
-def split_patients(cohort: Cohort, examples: Examples, settings: DiagnosisSettings, seed: int) -> Ints:
-    has_examples = np.bincount(examples.patients, minlength=len(cohort.patient_ids)) > 0
-    ids = pd.Series(cohort.patient_ids.ids)
-    parts = split_people(ids, has_examples, seed, settings.validation_share, settings.test_share)
-    if has_examples.sum() < MIN_PATIENTS or not (has_examples & (parts == Part.TRAINING)).any():
-        needed = "an outcome" if settings.labels == "outcomes" else "visits at two different times"
-        raise UserError(
-            f"Only {has_examples.sum()} of {len(ids):,} patients have {needed}, too few for a training, a validation "
-            f"and a test part. At least {MIN_PATIENTS} are needed. Are `patient_id` and `time` the right columns?"
-        )
-    return parts
+def notes_on(encoder: Encoder, cohort: Cohort) -> Iterator[str]:
+    codebook, codes = encoder.codebook, cohort.codes
+    if not codebook.own:
+        placed = sum(code in codebook.catalogue or len(codebook.lineage(code)) > 1 for code in codes)
+        yield f"The ontology places {placed:,} of {len(codes):,} codes."
+    for attribute in encoder.attributes.named:
+        kind = "numbers" if attribute.categories is None else f"{len(attribute.categories)} common categories"
+        yield f"The attribute {attribute.name} holds {kind}, and is missing in {attribute.missing_share:.1%} of visits."
+    if encoder.attributes.gap:
+        yield "The gap since the previous visit is an input."
 
 
 def learnable_outcomes(training: Examples) -> list[str]:
@@ -176,6 +165,6 @@ def learnable_outcomes(training: Examples) -> list[str]:
         if n_positive in (0, n_asked):
             raise UserError(
                 f"The outcome '{name}' is never {int(n_positive == 0)} in the training part, so it cannot be learnt. "
-                "The outcomes table needs rows with both values."
+                "The data needs examples with both values."
             )
     return training.labels.ids

@@ -9,7 +9,7 @@ from heedful.features.summary import Summary
 from heedful.features.table import Table
 from heedful.features.vocabulary import Vocabulary
 from heedful.graph.ontology import OwnOntology, dag_of
-from heedful.tasks.diagnoses.codebook import Codebook, split_prefix
+from heedful.tasks.diagnoses.codebook import Codebook
 
 
 def read_own_ontology(table: Table, codebook: Codebook, codes: Vocabulary, summary: Summary) -> OwnOntology:
@@ -30,10 +30,17 @@ def read_own_ontology(table: Table, codebook: Codebook, codes: Vocabulary, summa
     return ontology
 
 
+def read_concepts(table: Table, codes: Vocabulary) -> OwnOntology:
+    """A format's names and graph, less the names of codes that the data lacks."""
+    frame = table.frame
+    in_use = frame["child"].isin([*codes, *frame["parent"].unique()]) | (frame["parent"] != "")
+    return OwnOntology(frame[in_use].drop_duplicates().sort_values(["child", "parent", "name"], ignore_index=True))
+
+
 def id_of(node: str, children: list[str], codebook: Codebook, codes: Vocabulary, origin: str) -> str:
     """A group that is merely numbered like a code, such as `1.1`, keeps its own name."""
     readings = codebook.readings(node, None)
-    carries_system = split_prefix(node, codebook.systems)[0] is not None
+    carries_system = codebook.split_prefix(node, codebook.systems)[0] is not None
     if not carries_system:
         readings = {system: code for system, code in readings.items() if system in codebook.systems}
     if children and not carries_system:

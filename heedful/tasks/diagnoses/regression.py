@@ -13,8 +13,10 @@ from heedful.explain.predictor import best_first
 from heedful.features.ragged import Floats, Ints, Ragged, offsets_of, spans
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
-from heedful.tasks.diagnoses.cohort import Cohort, Examples
+from heedful.tasks.diagnoses.attributes import gaps_of
+from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder
+from heedful.tasks.diagnoses.examples import Examples
 from heedful.tasks.metrics import logistic_losses
 
 MAX_CONCEPTS = 3_000
@@ -25,18 +27,28 @@ LABELS_FOR_TUNING = 12
 
 
 class HistoryFeatures:
-    """For codes, categories and CCS groups: ever in the window, and in the last visit. Then the log visit count."""
+    """For codes, categories and CCS groups: ever in the window, and in the last visit. Then the log visit count,
+    and the last visit's attributes and gap, as the network has them.
+    """
 
     def __init__(self, encoder: Encoder, cohort: Cohort, concepts: Vocabulary) -> None:
         members = Ragged.from_lists(concepts.known_rows(encoder.codebook.rolled_up(code)) for code in cohort.codes)
         self.by_visit = (cohort.visits.matrix(len(cohort.codes)) @ members.matrix(len(concepts))).sign()
-        self.window = encoder.settings.window
+        self.window, self.attributes, self.values = (
+            encoder.settings.window,
+            encoder.attributes,
+            encoder.values_of(cohort),
+        )
+        self.gaps = gaps_of(self.values[:, -1], cohort.first_visits[:-1])
 
     def of(self, examples: Examples) -> sparse.csr_array:
         starts = np.maximum(examples.starts, examples.ends - self.window)
         lengths = examples.ends - starts
         in_history = Ragged(spans(starts, examples.ends)[1], offsets_of(lengths)).matrix(self.by_visit.shape[0])
         blocks = [(in_history @ self.by_visit).sign(), self.by_visit[examples.ends - 1], np.log(lengths)[:, None]]
+        blocks.append(
+            self.attributes.features(self.values[examples.ends - 1, :-1], self.gaps[examples.ends - 1], centred=False)
+        )
         stacked = sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr", dtype=np.float32)
         indices, offsets = sparse.safely_cast_index_arrays(stacked, np.int32)
         return sparse.csr_array((stacked.data, indices, offsets), stacked.shape)
@@ -53,9 +65,9 @@ class Regression:
 
     @classmethod
     def fit(
-        cls, encoder: Encoder, cohort: Cohort, training: Examples, validation: Examples, rates: Floats
+        cls, encoder: Encoder, cohort: Cohort, training: Examples, validation: Examples, visits: Ints, rates: Floats
     ) -> Regression:
-        concepts = common_concepts(encoder, cohort, training)
+        concepts = common_concepts(encoder, cohort, visits)
         features = HistoryFeatures(encoder, cohort, concepts)
         train, check = LabelledRows(features, training), LabelledRows(features, validation)
         learnable = [label for label in encoder.labels if train.rarer_class(label) >= MIN_CASES]
@@ -129,9 +141,8 @@ def best_strength(training: LabelledRows, validation: LabelledRows, labels: list
     return best
 
 
-def common_concepts(encoder: Encoder, cohort: Cohort, training: Examples) -> Vocabulary:
+def common_concepts(encoder: Encoder, cohort: Cohort, visits: Ints) -> Vocabulary:
     concepts = Vocabulary.of(concept for code in cohort.codes for concept in encoder.codebook.rolled_up(code))
-    visits = np.flatnonzero(np.isin(cohort.patients, training.patients))
     counts = HistoryFeatures(encoder, cohort, concepts).by_visit[visits].sum(0)
     rows = best_first(counts, MAX_CONCEPTS)
     return Vocabulary.of(concepts[row] for row in rows if counts[row] >= MIN_CASES)

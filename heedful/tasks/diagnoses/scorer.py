@@ -1,59 +1,36 @@
-"""Reads a diagnosis request, and scores its visits and codes under keep-masks."""
+"""Scores a diagnosis request's visits, codes, attributes and dates under keep-masks."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from scipy.special import expit
-from torch import Tensor
 
 from heedful.bundle import Contents
-from heedful.errors import RequestError
 from heedful.explain.messages import Evidence
 from heedful.explain.scorer import Attended, Inputs, Reading, Scorer, Trial, choose_labels
-from heedful.features.icd import ICD_SYSTEMS, system_prefix
+from heedful.features.icd import ICD_SYSTEMS
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.models.visits import VisitOutput
+from heedful.tasks.diagnoses.attributes import gaps_of
 from heedful.tasks.diagnoses.batches import lineage_tensors, visit_batch
-from heedful.tasks.diagnoses.codebook import split_prefix
-from heedful.tasks.diagnoses.encoder import Encoder
+from heedful.tasks.diagnoses.encoder import Encoder, Histories
+from heedful.tasks.diagnoses.reading import AMBIGUOUS, Code, History, read_history
 from heedful.tasks.diagnoses.request import DiagnosisRequest, Visit
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
-from heedful.tasks.history import oldest_first, within_window
 from heedful.tasks.task import to_device, with_weights
 
 CACHED_CODES = 100_000
 VISITS_A_PASS = 8_192
-AMBIGUOUS = "This code is valid in more than one system. Give the visit's `system`."
-
-
-@dataclass(frozen=True, eq=False)
-class Code:
-    id: str
-    name: str | None
-    vector: Tensor
-    recurring_label: int
-    ancestors: list[Evidence] | None
-
-
-@dataclass(frozen=True)
-class History:
-    """The visits and codes in use, oldest first, with their columns in a keep-mask."""
-
-    visit_names: list[str]
-    visit_columns: Ints
-    codes: list[Code]
-    code_columns: Ints
-    code_visits: Ints
-
-    def kept_codes(self, keep: Bools) -> Bools:
-        return keep[:, self.code_columns] & keep[:, self.visit_columns[self.code_visits]]
 
 
 class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
@@ -62,9 +39,7 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
     def __init__(self, contents: Contents, settings: DiagnosisSettings, device: torch.device) -> None:
         self.encoder, self.device = Encoder.load(contents, settings), device
         self.codebook, self.settings = self.encoder.codebook, settings
-        self.network = with_weights(
-            settings.network(len(self.encoder.nodes), len(self.encoder.labels)), contents, device
-        )
+        self.network = with_weights(self.encoder.network(), contents, device)
         self.common_codes = contents.facts["common_codes"]
         self.base_rates = expit(contents.weights["base_log_odds"])
         self.label_names = [self.codebook.name(label) or label for label in self.encoder.labels]
@@ -92,52 +67,29 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
         readings = self.codebook.readings(text, system)
         valid = [name for name, code in readings.items() if name in ICD_SYSTEMS or self.code(code)]
         likely = [name for name in valid if name in self.codebook.systems] or valid
+        # Most four-digit diagnoses are spelt like a procedure too. Only one that training saw makes that unclear.
+        likely = [
+            name for name in likely if name not in self.codebook.inputs or readings[name] in self.encoder.nodes
+        ] or likely
         if len(likely) > 1:
             return AMBIGUOUS
         if likely and (meaning := self.code(readings[likely[0]])):
             return meaning
-        named = split_prefix(text.strip(), self.codebook.systems)[0] or (system_prefix(system) if system else None)
+        named = self.codebook.split_prefix(text.strip(), self.codebook.systems)[0] or (
+            system and self.codebook.prefix(system)
+        )
         if named and named not in self.codebook.systems and not (named in ICD_SYSTEMS and self.codebook.has_icd):
             return "of a code system that this model was not trained on"
-        if readings:
+        if any(name not in self.codebook.inputs or name == named for name in readings):
             return "not seen in training"
         return f"not a known {ICD_SYSTEMS[named].title if named else 'ICD-9 or ICD-10'} code"
 
     def read(self, request: DiagnosisRequest) -> Reading[History]:
         inputs = Inputs()
-        usable = []
-        for pointer, visit in [*oldest_first("history", request.history), *oldest_first("recent", request.recent)]:
-            if codes := self._read_codes(pointer, visit, inputs):
-                usable.append((pointer, (visit, codes)))
-            else:
-                inputs.ignore(pointer, "no usable code")
-        names, visit_columns, used, code_columns, code_visits = [], [], [], [], []
-        for place, (pointer, (visit, codes)) in enumerate(within_window(usable, self.settings.window, inputs)):
-            names.append(f"{place + 1}" if visit.time is None else str(visit.time))
-            visit_columns.append(inputs.use(pointer))
-            for code_pointer, code in codes.values():
-                used.append(code)
-                code_columns.append(inputs.use(code_pointer))
-                code_visits.append(place)
-        columns = (np.array(values, dtype=np.int64) for values in (visit_columns, code_columns, code_visits))
-        history = History(names, next(columns), used, *columns)
+        history = read_history(request, self.meaning, self.encoder.attributes, self.settings.window, inputs)
         return Reading(
             inputs, *choose_labels(self.encoder.labels, request.candidates, request.exclude, inputs), history
         )
-
-    def _read_codes(self, visit_pointer: str, visit: Visit, inputs: Inputs) -> dict[str, tuple[str, Code]]:
-        codes: dict[str, tuple[str, Code]] = {}
-        for position, text in enumerate(visit.codes):
-            pointer, meaning = f"{visit_pointer}/codes/{position}", self.meaning(text, visit.system)
-            if meaning == AMBIGUOUS:
-                raise RequestError(pointer, AMBIGUOUS)
-            if isinstance(meaning, str):
-                inputs.ignore(pointer, meaning)
-            elif meaning.id in codes:
-                inputs.ignore(pointer, "repeated")
-            else:
-                codes[meaning.id] = (pointer, meaning)
-        return codes
 
     def score(self, trials: Sequence[Trial[History]]) -> list[Floats]:
         scores = [np.tile(self.base_rates[trial.labels], (len(trial.keep), 1)) for trial in trials]
@@ -151,18 +103,20 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
     def _run(self, trials: Sequence[Trial[History]]) -> VisitOutput:
         """One example for each mask. Every mask must keep a code."""
         table: dict[Code, int] = {}
-        rows, visit_sizes, lengths = [], [], []
+        rows, visit_sizes, lengths, values = [], [], [], []
         for trial in trials:
             history = trial.reading.content
             masks, codes = history.kept_codes(trial.keep).nonzero()
             rows.append(np.array([table.setdefault(code, len(table)) for code in history.codes])[codes])
-            n_visits = len(history.visit_names)
+            n_visits = len(history.visits)
             sizes = np.bincount(masks * n_visits + history.code_visits[codes], minlength=len(trial.keep) * n_visits)
             visit_sizes.append(sizes[sizes > 0])
+            values.append(history.kept_values(trial.keep).reshape(len(sizes), -1)[sizes > 0])
             lengths.append((sizes.reshape(-1, n_visits) > 0).sum(1))
         visits = Ragged(np.concatenate(rows), offsets_of(np.concatenate(visit_sizes)))
         bounds = offsets_of(np.concatenate(lengths))
-        batch = visit_batch(visits, bounds[:-1], bounds[1:], np.array([code.recurring_label for code in table]))
+        histories = Histories(visits, bounds[:-1], bounds[1:], np.concatenate(values))
+        batch = visit_batch(histories, np.array([code.recurring_label for code in table]), self.encoder.attributes)
         return self.network.predict(torch.stack([code.vector for code in table]), to_device(batch, self.device))
 
     def evidence(self, trial: Trial[History]) -> list[list[Evidence]]:
@@ -174,19 +128,46 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
                 kind="code", input=pointers[history.code_columns[n]], id=code.id, name=code.name, parts=code.ancestors
             )
             parts.setdefault(int(history.code_visits[n]), []).append(node)
+        values = history.kept_values(trial.keep)[0][list(parts)]
+        for place, nodes in zip(parts, self._value_nodes(history, list(parts), values, pointers), strict=True):
+            parts[place] += nodes
         attention = self._run([trial]).attention if parts else None
         weights = [None] * len(parts) if attention is None or not attention.any() else attention[0].tolist()
         tree = [
             Evidence(
                 kind="visit",
                 input=pointers[history.visit_columns[n]],
-                name=history.visit_names[n],
+                name=f"{n + 1}" if history.visits[n].time is None else str(history.visits[n].time),
                 attention=weight,
                 parts=codes,
             )
             for (n, codes), weight in zip(parts.items(), weights, strict=True)
         ]
         return [tree] * len(trial.labels)
+
+    def _value_nodes(
+        self, history: History, places: list[int], values: Floats, pointers: list[str]
+    ) -> Iterator[list[Evidence]]:
+        """Each kept visit's attributes, and its date where that gives a gap before or after it."""
+        gaps = gaps_of(np.append(values[:, -1], np.nan), np.zeros(1, dtype=np.int64)).tolist()
+        for place, row, (before, after) in zip(places, values.tolist(), pairwise(gaps), strict=True):
+            columns = history.value_columns[place]
+            nodes = [
+                Evidence(kind="attribute", input=pointers[column], id=attribute.name, name=attribute.shown(value))
+                for attribute, value, column in zip(self.encoder.attributes.named, row, columns, strict=False)
+                if not math.isnan(value)
+            ]
+            if not (math.isnan(before) and math.isnan(after)):
+                name = (
+                    "The date from which the next gap counts"
+                    if math.isnan(before)
+                    else f"{round(before):,} day{'s' * (round(before) != 1)} after the previous visit"
+                )
+                nodes.append(Evidence(kind="gap", input=pointers[columns[-1]], name=name))
+            yield nodes
+
+    def described(self) -> dict[str, Any]:
+        return {"attributes": self.encoder.attributes.described()}
 
     def label(self, reading: Reading[History], row: int) -> tuple[str, str | None]:
         return self.encoder.labels[row], self.label_names[row]
@@ -212,14 +193,18 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
 
     def example(self) -> dict[str, Any]:
         """Four of the commonest codes, and the three common ones that raise some score the most, all of one system."""
-        system = split_prefix(self.common_codes[0])[0]
-        common = [code for code in self.common_codes if split_prefix(code)[0] == system]
+        by_system = defaultdict(list)
+        for code in sorted(self.common_codes, key=lambda code: not self.codebook.is_diagnosis(code)):
+            by_system[self.codebook.split_prefix(code)[0]].append(code)
+        common = next(iter(by_system.values()))
         readings = [self.read(DiagnosisRequest(history=[Visit(codes=[code])])) for code in common]
         scores = self.score([Trial(r, np.ones((1, len(r.inputs.pointers)), dtype=bool), r.labels) for r in readings])
         lifts = (np.concatenate(scores) - self.base_rates).max(1)
         codes = list(dict.fromkeys([*(common[n] for n in np.argsort(-lifts)[:3]), *common]))[:7]
         visits = {"2024-01-15": codes[2::3], "2024-04-02": codes[1::3], "2024-09-20": codes[::3]}
-        return {"history": [{"time": time, "codes": own} for time, own in visits.items() if own]}
+        typical = {a.name: a.typical() for a in self.encoder.attributes.named if a.typical() is not None}
+        attributes = {"attributes": typical} if typical else {}
+        return {"history": [{"time": time, "codes": own, **attributes} for time, own in visits.items() if own]}
 
     def directory(self) -> dict[str, str]:
         icd = self.codebook.catalogue.table
@@ -251,9 +236,9 @@ def passes(trials: Sequence[Trial[History]]) -> list[list[tuple[int, Ints]]]:
     """The masks that keep a code, as (trial, masks), in groups of similar length and bounded size."""
     groups: list[list[tuple[int, Ints]]] = []
     n_masks = shortest = 0
-    for n in sorted(range(len(trials)), key=lambda n: len(trials[n].reading.content.visit_names)):
+    for n in sorted(range(len(trials)), key=lambda n: len(trials[n].reading.content.visits)):
         history = trials[n].reading.content
-        live, length = np.flatnonzero(history.kept_codes(trials[n].keep).any(1)), len(history.visit_names)
+        live, length = np.flatnonzero(history.kept_codes(trials[n].keep).any(1)), len(history.visits)
         step = max(1, VISITS_A_PASS // max(1, length, len(history.codes) // 32))
         for masks in (live[start : start + step] for start in range(0, len(live), step)):
             if not groups or n_masks + len(masks) > step or length > 2 * shortest:

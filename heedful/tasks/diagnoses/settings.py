@@ -2,30 +2,121 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 from scipy import sparse
 
+from heedful.features.columns import squeezed
 from heedful.graph.glove import glove
 from heedful.models.dipole import Dipole, DipoleShape
 from heedful.models.gram import Gram, GramShape
-from heedful.models.visits import VisitNetwork, VisitShape
+from heedful.models.visits import AttributeLayout, VisitNetwork, VisitShape
 from heedful.tasks.diagnoses.codebook import Codebook, LabelKind
 from heedful.tasks.settings import Range, Settings, Space
 
-PAPERS = {"recurrence": False, "output": "softmax", "min_count": 1, "visit_dropout": 0.0, "averaging": 0.0}
+PAPERS = {
+    "recurrence": False,
+    "output": "softmax",
+    "min_count": 1,
+    "visit_dropout": 0.0,
+    "averaging": 0.0,
+    "gaps": False,
+}
 MAX_GLOVE_VISITS = 100_000
+OWN_COLUMNS = ("patient_id", "time", "code", "visit_id", "system")
+KINDS = ("number", "category")
+
+
+def listed(given: Any) -> Any:
+    names = str(given).split(",") if isinstance(given, str | int | float) else given or ()
+    return tuple(filter(None, (str(name).strip() for name in names)))
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
 class DiagnosisSettings(Settings, VisitShape):
     READING: ClassVar[tuple[str, ...]] = (*Settings.READING, "system")
 
+    FORMER: ClassVar[Mapping[str, Any]] = {"gaps": False, "procedures_and_drugs": False}
+
     labels: LabelKind | None = Field(None, description="What is predicted. Default: `ccs` for ICD, otherwise `code`.")
+    onset: Names = Field((), description="Predict the first diagnosis in these groups or codes, such as CCS:108.")
+    outcome: str | None = Field(
+        None, description="Predict a column of `visits`: COLUMN, or COLUMN=VALUE for one value."
+    )
+    horizon_days: int | None = Field(
+        None, ge=1, le=36_500, description="How far ahead. Default: the next visit, 30 for readmission, 365 for onset."
+    )
+    split: Literal["patient", "time"] = Field("patient", description="`time` tests on the latest period.")
+    attributes: Names = Field(
+        (), description="Columns of `visits` to use as inputs, each NAME, NAME:number or NAME:category."
+    )
+    trusted: Names = Field((), description="Attributes to use even though they seem to give the answer away.")
+    gaps: bool = Field(True, description="Use the days since the previous visit, where times are dates.")
+    procedures_and_drugs: bool = Field(
+        True, description="Read a format's, and know such systems by name, as inputs only."
+    )
+    input_systems: Names = Field((), description="Further code systems that are inputs and never predicted.")
+    omop_codes: Literal["standard", "source"] = Field("standard", description="Which codes --format omop reads.")
     system: str | None = Field(None, description="The code system of rows that name none.")
     window: int = Field(50, ge=1, description="How many of the newest visits are used.")
     min_count: int = Field(2, ge=1, description="A code in fewer visits than this is known only by its ancestors.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_labels(cls, given: dict[str, Any]) -> dict[str, Any]:
+        if str(given.get("split")) in ("visit", "visits", "row", "rows", "random"):
+            raise ValueError(
+                f"split={given['split']} would give answers away, since a patient's later visits would train the model "
+                "that predicts their earlier ones. Use patient or time"
+            )
+        for setting, labels in (("onset", "onset"), ("outcome", "outcomes")):
+            if given.get(setting):
+                if given.get("labels") not in (None, labels):
+                    raise ValueError(f"{setting} needs labels={labels}")
+                given = given | {"labels": labels}
+        return given
+
+    @model_validator(mode="after")
+    def _check_names(self) -> Self:
+        if self.labels == "onset" and not self.onset:
+            raise ValueError("labels=onset needs a group, such as onset=CCS:108")
+        keys = [squeezed(name) for name in self.attribute_kinds]
+        if self.outcome_column and squeezed(self.outcome_column) in keys:
+            raise ValueError(f"The attribute '{self.outcome_column}' is the outcome, and would give the answer away")
+        for name in (*self.attribute_kinds, self.outcome_column):
+            if squeezed(name) in map(squeezed, OWN_COLUMNS):
+                raise ValueError(f"'{name}' already has a meaning in `visits`, so it cannot be an attribute or outcome")
+        if len(set(keys)) < len(self.attributes):
+            raise ValueError("An attribute is named twice")
+        return self
+
+    @property
+    def attribute_kinds(self) -> dict[str, str | None]:
+        parts = (text.rpartition(":") for text in self.attributes)
+        return dict(
+            (name.strip(), kind) if kind in KINDS and name else (name + colon + kind, None)
+            for name, colon, kind in parts
+        )
+
+    @property
+    def outcome_column(self) -> str | None:
+        return self.outcome and self.outcome.partition("=")[0].strip()
+
+    @property
+    def predicts_outcomes(self) -> bool:
+        return self.labels in ("outcomes", "readmission", "onset")
+
+    @property
+    def looks_ahead(self) -> bool:
+        """Whether answers are cut from the days that follow, and so depend on follow-up."""
+        return self.labels in ("readmission", "onset") or (self.horizon_days is not None and self.labels != "outcomes")
+
+    def for_scoring(self) -> Self:
+        return self.model_copy(update={"labels": None, "outcome": None, "horizon_days": None})
 
     def search(self) -> Space:
         return super().search() | {
@@ -35,7 +126,7 @@ class DiagnosisSettings(Settings, VisitShape):
         }
 
     @abstractmethod
-    def network(self, n_nodes: int, n_labels: int) -> VisitNetwork: ...
+    def network(self, n_nodes: int, n_labels: int, attributes: AttributeLayout) -> VisitNetwork: ...
 
     @abstractmethod
     def lineage(self, codebook: Codebook, code: str) -> list[str]:
@@ -56,8 +147,8 @@ class DipoleSettings(DipoleShape, DiagnosisSettings):
     def search(self) -> Space:
         return super().search() | {"attention": ("concat", "general", "location")}
 
-    def network(self, n_nodes: int, n_labels: int) -> Dipole:
-        return Dipole(self, n_nodes, n_labels)
+    def network(self, n_nodes: int, n_labels: int, attributes: AttributeLayout) -> Dipole:
+        return Dipole(self, n_nodes, n_labels, attributes)
 
     def lineage(self, codebook: Codebook, code: str) -> list[str]:
         return codebook.rolled_up(code) if self.roll_up else [code]
@@ -68,11 +159,11 @@ class GramSettings(GramShape, DiagnosisSettings):
 
     initialisation: Literal["glove", "random"] = Field("glove", description="`glove` is the paper's GRAM+.")
 
-    def network(self, n_nodes: int, n_labels: int) -> Gram:
-        return Gram(self, n_nodes, n_labels)
+    def network(self, n_nodes: int, n_labels: int, attributes: AttributeLayout) -> Gram:
+        return Gram(self, n_nodes, n_labels, attributes)
 
     def lineage(self, codebook: Codebook, code: str) -> list[str]:
-        return codebook.ontology.lineage(code)
+        return codebook.lineage(code)
 
     def initialise(self, network: Gram, node_counts: sparse.csr_array, rng: np.random.Generator) -> None:
         if self.initialisation == "glove":

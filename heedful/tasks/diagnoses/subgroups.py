@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 
 from heedful.features.dataset import Dataset
-from heedful.features.times import COMPACT_DATE, WHOLE_DATE
+from heedful.features.table import MISSING
+from heedful.features.times import look_like_dates
 from heedful.features.vocabulary import Vocabulary
 
 MAX_GROUPS = 12
-MISSING = "not given"
+NOT_GIVEN = "not given"
 
 
 def read_subgroups(dataset: Dataset, patient_ids: Vocabulary) -> pd.DataFrame:
@@ -29,16 +30,15 @@ def read_subgroups(dataset: Dataset, patient_ids: Vocabulary) -> pd.DataFrame:
 
 
 def groups_of(column: str, cells: pd.Series) -> pd.Series | None:
-    given = cells[~cells.str.upper().isin(["", "NA", "N/A", "NULL"])]
-    is_date = given.str.contains(rf"{WHOLE_DATE}|^{COMPACT_DATE}$|^\d{{1,2}}[./-]\d{{1,2}}[./-]\d").any()
+    given = cells[~cells.str.lower().isin(MISSING)]
     is_id = re.search(r"(^|_)(id|mrn)$", column) or given.str.fullmatch(r"\d{7,}").all()  # or a time in seconds
-    if is_date or is_id or given.nunique() < 2:
+    if look_like_dates(given) or is_id or given.nunique() < 2:
         return None
     if given.nunique() <= MAX_GROUPS:
-        return cells.replace("", MISSING)
+        return cells.replace("", NOT_GIVEN)
     numbers = pd.to_numeric(given, errors="coerce")
     if not np.isfinite(numbers).all():
-        return cells.replace("", MISSING) if given.nunique() <= len(given) / 20 else None
+        return cells.replace("", NOT_GIVEN) if given.nunique() <= len(given) / 20 else None
     edges = sorted({float(f"{edge:.3g}") for edge in numbers.quantile([0.25, 0.5, 0.75])})
     names = [
         f"under {edges[0]:g}",
@@ -46,4 +46,4 @@ def groups_of(column: str, cells: pd.Series) -> pd.Series | None:
         f"{edges[-1]:g} or more",
     ]
     bands = pd.cut(numbers, [-np.inf, *edges, np.inf], right=False, labels=names).reindex(cells.index)
-    return bands.cat.add_categories(MISSING).fillna(MISSING)
+    return bands.cat.add_categories(NOT_GIVEN).fillna(NOT_GIVEN)

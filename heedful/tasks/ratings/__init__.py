@@ -15,7 +15,7 @@ from heedful.tasks.task import Task
 RATINGS = Task(
     name="ratings",
     models={"dattn": DattnSettings},
-    layout=Layout(
+    layout=lambda settings: Layout(
         tables=(
             TableSpec("reviews", ("user_id", "item_id", "rating", "text"), ("time",)),
             TableSpec("items", ("item_id", "title")),

@@ -15,7 +15,7 @@ from heedful.tasks.task import Task
 RECOMMENDATIONS = Task(
     name="recommendations",
     models={"acf": AcfSettings},
-    layout=Layout(
+    layout=lambda settings: Layout(
         tables=(
             INTERACTIONS,
             TableSpec("items", ("item_id",), ("title", "image")),

@@ -28,7 +28,7 @@ def impressions_of(dataset, items):
 
 
 def read(text):
-    return impressions_of(read_dataset(Source(table(text)), CLICKS.layout), Vocabulary("abcdef"))
+    return impressions_of(read_dataset(Source(table(text)), CLICKS.layout(None)), Vocabulary("abcdef"))
 
 
 def test_a_history_holds_only_clicks_strictly_before_the_impression():
@@ -79,7 +79,8 @@ def test_titles_without_mentions_are_linked_by_names_that_usually_mean_their_ent
     mentions = table("item_id,entity_id,text\n1,usa,US\n1,tokyo,東京\n2,york,York\n3,nyc,New York\n4,york,York")
     _, entities = catalogue_of(
         read_dataset(
-            Source(DATA | {"items": items, "mentions": mentions, "triples": table("head,relation,tail")}), CLICKS.layout
+            Source(DATA | {"items": items, "mentions": mentions, "triples": table("head,relation,tail")}),
+            CLICKS.layout(None),
         )
     )
     assert entities[4] == {"nyc": [2, 3], "tokyo": [4, 5]}
@@ -88,7 +89,7 @@ def test_titles_without_mentions_are_linked_by_names_that_usually_mean_their_ent
 def written(folder, format_=None, **files):
     for name, text in files.items():
         (folder / ".".join(name.rsplit("_", 1))).write_text(text)
-    return read_dataset(Source(folder, format_), CLICKS.layout)
+    return read_dataset(Source(folder, format_), CLICKS.layout(None))
 
 
 TEXAS = json.dumps([{"Label": "State of Texas", "WikidataId": "Q1", "SurfaceForms": ["Texas"]}])

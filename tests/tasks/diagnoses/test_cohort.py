@@ -10,17 +10,21 @@ from heedful.features.icd import built_in_catalogue
 from heedful.features.splits import Part
 from heedful.tasks.diagnoses import DIAGNOSES, sample
 from heedful.tasks.diagnoses.codebook import Codebook
-from heedful.tasks.diagnoses.cohort import cut_examples, read_cohort
+from heedful.tasks.diagnoses.cohort import read_cohort
 from heedful.tasks.diagnoses.settings import GramSettings
+from heedful.tasks.diagnoses.targets import cut_examples
 from tests.helpers import experiment_of, table
 
 
 def read(visits, outcomes=None, **settings):
     """Each example as (history, true labels), and the summary."""
     tables = {"visits": table(visits)} | ({"outcomes": table(outcomes)} if outcomes else {})
-    dataset, chosen = read_dataset(Source(tables), DIAGNOSES.layout), GramSettings.of({"labels": "code"} | settings)
+    dataset, chosen = (
+        read_dataset(Source(tables), DIAGNOSES.layout(GramSettings())),
+        GramSettings.of({"labels": "code"} | settings),
+    )
     cohort = read_cohort(dataset, chosen)
-    cut = cut_examples(cohort, dataset, Codebook(cohort.systems, built_in_catalogue()), chosen)
+    cut = cut_examples(cohort, dataset, Codebook(cohort.systems, built_in_catalogue(), chosen), chosen)
     histories = [
         [" ".join(cohort.codes[code] for code in cohort.visits[visit]) for visit in range(start, end)]
         for start, end in zip(cut.starts, cut.ends, strict=True)
@@ -30,7 +34,7 @@ def read(visits, outcomes=None, **settings):
 
 def codes_of(*codes, **settings):
     visits = pd.DataFrame({"patient_id": "p", "time": range(len(codes)), "code": codes})
-    cohort = read_cohort(read_dataset(Source(visits), DIAGNOSES.layout), GramSettings.of(settings))
+    cohort = read_cohort(read_dataset(Source(visits), DIAGNOSES.layout(GramSettings())), GramSettings.of(settings))
     return [cohort.codes[row] for row in cohort.visits.values]
 
 

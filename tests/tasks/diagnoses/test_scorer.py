@@ -59,11 +59,12 @@ def test_a_visit_beyond_the_window_does_not_replace_a_removed_one(gram):
 
 def test_times_order_a_history_and_recent_follows_it(gram):
     late, early = {"codes": ["311"], "time": "2020-03-01"}, {"codes": ["410.71"], "time": "2020-01-01T10:00:00+02:00"}
-    same = [history("410.71", "311"), {**history(), "history": [late, early]}]
-    same.append({**history("410.71"), "recent": [late]})
+    same = [history() | fields for fields in ({"history": [early, late]}, {"history": [late, early]})]
+    same.append(history() | {"history": [early], "recent": [late]})
     first, *others = map(scores_of, gram.predict(same))
     assert others == [pytest.approx(first)] * 2
-    assert first != pytest.approx(scores_of(gram.predict(history("311", "410.71"))))
+    swapped = [late | {"time": early["time"]}, early | {"time": late["time"]}]
+    assert first != pytest.approx(scores_of(gram.predict(history() | {"history": swapped})))
 
 
 def test_candidates_exclude_k_and_explain_top(gram):
@@ -81,7 +82,7 @@ def test_candidates_exclude_k_and_explain_top(gram):
         ({"history": [{"codes": ["E030"]}]}, "/history/0/codes/0"),
         ({"history": [{"codes": [], "time": "03/04/2020"}]}, "/history/0/time"),
         ({"history": [{"codes": [], "time": True}]}, "/history/0/time"),
-        ({"history": [{"codes": [], "time": 1}, {"codes": []}]}, "/history/1/time"),
+        ({"history": [{"codes": [], "time": 1}, {"codes": []}, {"codes": [], "time": 0}]}, "/history/1/time"),
         ({"history": [{"codes": [], "time": 1}, {"codes": [], "time": "2020-01-01"}]}, "/history/1/time"),
         ({"history": [], "user_id": "u"}, "/user_id"),
         ({"history": [], "model": "other"}, "/model"),

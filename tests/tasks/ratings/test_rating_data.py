@@ -97,7 +97,7 @@ YELP = {"user_id": "U", "business_id": "0439893577", "stars": 4.0, "text": "Good
 def test_published_review_files(tmp_path, format_, files):
     for name, row in files.items():
         (tmp_path / name).write_bytes(gzip.compress(json.dumps(row).encode()))
-    reviews, items = read_dataset(Source(tmp_path, format_), RATINGS.layout).tables.values()
+    reviews, items = read_dataset(Source(tmp_path, format_), RATINGS.layout(None)).tables.values()
     assert reviews.frame.drop(columns="time").to_numpy().tolist() == [["U", "0439893577", "4.0", "Good"]]
     assert reviews.numbers("time").tolist() == [1500000000]
     assert items.frame.to_numpy().tolist() == [["0439893577", "Toy"]]

@@ -93,7 +93,7 @@ def test_coverage_counts_distinct_items():
 def test_movielens_in_its_three_layouts(tmp_path, files):
     for name, text in files.items():
         (tmp_path / name).write_text(text, encoding="cp1252")
-    tables = read_dataset(Source(tmp_path, "movielens"), RECOMMENDATIONS.layout).tables
+    tables = read_dataset(Source(tmp_path, "movielens"), RECOMMENDATIONS.layout(None)).tables
     assert {name: rows.frame.to_numpy().tolist() for name, rows in tables.items()} == {
         "interactions": [["1", "7", "99"]],
         "items": [["7", "Amélie (2001)"]],

@@ -1,0 +1,66 @@
+"""For how long each patient was observed, and so which predictions have a known answer."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from heedful.features.dataset import Dataset
+from heedful.features.formats.clinical import Wanted
+from heedful.features.ragged import Bools, Floats, Ints
+from heedful.features.summary import Summary
+from heedful.features.times import DAY
+from heedful.tasks.diagnoses.cohort import Cohort
+from heedful.tasks.diagnoses.settings import DiagnosisSettings
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """In whole days since 1970."""
+
+    periods: pd.DataFrame  # patient, start, end
+    deaths: Floats  # for each patient; infinite if none is known
+    summary: Summary
+
+    @classmethod
+    def read(cls, dataset: Dataset, cohort: Cohort, settings: DiagnosisSettings) -> FollowUp:
+        """A patient with no period of their own is observed until the data ends."""
+        n_patients = len(cohort.patient_ids)
+        rows = pd.DataFrame({"patient": np.zeros(0, dtype=np.int64), "start": [], "end": [], "died": []})
+        if table := dataset.tables.get("follow_up"):
+            days = {name: Wanted(dates=settings.dates).seconds(table, name) // DAY for name in ("start", "end", "died")}
+            rows = pd.DataFrame({"patient": cohort.patient_ids.rows(table["patient_id"]), **days}).query("patient >= 0")
+        deaths = np.full(n_patients, np.inf)
+        np.fmin.at(deaths, rows["patient"], rows["died"])
+        periods = rows.dropna(subset="end").fillna({"start": -np.inf}).drop(columns="died")
+        others = pd.DataFrame({"patient": np.setdiff1d(np.arange(n_patients), periods["patient"]), "start": -np.inf})
+        others["end"] = np.inf if cohort.has_shifted_dates else cohort.times.max() // DAY
+        if len(others):
+            until = (
+                "for good, since shifted dates hide when the data ends"
+                if cohort.has_shifted_dates
+                else "until the last visit in the data"
+            )
+            dataset.summary.notes.append(
+                f"{len(others):,} patients with no end of follow-up are taken as observed {until}."
+            )
+        return cls(pd.concat([periods, others]), deaths, dataset.summary)
+
+    def known(self, patients: Ints, times: Floats, days: int, if_dead: Bools | bool = True) -> Bools:
+        """Whether the next days were all observed, whatever happened in them, or cases would be over-counted.
+
+        A death in those days ends them, so nothing is unobserved. `if_dead` says which such examples to keep.
+        """
+        today = times // DAY
+        pairs = pd.DataFrame({"patient": patients, "today": today}).reset_index().merge(self.periods, on="patient")
+        pairs = pairs[pairs["start"] <= pairs["today"]]
+        until = np.full(len(patients), -np.inf)
+        np.maximum.at(until, pairs["index"], pairs["end"])
+        deaths = self.deaths[patients]
+        dies = deaths <= today + days
+        known = np.where(dies, if_dead & (deaths > today) & (until >= deaths), until >= today + days)
+        self.summary.leave_out(f"examples of patients who died within {days} days", np.sum(dies & ~known))
+        self.summary.leave_out(f"examples with under {days} days of follow-up", np.sum(~dies & ~known))
+        return known

@@ -1,0 +1,75 @@
+"""Refusing an attribute that gives the answer away."""
+
+import numpy as np
+
+from heedful.errors import UserError
+from heedful.features.columns import column_key
+from heedful.features.ragged import Floats
+from heedful.tasks import metrics
+from heedful.tasks.diagnoses.attribute_columns import AttributeColumn
+from heedful.tasks.diagnoses.cohort import Cohort
+from heedful.tasks.diagnoses.encoder import Encoder
+from heedful.tasks.diagnoses.examples import Examples
+
+# Nothing that is known beforehand separates a clinical outcome this well.
+PERFECT = 0.995
+MIN_CASES = 15
+NEARLY_ALWAYS, NOT_ALWAYS = 0.95, 0.8
+
+
+def refuse_leaks(encoder: Encoder, cohort: Cohort, training: Examples) -> None:
+    trusted, values = set(map(column_key, encoder.settings.trusted)), encoder.values_of(cohort)
+    for place, attribute in enumerate(encoder.attributes.named):
+        if column_key(attribute.name) in trusted:
+            continue
+        latest = AttributeColumn(values[training.ends - 1, place], attribute.categories)
+        cause = (
+            outcome_in(attribute.name, latest, training)
+            if training.asked is not None
+            else diagnosis_in(latest, encoder, cohort, training)
+        )
+        if cause:
+            raise UserError(
+                f"The attribute '{attribute.name}' gives the answer away: {cause}. Leave it out of `attributes`. "
+                f"If it is really known beforehand, give --set trusted={attribute.name}."
+            )
+
+
+def outcome_in(name: str, column: AttributeColumn, training: Examples) -> str | None:
+    for outcome, truth in zip(training.labels, training.truth(training.labels).T, strict=True):
+        if column_key(outcome) == column_key(name):
+            return "it has the outcome's name"
+        if min(np.sum(truth == 1), np.sum(truth == 0)) >= MIN_CASES:
+            known = np.flatnonzero(~np.isnan(truth))
+            if separation(column.take(known), truth[known]) >= PERFECT:
+                return f"by itself it tells who has '{outcome}', almost without error"
+    return None
+
+
+def separation(column: AttributeColumn, truth: Floats) -> float:
+    """The best AUROC of the attribute alone, with a missing value at either end or as a category of its own."""
+    if column.categories is None:
+        scores = [np.nan_to_num(column.values, nan=end) for end in (-1e300, 1e300)]
+    else:
+        levels = np.nan_to_num(column.values, nan=-1).astype(np.int64) + 1
+        scores = [np.bincount(levels, truth)[levels] / np.bincount(levels)[levels]]
+    return max(0.5 + abs(metrics.auroc(score, truth).under(np.ones((1, len(truth))))[0] - 0.5) for score in scores)
+
+
+def diagnosis_in(column: AttributeColumn, encoder: Encoder, cohort: Cohort, training: Examples) -> str | None:
+    """Whether its values are codes, and those of the answer rather than of their own visit."""
+    readings = [[*encoder.codebook.readings(text, None).values(), text.upper()] for text in column.categories or []]
+    candidates = [training.labels.known_rows([*map(encoder.label_of, codes), *codes]) for codes in readings]
+    labels = np.array([*(rows[0] if rows else -1 for rows in candidates), -1])
+    named = labels[np.nan_to_num(column.values, nan=-1).astype(np.int64)] if readings else np.full(len(training), -1)
+    if len(rows := np.flatnonzero(named >= 0)) < max(MIN_CASES, len(training) / 2):
+        return None
+    own = cohort.visit_labels(training.labels.rows(map(encoder.label_of, cohort.codes))).take(training.ends - 1)
+    in_answer, in_own = (
+        (held.matrix(len(training.labels))[rows, named[rows]] > 0).mean() for held in (training.positives, own)
+    )
+    return (
+        "it holds a diagnosis of the visit to be predicted"
+        if in_answer > NEARLY_ALWAYS and in_own < NOT_ALWAYS
+        else None
+    )

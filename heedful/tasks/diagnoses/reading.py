@@ -1,0 +1,146 @@
+"""Reads a diagnosis request: the visits, codes, attributes and dates in use, and the reasons for the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from heedful.errors import RequestError
+from heedful.explain.messages import Evidence
+from heedful.explain.scorer import Inputs
+from heedful.features.columns import column_key
+from heedful.features.ragged import Bools, Floats, Ints
+from heedful.tasks.diagnoses.attributes import Attributes
+from heedful.tasks.diagnoses.request import DiagnosisRequest, Visit
+from heedful.tasks.history import escaped, moments_of, within_window
+
+AMBIGUOUS = "This code is valid in more than one system. Give the visit's `system`."
+NO_COLUMN = -1
+
+
+@dataclass(frozen=True, eq=False)
+class Code:
+    id: str
+    name: str | None
+    vector: Tensor
+    recurring_label: int
+    ancestors: list[Evidence] | None
+
+
+@dataclass(frozen=True)
+class History:
+    """The V visits in use, oldest first. Each input has its column in a keep-mask."""
+
+    visits: list[Visit]
+    visit_columns: Ints
+    codes: list[Code]
+    code_columns: Ints
+    code_visits: Ints
+    values: Floats  # V x (attributes, and then the time); NaN where missing
+    value_columns: Ints
+
+    def kept_codes(self, keep: Bools) -> Bools:
+        return keep[:, self.code_columns] & keep[:, self.visit_columns[self.code_visits]]
+
+    def kept_values(self, keep: Bools) -> Floats:
+        """Masks x V x (attributes, and then the time). What has no column is NaN already."""
+        return np.where(keep[:, self.value_columns], self.values, np.nan)
+
+
+Meaning = Callable[[str, str | None], Code | str]
+
+
+def read_history(
+    request: DiagnosisRequest, meaning: Meaning, attributes: Attributes, window: int, inputs: Inputs
+) -> History:
+    usable = []
+    for pointer, visit, date in [*in_order("history", request.history), *in_order("recent", request.recent)]:
+        if codes := read_codes(pointer, visit, meaning, inputs):
+            usable.append((pointer, (visit, date, codes)))
+        else:
+            inputs.ignore(pointer, "no usable code")
+    used = within_window(usable, window, inputs)
+    values = np.full((len(used), len(attributes.named) + 1), np.nan)
+    value_columns = np.full(values.shape, NO_COLUMN)
+    visit_columns, all_codes, code_columns, code_visits = [], [], [], []
+    latest = -np.inf
+    for place, (pointer, (visit, date, codes)) in enumerate(used):
+        visit_columns.append(inputs.use(pointer))
+        for code_pointer, code in codes.values():
+            all_codes.append(code)
+            code_columns.append(inputs.use(code_pointer))
+            code_visits.append(place)
+        for slot, (value_pointer, value) in read_attributes(pointer, visit, attributes, inputs).items():
+            values[place, slot], value_columns[place, slot] = value, inputs.use(value_pointer)
+        if attributes.gap and date is not None:
+            if date < latest:
+                raise RequestError(
+                    f"{pointer}/time", "A visit in `recent` must not be earlier than those in `history`."
+                )
+            values[place, -1], value_columns[place, -1], latest = date, inputs.use(f"{pointer}/time"), date
+    columns = (np.array(column, dtype=np.int64) for column in (visit_columns, code_columns, code_visits))
+    return History(
+        [visit for _, (visit, _, _) in used],
+        next(columns),
+        all_codes,
+        next(columns),
+        next(columns),
+        values,
+        value_columns,
+    )
+
+
+def in_order(field: str, visits: list[Visit]) -> list[tuple[str, Visit, float | None]]:
+    """Oldest first, each with its pointer and date. A time may be deleted, to check its effect."""
+    timed = {n: visit.time for n, visit in enumerate(visits) if visit.time is not None}
+    moments, are_dates = moments_of(field, timed)
+    order = sorted(moments, key=moments.__getitem__)
+    if len(timed) < len(visits):
+        if order != list(timed):
+            first = next(n for n in range(len(visits)) if n not in timed)
+            raise RequestError(
+                f"/{field}/{first}/time", "Give a time for every visit, or give the visits oldest first."
+            )
+        order = list(range(len(visits)))
+    return [(f"/{field}/{n}", visits[n], moments.get(n) if are_dates else None) for n in order]
+
+
+def read_codes(visit_pointer: str, visit: Visit, meaning: Meaning, inputs: Inputs) -> dict[str, tuple[str, Code]]:
+    codes: dict[str, tuple[str, Code]] = {}
+    for position, text in enumerate(visit.codes):
+        pointer, code = f"{visit_pointer}/codes/{position}", meaning(text, visit.system)
+        if isinstance(code, str):
+            if code == AMBIGUOUS:
+                raise RequestError(pointer, AMBIGUOUS)
+            inputs.ignore(pointer, code)
+        elif code.id in codes:
+            inputs.ignore(pointer, "repeated")
+        else:
+            codes[code.id] = (pointer, code)
+    return codes
+
+
+def read_attributes(
+    visit_pointer: str, visit: Visit, attributes: Attributes, inputs: Inputs
+) -> dict[int, tuple[str, float]]:
+    found: dict[int, tuple[str, float]] = {}
+    for name, given in (visit.attributes or {}).items():
+        pointer, slot = f"{visit_pointer}/attributes/{escaped(name)}", attributes.places.get(column_key(name))
+        try:
+            value = (
+                "not an attribute of this model"
+                if slot is None
+                else "repeated"
+                if slot in found
+                else attributes.named[slot].read(given)
+            )
+        except ValueError as error:
+            raise RequestError(pointer, str(error)) from None
+        if isinstance(value, str) or slot is None:
+            inputs.ignore(pointer, str(value))
+        else:
+            found[slot] = (pointer, value)
+    return found

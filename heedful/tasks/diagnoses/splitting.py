@@ -1,0 +1,83 @@
+"""The training, validation and test parts of a cohort: by patient, or with the latest period as the test part."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from heedful.errors import UserError
+from heedful.features.ragged import Bools, Ints
+from heedful.features.splits import Part, content_hash, split_by_time, split_people
+from heedful.features.summary import Summary
+from heedful.features.times import DAY
+from heedful.tasks.diagnoses.cohort import Cohort
+from heedful.tasks.diagnoses.examples import Examples, end_of_horizon
+from heedful.tasks.diagnoses.settings import DiagnosisSettings
+
+MIN_PATIENTS = 5
+
+
+@dataclass(frozen=True)
+class Split:
+    examples: dict[Part, Ints]
+    training_visits: Ints  # the only ones that vocabularies and statistics may come from
+    sentence: str
+
+
+def split_cohort(cohort: Cohort, examples: Examples, settings: DiagnosisSettings, seed: int, summary: Summary) -> Split:
+    if settings.split == "time":
+        return by_time(cohort, examples, settings, seed, summary)
+    parts = by_patient(cohort, examples.patients, settings, seed, settings.test_share)
+    rows = {part: np.flatnonzero(parts[examples.patients] == part) for part in Part}
+    return Split(rows, np.flatnonzero(parts[cohort.patients] == Part.TRAINING), "By patient: nobody is in two parts.")
+
+
+def by_patient(cohort: Cohort, patients: Ints, settings: DiagnosisSettings, seed: int, test_share: float) -> Ints:
+    has_examples: Bools = np.bincount(patients, minlength=len(cohort.patient_ids)) > 0
+    ids = pd.Series(cohort.patient_ids.ids)
+    parts = split_people(ids, has_examples, seed, settings.validation_share, test_share)
+    if has_examples.sum() < MIN_PATIENTS or not (has_examples & (parts == Part.TRAINING)).any():
+        needed = "visits at two different times"
+        if settings.predicts_outcomes or settings.looks_ahead:
+            needed = "an outcome" if settings.predicts_outcomes else f"{settings.horizon_days} days of follow-up"
+        needed += "" if test_share else " before the test period"
+        raise UserError(
+            f"Only {has_examples.sum()} of {len(ids):,} patients have {needed}, "
+            f"too few for a training, a validation and a test part. At least {MIN_PATIENTS} are needed. "
+            "Are `patient_id` and `time` the right columns?"
+        )
+    return parts
+
+
+def by_time(cohort: Cohort, examples: Examples, settings: DiagnosisSettings, seed: int, summary: Summary) -> Split:
+    """Training and validation share the earlier period by patient, and hold only answers known before it ends."""
+    if cohort.has_shifted_dates:
+        raise UserError(
+            "split=time cannot tell which patients came later: these dates lie in the future, so each patient's were "
+            "shifted, as in MIMIC. Use split=patient."
+        )
+    if len(np.unique(examples.times)) < len(Part):
+        raise UserError("split=time needs examples at three or more different times. Check `time`.")
+    is_test = split_by_time(examples.times, 0, settings.test_share) == Part.TEST
+    start, days = examples.times[is_test].min(), settings.horizon_days
+    is_earlier = (end_of_horizon(examples.times, days) if days else examples.times) < start
+    summary.leave_out("earlier examples whose answer lies in the test period", np.sum(~is_test & ~is_earlier))
+    length = f", of {(examples.times.max() - start) / DAY + 1:,.0f} days" if cohort.times_are_dates else ""
+    sentence = f"By time: the test part is the latest period{length}. Earlier answers train and validate, by patient."
+    if settings.predicts_outcomes and not days:
+        # An earlier outcome may reach any distance into the test period, and so give away its patient's later one.
+        is_tested = (content_hash(pd.Series(cohort.patient_ids.ids), seed + 1) % 3 == 0)[examples.patients]
+        summary.leave_out(
+            "examples, so that no patient is in both periods", np.sum(np.where(is_tested, is_earlier, is_test))
+        )
+        summary.notes.append(
+            "To use every patient in both periods, say how far an outcome looks ahead with --set horizon_days=N."
+        )
+        sentence += " A random third of the patients are tested, and only the others train."
+        is_test, is_earlier = is_test & is_tested, is_earlier & ~is_tested
+        if not is_test.any():
+            raise UserError("The latest period has too few patients to test on. Raise --set test_share.")
+    parts = by_patient(cohort, examples.patients[is_earlier], settings, seed, test_share=0)
+    rows = {part: np.flatnonzero(is_earlier & (parts[examples.patients] == part)) for part in Part}
+    visits = np.flatnonzero((parts[cohort.patients] == Part.TRAINING) & (cohort.times < start))
+    return Split(rows | {Part.TEST: np.flatnonzero(is_test)}, visits, sentence)
