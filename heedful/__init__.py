@@ -16,16 +16,18 @@ if TYPE_CHECKING:
     from heedful.errors import UserError
     from heedful.home import tracking_uri
     from heedful.pipelines.batch.score import score
+    from heedful.pipelines.check import check
     from heedful.pipelines.evaluate import evaluate
     from heedful.pipelines.load import load
     from heedful.pipelines.train import train
     from heedful.pipelines.tune import tune
 
 __version__ = "0.1.0"
-__all__ = ["UserError", "evaluate", "load", "score", "tracking_uri", "train", "tune"]
+__all__ = ["UserError", "check", "evaluate", "load", "score", "tracking_uri", "train", "tune"]
 
 _MODULES = {
     "UserError": "errors",
+    "check": "pipelines.check",
     "evaluate": "pipelines.evaluate",
     "load": "pipelines.load",
     "tracking_uri": "home",

@@ -181,3 +181,20 @@ def test_the_report_has_the_clinical_figures_and_no_patient(trained):
     ):
         assert expected in report
     assert not any(value in report for value in {*gram.data["visits"]["patient_id"], *gram.data["visits"]["time"]})
+
+
+def test_check_shows_what_training_prints_and_writes_nothing(run, tmp_path, home):
+    tables = sample.generate(60)
+    with pd.ExcelWriter(tmp_path / "export.xlsx") as book:
+        tables["visits"].rename(columns={"patient_id": "MRN"}).to_excel(book, sheet_name="Visits", index=False)
+        tables["outcomes"].to_excel(book, sheet_name="Outcomes", index=False)
+    assert "Perhaps you need --column patient_id=MRN" in run("check", "gram", "export.xlsx", status=2).err
+    options = ["gram", "export.xlsx", "--column", "patient_id=MRN", "--set", "labels=outcomes"]
+    *summary, period, verdict = run("check", *options).out.splitlines()
+    assert (tables["visits"]["time"].min() in period, verdict, home.exists()) == (
+        True,
+        "This data can train gram.",
+        False,
+    )
+    assert all(part in "".join(summary) for part in ("patient_id=MRN", "60 patients", "ICD10 (", "ontology places"))
+    assert run("train", *options, *QUICK, "--output", "bundle").err.splitlines()[: len(summary)] == summary

@@ -9,7 +9,7 @@ import typer
 import heedful
 from heedful.cli.predicting import explain, score
 from heedful.cli.serving import build, demo, serve
-from heedful.cli.training import evaluate, sample, settings, train, tune
+from heedful.cli.training import check, evaluate, sample, settings, train, tune
 from heedful.cli.versions import models, promote, register, rollback, ui
 from heedful.errors import UserError
 from heedful.progress import say
@@ -18,6 +18,7 @@ app = typer.Typer(help=heedful.__doc__, no_args_is_help=True, add_completion=Fal
 for command in (
     demo,
     sample,
+    check,
     train,
     tune,
     settings,

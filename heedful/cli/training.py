@@ -1,5 +1,6 @@
 """Commands that make and measure models."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,6 +35,26 @@ def sample(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
 
     for place in write_samples(folder):
         print(f"Wrote synthetic tables and a request to {place}")
+
+
+def check(
+    model: Model,
+    data: Data,
+    format_: Format = None,
+    columns: Columns = None,
+    tables: Tables = None,
+    config: Config = None,
+    sets: Sets = None,
+    seed: int = 0,
+    as_json: Json = False,
+) -> None:
+    """Show what would be understood from the data, and what left out, without training."""
+    given = read_config(config) | pairs("--set", sets)
+    summary = heedful.check(model, data, settings=given, seed=seed, **reading(format_, columns, tables))
+    if as_json:
+        print(json.dumps(summary.model_dump() | {"period": summary.period}))
+    else:
+        print(*summary.lines(), *filter(None, [summary.period]), f"This data can train {model}.", sep="\n")
 
 
 def train(

@@ -33,6 +33,7 @@ class ColumnFinder:
     def __init__(self, spec: TableSpec, renames: Renames, origin: str) -> None:
         self.spec, self.origin = spec, origin
         self.renamed: frozenset[str] = frozenset()
+        self.headings: dict[str, str] = {}
         self.theirs = {ours: renames.get(f"{spec.name}.{ours}", renames.get(ours, ours)) for ours in spec.columns}
         self.slots: list[tuple[str, str]] = []  # a system, if any, and a pattern for columns
         if spec.wide and re.search(r"[,*]", self.theirs[spec.wide]):
@@ -77,6 +78,9 @@ class ColumnFinder:
         chosen = {name: positions[0] for name, positions in found.items()}
         if self.slots:
             chosen |= self.wide_positions(header)
+        self.headings = {ours: str(header[i]).strip() for ours, i in chosen.items() if not ours.startswith(SLOT)}
+        if self.slots:
+            self.headings[str(self.spec.wide)] = ",".join(str(header[i]) for i in self.slot_positions(header))
         others = {column_key(name): i for i, name in enumerate(header) if i not in chosen.values() and column_key(name)}
         return others | chosen if self.spec.describes else chosen
 

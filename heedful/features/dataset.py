@@ -13,13 +13,14 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError, unknown_name
-from heedful.features.columns import Renames
-from heedful.features.files import find_file, find_files
+from heedful.features.columns import Renames, squeezed
+from heedful.features.files import WORKBOOK_SUFFIXES, find_file, find_files, plain_name
 from heedful.features.guesses import likely_format_of_path
 from heedful.features.reader import read_table
 from heedful.features.splits import content_hash
 from heedful.features.summary import Summary
 from heedful.features.table import Table, TableSpec
+from heedful.features.workbooks import sheet_names
 
 TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame
 Data: TypeAlias = TableSource | Mapping[str, TableSource]
@@ -57,6 +58,7 @@ class Dataset:
     synthetic: bool = False
     folder: Path = Path()  # where the files that tables name are
     device: str = "cpu"  # for features that a network computes
+    is_only_checked: bool = False  # so those features are not needed
 
     def require(self, name: str, why: str) -> Table:
         if name not in self.tables:
@@ -102,7 +104,8 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
             ):
                 named = {first: files[0]}
         elif not source.format:
-            named = {first: path}
+            sheets = sheet_names(path) if plain_name(path).suffix in WORKBOOK_SUFFIXES else set()
+            named = {name: path for name in specs if name == first or squeezed(name) in sheets}
     for name, place in (named | dict(source.tables)).items():
         if name not in specs:
             raise unknown_name("table", name, specs)
@@ -116,6 +119,7 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
             )
         raise UserError(f"The data has no {first} table. Give that file itself, or name it {first}.csv.{formats}")
     check_renames_found(source.columns, dataset.tables)
+    dataset.summary.columns = {name: dict(table.headings) for name, table in dataset.tables.items() if table.headings}
     dataset.descriptions = {
         name: dataset.tables.pop(name) for name in list(dataset.tables) if name in specs and specs[name].describes
     }

@@ -9,11 +9,13 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple, TextIO
 
+import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.columns import ColumnFinder
-from heedful.features.table import CHUNK_ROWS, Table, without_empty_rows
+from heedful.features.limits import MAX_LINE, line_too_long
+from heedful.features.table import CHUNK_ROWS, Table
 
 SEPARATORS = ",\t;|"
 HEADER_SEARCH_LINES = 50
@@ -32,12 +34,17 @@ class Body(io.TextIOBase):
 
     def __init__(self, ahead: str, rest: TextIO, origin: str, first_row: int) -> None:
         self.ahead, self.rest, self.origin, self.row = ahead, rest, origin, first_row
+        self.unended = 0
 
     def read(self, size: int | None = -1) -> str:
         text, self.ahead = self.ahead or self.rest.read(size or -1), ""
         if (nul := text.find("\0")) >= 0:
             row = self.row + text.count("\n", 0, nul)
             raise UserError(f"{self.origin}, row {row} holds a NUL character, so the file is damaged or is not text.")
+        last_end = max(text.rfind("\n"), text.rfind("\r"))
+        self.unended = len(text) - last_end + self.unended * (last_end < 0)
+        if self.unended > MAX_LINE:
+            raise line_too_long(self.origin, self.row)
         self.row += text.count("\n")
         return text
 
@@ -56,7 +63,11 @@ def delimited_chunks(text: TextIO, columns: ColumnFinder) -> Iterator[Table]:
     number, line, separator, header = max(options, key=lambda o: (columns.count_required(o[3]), len(o[3]) > 1, -o[0]))
     # In a TSV a quote is an ordinary character, unless the header shows that the file quotes its cells.
     dialect = Dialect(separator, separator != "\t" or '"' in line[1], len(header))
-    return cell_chunks(start[line.end() :], text, columns.origin, dialect, columns.positions(header), number + 1)
+    positions = columns.positions(header)
+    for chunk in cell_chunks(start[line.end() :], text, columns.origin, dialect, positions, number + 1):
+        # Files that were joined end to end hold the header again.
+        again = [chunk[ours].str.removeprefix("\ufeff") == header[i].strip() for ours, i in positions.items()]
+        yield chunk.where(~np.all(again, axis=0)) if np.all(again, axis=0).any() else chunk
 
 
 def cell_chunks(
@@ -69,7 +80,7 @@ def cell_chunks(
                 f"Put quotes around any cell that holds {dialect.separator!r}."
             )
         frame = pd.DataFrame({ours: chunk[position].str.strip() for ours, position in positions.items()})
-        yield Table(without_empty_rows(frame if dialect.quoted else frame.apply(unquoted)), origin)
+        yield Table(frame if dialect.quoted else frame.apply(unquoted), origin)
 
 
 def parsed(ahead: str, rest: TextIO, origin: str, dialect: Dialect, first_row: int) -> Iterator[pd.DataFrame]:

@@ -18,7 +18,20 @@ from heedful.errors import UserError
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 BLOCK = 2**20
-TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".dat", ".jsonl", ".ndjson", ".json", ".parquet", ".nt", ".vec"}
+WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+TABLE_SUFFIXES = {
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".dat",
+    ".jsonl",
+    ".ndjson",
+    ".json",
+    ".parquet",
+    ".nt",
+    ".vec",
+    *WORKBOOK_SUFFIXES,
+}
 
 
 def plain_name(path: Path) -> Path:
@@ -89,7 +102,7 @@ def whole_or_absent(path: Path, drafts: Path | None = None) -> Iterator[BinaryIO
 
 def find_files(folder: Path, *patterns: str) -> list[Path]:
     """The tables in a folder whose name, in any case and without suffixes, matches a pattern."""
-    names = {path: plain_name(path) for path in sorted(folder.iterdir()) if not path.name.startswith(".")}
+    names = {path: plain_name(path) for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$"))}
     return [
         path
         for path, name in names.items()

@@ -28,7 +28,7 @@ class IcdSystem:
 
     def undotted(self, text: str) -> str | None:
         """The code without its dot, or None if the text is not spelt like a code of this system."""
-        text = text.strip().upper()
+        text = text.strip().upper().replace(",", ".")
         if self.prefix == "ICD9":
             text = re.sub(r"^[0-9]{1,2}(?=\.|$)", lambda short: short[0].zfill(3), text)
         return text.replace(".", "") if self.spelling.fullmatch(text) else None
@@ -71,14 +71,18 @@ class IcdCatalogue:
         self._rows = {node: row for row, node in enumerate(table["id"].tolist())}
         self._names, self._parents, self._groups = (table[column].array for column in ("name", "parent", "group"))
 
-    def __contains__(self, node: str) -> bool:
+    def __contains__(self, node: object) -> bool:
         return node in self._rows
 
     def read(self, text: str, system: IcdSystem) -> str | None:
         """The code's id, or None if it is in none of the system's categories."""
         code = system.undotted(text)
         # 38.9 is 038.9 after a spreadsheet, but 39.61 and 03.31 are procedures.
-        if code and re.match(r"\s*\d\d?\.\d", text) and (text.strip()[0] == "0" or system.node(code) not in self._rows):
+        if (
+            code
+            and re.match(r"\s*\d\d?[.,]\d", text)
+            and (text.strip()[0] == "0" or system.node(code) not in self._rows)
+        ):
             return None
         return system.node(code) if code and system.node(system.category(code)) in self._rows else None
 

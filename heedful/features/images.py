@@ -6,6 +6,7 @@ import hashlib
 import io
 import os
 import tempfile
+import warnings
 from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -18,6 +19,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from heedful.errors import UserError
+from heedful.features.limits import MAX_IMAGE_PIXELS
 from heedful.features.pretrained import from_pretrained
 from heedful.features.ragged import Floats
 from heedful.features.reduction import principal_axes
@@ -63,7 +65,9 @@ def image_paths(items: Table, folder: Path) -> list[Path]:
 def opened_image(path: Path) -> Image.Image:
     """Upright, in RGB, and on white where it was transparent."""
     try:
-        with Image.open(path) as stored:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as stored:
+            if stored.width * stored.height > MAX_IMAGE_PIXELS:
+                raise ValueError(f"it has more than {MAX_IMAGE_PIXELS:,} pixels")
             image = ImageOps.exif_transpose(stored)
             if image.mode.startswith("I;16"):
                 image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
@@ -116,6 +120,11 @@ class RegionEncoder:
     def sketch(width: int) -> Floats:
         """A fixed random projection: unlike principal axes, it does not depend on the other images."""
         return (np.random.RandomState(0).normal(size=(width, CACHED_WIDTH)) / width**0.5).astype(np.float32)
+
+
+def check_images(paths: Sequence[Path]) -> None:
+    for path in progress(paths, "Reading images"):
+        opened_image(path)
 
 
 def read_images(paths: Sequence[Path], source: str, device: str) -> Images:

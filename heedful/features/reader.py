@@ -1,4 +1,4 @@
-"""The one table reader: CSV, TSV, JSON Lines, Parquet or a DataFrame in, a `Table` of text out."""
+"""The one table reader: CSV, TSV, JSON Lines, Parquet, a workbook or a DataFrame in, a `Table` of text out."""
 
 from __future__ import annotations
 
@@ -10,11 +10,13 @@ from pathlib import Path
 import pandas as pd
 
 from heedful.errors import UserError
+from heedful.features.cells import cleaned
 from heedful.features.columns import ColumnFinder, Renames
 from heedful.features.delimited import Dialect, cell_chunks, delimited_chunks
-from heedful.features.files import opened_text, plain_name, read_text
+from heedful.features.files import WORKBOOK_SUFFIXES, opened_text, plain_name, read_text
 from heedful.features.records import from_frame, json_chunks, parquet_chunks
 from heedful.features.table import Table, TableSpec
+from heedful.features.workbooks import read_sheet
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
@@ -26,8 +28,11 @@ def read_table(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames | 
 def read_chunks(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames | None = None) -> Iterator[Table]:
     """At least one chunk, in memory that does not grow with the file."""
     columns = ColumnFinder(spec, renames or {}, str(source) if isinstance(source, Path) else f"The {spec.name} table")
+    n_rows = 0
     for chunk in chunks_of(source, columns):
-        yield replace(columns.narrowed(chunk), renamed=columns.renamed)
+        if spec.max_rows and (n_rows := n_rows + len(chunk)) > spec.max_rows:
+            raise UserError(f"{columns.origin} has more than {spec.max_rows:,} rows, the limit for {spec.name}.")
+        yield replace(cleaned(columns.narrowed(chunk)), renamed=columns.renamed, headings=columns.headings)
 
 
 def chunks_of(source: Path | pd.DataFrame, columns: ColumnFinder) -> Iterator[Table]:
@@ -35,8 +40,8 @@ def chunks_of(source: Path | pd.DataFrame, columns: ColumnFinder) -> Iterator[Ta
         yield from_frame(source, columns)
     elif (suffix := plain_name(source).suffix) == ".parquet":
         yield from parquet_chunks(source, columns)
-    elif suffix in (".xlsx", ".xls", ".ods"):
-        raise UserError(f"{source} is a workbook. Save the sheet as CSV.")
+    elif suffix in WORKBOOK_SUFFIXES:
+        yield read_sheet(source, columns)
     else:
         with opened_text(source) as text:
             yield from json_chunks(text, columns) if suffix in JSON_SUFFIXES else delimited_chunks(text, columns)
@@ -46,7 +51,9 @@ def read_headless(path: Path, columns: Sequence[str], separator: str = "\t") -> 
     """A file with no header line and no quoting, whose columns a format fixes."""
     positions = {column: position for position, column in enumerate(columns)}
     text, dialect = read_text(path).replace(separator, "\t"), Dialect("\t", False, len(columns))
-    return Table.joined(list(cell_chunks(text, io.StringIO(), str(path), dialect, positions, first_row=1)))
+    return Table.joined(
+        list(map(cleaned, cell_chunks(text, io.StringIO(), str(path), dialect, positions, first_row=1)))
+    )
 
 
 def read_named(file: Path, columns: Renames) -> Table:

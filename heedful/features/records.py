@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from itertools import islice
+from contextlib import suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,7 +17,8 @@ from fsspec.utils import infer_compression
 from heedful.errors import UserError
 from heedful.features.columns import ColumnFinder
 from heedful.features.files import read_bytes
-from heedful.features.table import CHUNK_ROWS, Table, without_empty_rows
+from heedful.features.limits import bounded_lines
+from heedful.features.table import CHUNK_ROWS, Table
 
 JSON_CHUNK_ROWS = CHUNK_ROWS // 5
 # Numbers keep their spelling, so that the code 428.10 is not 428.1.
@@ -40,9 +42,10 @@ def parquet_chunks(path: Path, columns: ColumnFinder) -> Iterator[Table]:
         yield from_frame(pd.DataFrame(columns=[name for name in schema.names if name in wanted]), columns)
         first_row = 1
         for batch in batches:
+            batch.validate(full=True)
             yield from_frame(batch.to_pandas(types_mapper=pd.ArrowDtype, ignore_metadata=True), columns, first_row)
             first_row += len(batch)
-    except (pa.ArrowException, OSError):
+    except (pa.ArrowException, OSError, ValueError):
         raise UserError(f"{path} is not a whole Parquet file.") from None
 
 
@@ -51,12 +54,24 @@ def wanted_names(names: list[str], columns: ColumnFinder) -> list[str]:
 
 
 def json_chunks(text: TextIO, columns: ColumnFinder) -> Iterator[Table]:
-    lines, names, first_row = enumerate(text, 1), dict[str, None](), 1
-    while (records := [record_of(*line, columns) for line in islice(lines, JSON_CHUNK_ROWS)]) or first_row == 1:
+    lines = bounded_lines(text, columns.origin)
+    if (first := next(lines, "")).lstrip().startswith("["):
+        yield from_frame(frame_of_list(first + text.read(), columns), columns)
+        return
+    numbered, names, first_row = enumerate(chain([first], lines), 1), dict[str, None](), 1
+    while (records := [record_of(*line, columns) for line in islice(numbered, JSON_CHUNK_ROWS)]) or first_row == 1:
         names |= dict.fromkeys(name for record in records for name in record)
         frame = pd.DataFrame(records, columns=wanted_names(list(names), columns), dtype=object)
         yield from_frame(frame, columns, first_row)
         first_row += JSON_CHUNK_ROWS
+
+
+def frame_of_list(text: str, columns: ColumnFinder) -> pd.DataFrame:
+    with suppress(ValueError, RecursionError):
+        records = DECODER.decode(text)
+        if all(isinstance(record, dict) for record in records):
+            return pd.DataFrame(records, dtype=object)
+    raise UserError(f"{columns.origin} is neither a JSON list of objects nor JSON Lines, with one object on each line.")
 
 
 def record_of(number: int, line: str, columns: ColumnFinder) -> dict[str, Any]:
@@ -80,7 +95,7 @@ def from_frame(frame: pd.DataFrame, columns: ColumnFinder, first_row: int = 1) -
         for ours, cells in chosen.items()
         if pd.api.types.is_numeric_dtype(cells.infer_objects()) and cells.notna().any()
     )
-    return Table(without_empty_rows(text), columns.origin, numeric)
+    return Table(text, columns.origin, numeric)
 
 
 def as_text(cells: pd.Series) -> pd.Series:

@@ -6,13 +6,21 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from heedful.errors import UserError
 from heedful.features.ragged import Bools, Floats, Ints
+
+MAX_SEED = 2**32
 
 
 class Part(IntEnum):
     TRAINING = 0
     VALIDATION = 1
     TEST = 2
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < MAX_SEED:
+        raise UserError(f"The seed must be a whole number from 0 to {MAX_SEED - 1}.")
 
 
 def content_hash(rows: pd.DataFrame | pd.Series, seed: int = 0) -> NDArray[np.uint64]:

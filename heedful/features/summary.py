@@ -14,6 +14,7 @@ from heedful.progress import say
 
 
 class Summary(BaseModel):
+    columns: dict[str, dict[str, str]] = {}  # for each table, our names and the file's
     counts: dict[str, int] = {}
     left_out: dict[str, int] = {}
     notes: list[str] = []
@@ -48,6 +49,7 @@ class Summary(BaseModel):
 
     def lines(self) -> list[str]:
         return [
+            *(f"Columns of {table}: {listed(names)}." for table, names in self.columns.items()),
             "Read " + ", ".join(f"{n:,} {what.removesuffix('s' * (n == 1))}" for what, n in self.counts.items()) + ".",
             *(f"Left out {number:,} {what}." for what, number in self.left_out.items()),
             *self.notes,
@@ -56,3 +58,7 @@ class Summary(BaseModel):
     def show(self, synthetic: bool) -> None:
         for line in ["This data is synthetic."] * synthetic + self.lines():
             say(line)
+
+
+def listed(names: dict[str, str]) -> str:
+    return ", ".join(ours if ours == theirs else f"{ours}={theirs}" for ours, theirs in names.items())

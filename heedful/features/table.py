@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,7 @@ class TableSpec:
     optional: tuple[str, ...] = ()
     extra: tuple[str, ...] = ()  # named by a setting, and required
     wide: str | None = None  # a column that --column may spread over several
+    max_rows: int | None = None
     describes: bool = False  # all its columns are read, for the report, and none reaches a model
 
     @property
@@ -40,6 +41,7 @@ class Table:
     origin: str
     stored_as_numbers: frozenset[str] = frozenset()
     renamed: frozenset[str] = frozenset()  # the columns that were found under a name that the user gave
+    headings: Mapping[str, str] = field(default_factory=dict)  # the file's own name for each column
 
     @classmethod
     def joined(cls, parts: Sequence[Table]) -> Table:
@@ -48,7 +50,13 @@ class Table:
         if any(len(part.frame.columns) < len(frame.columns) for part in parts):
             frame = frame.fillna("")
         numeric = frozenset[str]().union(*(part.stored_as_numbers for part in parts))
-        return cls(frame, parts[0].origin, numeric, frozenset[str]().union(*(part.renamed for part in parts)))
+        return cls(
+            frame,
+            parts[0].origin,
+            numeric,
+            frozenset[str]().union(*(part.renamed for part in parts)),
+            parts[-1].headings,
+        )
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -97,7 +105,13 @@ class Table:
 
     def vectors(self, column: str) -> Floats:
         """Cells such as `[0.1, 0.2]` or `0.1 0.2`, all of one length."""
-        text = self[column].str.replace(r"[\[\](),;\s]+", " ", regex=True).str.strip()
+        text = self[column]
+        if (
+            text.str.fullmatch(r"[\[(]?\s*(?:[+-]?\d+(?:,\d+)?(?:[eE][+-]?\d+)?(?:[;\s]+|[\])]?$))+").all()
+            and text.str.contains(r"[;\s]").all()
+        ):
+            text = text.str.replace(",", ".")  # decimal commas, as in 0,1 0,2
+        text = text.str.replace(r"[\[\](),;\s]+", " ", regex=True).str.strip().str.replace('"', "")
         lengths = text.str.count(" ") + 1
         usual = int(lengths.mode()[0])
         self.refuse(lengths != usual, column, f"does not hold {usual} numbers, as most rows do.")

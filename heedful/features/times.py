@@ -125,7 +125,10 @@ def parse_dates(text: pd.Series) -> Floats:
     seconds = seconds_of(pd.to_datetime(year_first, format="ISO8601", utc=True, errors="coerce"))
     other: Bools = np.isnan(seconds) & text.str.contains(WHOLE_DATE).to_numpy()
     other &= ~text.str.match(r"\d{4}[./-](?:1[3-9]|[2-9]\d)").to_numpy()
-    seconds[other] = seconds_of(pd.to_datetime(text[other], format="mixed", utc=True, errors="coerce"))
+    # SAS joins the clock with a colon. The parser would take GMT+2 to be two hours behind.
+    spelt = text[other].str.replace(r"^(\d+[A-Za-z]{3}\d+):", r"\1 ", regex=True)
+    spelt = spelt.str.replace(r"(?:GMT|UTC)([+-])", r"\1", regex=True).str.replace(r"\s*[(\[].*[)\]]$", "", regex=True)
+    seconds[other] = seconds_of(pd.to_datetime(spelt, format="mixed", utc=True, errors="coerce"))
     return seconds
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
+from itertools import islice
 
 import networkx as nx
 import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.icd import IcdCatalogue, prefixes_of, split_node
+from heedful.features.limits import MAX_ANCESTORS
 
 
 class Ontology(ABC):
@@ -25,8 +27,15 @@ class Ontology(ABC):
     def lineage(self, code: str) -> list[str]:
         """The code and then all its ancestors, nearest first."""
         parents = self.parents(code)
-        _, *further = list(nx.bfs_layers(self.graph, parents)) or [[]]
-        return [code, *parents, *(node for layer in further for node in sorted(layer))]
+        lineage = [code, *parents]
+        for layer in islice(nx.bfs_layers(self.graph, parents), 1, None):
+            if len(lineage := lineage + sorted(layer)) > MAX_ANCESTORS:
+                break
+        if len(lineage) > MAX_ANCESTORS:
+            raise UserError(
+                f"{code} has over {MAX_ANCESTORS:,} ancestors. Are `child` and `parent` the right way round?"
+            )
+        return lineage
 
 
 class IcdOntology(Ontology):
@@ -87,5 +96,6 @@ def dag_of(table: pd.DataFrame, origin: str = "The ontology") -> nx.DiGraph:
     graph.add_edges_from(zip(edges["child"].tolist(), edges["parent"].tolist(), strict=True))
     if not nx.is_directed_acyclic_graph(graph):
         cycle = [child for child, _ in nx.find_cycle(graph)]
-        raise UserError(f"{origin} has a cycle: {' -> '.join([*cycle, cycle[0]])}. Remove one of those rows.")
+        shown = cycle if len(cycle) <= 20 else [*cycle[:20], "..."]
+        raise UserError(f"{origin} has a cycle: {' -> '.join([*shown, cycle[0]])}. Remove one of those rows.")
     return graph

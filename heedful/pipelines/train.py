@@ -14,6 +14,7 @@ import heedful
 from heedful.bundle import CHECKPOINTS, Bundle, Manifest, check_destination, write_bundle
 from heedful.errors import UserError
 from heedful.features.dataset import Data, Dataset, Source, TableSource, read_dataset
+from heedful.features.splits import check_seed
 from heedful.home import checkpoints_folder, made_home
 from heedful.pipelines.checkpoints import Checkpoint, checkpoint_for
 from heedful.pipelines.devices import cpu_threads
@@ -30,8 +31,6 @@ from heedful.tasks.task import Experiment
 
 if TYPE_CHECKING:
     from heedful.pipelines.runs import Run
-
-MAX_SEED = 2**32
 
 
 def train(
@@ -73,8 +72,7 @@ def prepared(
     """Every mistake that can be found before training is found here."""
     task = task_of(model)
     chosen, name = task.models[model].of(settings), checked_name(model if name is None else name)
-    if not 0 <= seed < MAX_SEED:
-        raise UserError(f"The seed must be a whole number from 0 to {MAX_SEED - 1}.")
+    check_seed(seed)
     team = Team.joined(device)
     if output is not None:
         if promote:

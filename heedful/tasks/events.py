@@ -10,6 +10,7 @@ import pandas as pd
 from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.features.dataset import Dataset
+from heedful.features.limits import MAX_EVENTS_A_USER, check_histories
 from heedful.features.ragged import Bools, Floats, Ints, offsets_of
 from heedful.features.splits import Part, content_hash, split_by_time
 from heedful.features.summary import Summary
@@ -83,6 +84,7 @@ def read_events(dataset: Dataset, name: str, settings: Settings, seed: int, *req
         summary.note_times(times)
     user_ids = Vocabulary.of(table["user_id"])
     users = user_ids.rows(table["user_id"])
+    check_histories(table, "user_id", users, MAX_EVENTS_A_USER, name)
     others = [content_hash(table.frame.drop(columns="time", errors="ignore"))] if required else []
     order = np.lexsort((*others, pairs, times.values, users))
     order = order[~pd.DataFrame({"user": users[order], "item": pd.factorize(table["item_id"])[0][order]}).duplicated()]

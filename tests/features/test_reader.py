@@ -1,9 +1,11 @@
 import gzip
 
+import openpyxl
 import pandas as pd
 import pytest
 
 from heedful.errors import UserError
+from heedful.features.limits import MAX_CELL, MAX_ID, MAX_LINE
 from heedful.features.reader import read_table
 from heedful.features.table import TableSpec
 
@@ -78,6 +80,10 @@ def test_a_renamed_column_wins_over_one_with_our_name(tmp_path):
         ("a.csv", 'item_id,title\n1,a\n2,"b\n3,c\n', "row 3: a quote is opened and never closed"),
         ("a.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         ("a.csv", CLEAN + "a\0b,c\n", "row 6 holds a NUL"),
+        ("a.csv", "item_id,title\n1.23457E+11,a\n", "row 2: 'item_id' is like 1.23E"),
+        ("a.xlsx", CLEAN, "Cannot read the workbook"),
+        ("a.csv", "ProductID,Name\n1,a\n", "Perhaps you need --column item_id=ProductID --column title=Name"),
+        ("a.csv", "movieId,userId\n1,a\n", "--format movielens"),
         ("a.parquet", "not parquet", "not a whole Parquet file"),
         ("a.jsonl", '{"item_id": "1", "title": "a"}\n[1]', "row 2 is not a JSON object"),
     ],
@@ -85,3 +91,65 @@ def test_a_renamed_column_wins_over_one_with_our_name(tmp_path):
 def test_a_bad_file_gets_a_message_that_names_the_cause(tmp_path, name, content, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, content, name)
+
+
+@pytest.mark.parametrize(
+    ("cell", "size", "message"),
+    [
+        ("title", MAX_CELL, "'title' has more than"),
+        ("item_id", MAX_ID, "'item_id' has more than"),
+        ("title", 2 * MAX_LINE, "line ends"),
+    ],
+)
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_a_cell_or_line_past_its_limit_is_refused(tmp_path, name, cell, size, message):
+    frame = pd.DataFrame([{"item_id": "1", "title": "a"} | {cell: "x" * (size + 1)}])
+    with pytest.raises(UserError, match=message):
+        read(
+            tmp_path,
+            frame.to_csv(index=False) if name == "a.csv" else frame.to_json(orient="records", lines=True),
+            name,
+        )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_an_accent_is_read_wherever_in_a_long_file_it_falls(tmp_path, encoding):
+    content = "item_id,title\n" + "1,plain\n" * 140_000 + "2,ééééééé\n" * 200_000
+    assert set(read(tmp_path, content.encode(encoding))["title"]) == {"plain", "ééééééé"}
+
+
+def test_a_workbooks_merged_cells_and_sheets(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["item_id", "title"], [7, "a"], [None, "b"], ["007", True]):
+        book.active.append(row)
+    book.active.merge_cells("A2:A3")
+    book.save(tmp_path / "a.xlsx")
+    table = read_table(tmp_path / "a.xlsx", SPEC)
+    assert (table.frame.to_numpy().tolist(), table.stored_as_numbers) == (
+        [["7", "a"], ["7", "b"], ["007", "True"]],
+        {"item_id"},
+    )
+    book.copy_worksheet(book.active)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(UserError, match="could both be the table"):
+        read_table(tmp_path / "a.xlsx", SPEC)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1,234.5", "2,000"], [1234.5, 2000]),
+        (["1.234,5", "2.000"], [1234.5, 2000]),
+        (["1 234,5", "\u22122"], [1234.5, -2]),
+        (["1.234", "2"], [1.234, 2]),
+        (["1,234", "2"], None),
+        (["1,5", "2.5"], None),
+    ],
+)
+def test_the_column_decides_what_a_comma_marks(cells, expected):
+    table = read_table(pd.DataFrame({"item_id": "1", "title": cells}), SPEC)
+    if expected:
+        assert table.numbers("title").tolist() == expected
+    else:
+        with pytest.raises(UserError, match="decimals or thousands"):
+            table.numbers("title")

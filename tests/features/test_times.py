@@ -24,6 +24,7 @@ def read(*cells, order=None):
         ("03.04.2020", "13.04.2020"),
         ("2020/04/03", "2020/4/13"),
         ("3 Apr 2020", "April 13, 2020"),
+        ("Fri Apr 03 2020 02:00:00 GMT+0200 (CEST)", "2020-04-13T02:00+02:00[Europe/Paris]"),
         ("03APR2020", "13-Apr-20"),
         ("2020-04-03T02:00:00+02:00", "2020-04-13T00:00:00Z"),
     ],
@@ -51,3 +52,14 @@ def test_a_bad_date_is_named_by_row_and_never_quoted(bad):
     with pytest.raises(UserError, match="row 4: 'time' is not a date") as error:
         read("2020-04-03", "2020-04-13", bad, order="day_first")
     assert bad not in str(error.value)
+
+
+def test_two_digits_at_both_ends_ask_which_is_the_year():
+    with pytest.raises(UserError, match="day and year are ambiguous"):
+        read("20-04-03", "20-04-13")
+    assert read("20-04-03", order="year_first").values[0] == APRIL_3
+
+
+def test_a_bad_date_among_compact_ones_does_not_turn_them_into_numbers():
+    with pytest.raises(UserError, match="row 22: 'time' is not a date"):
+        read(*(f"202004{day:02}" for day in range(1, 21)), "20201301")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from heedful.features.columns import Renames
-from heedful.features.files import plain_name, read_text
+from heedful.features.files import opened_text, plain_name
 from heedful.features.reader import read_table
 from heedful.features.table import Table, TableSpec
 
@@ -17,10 +17,10 @@ MULTI_LEVEL = TableSpec("ontology", (CODE, *LEVELS, *(f"{level}_label" for level
 
 def read_ontology(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames) -> Table:
     """HCUP's file, which its header gives away, or else a table of children and parents."""
-    if isinstance(source, pd.DataFrame) or plain_name(source).suffix == ".parquet":
-        header = " ".join(map(str, source.columns)) if isinstance(source, pd.DataFrame) else ""
-    else:
-        header = read_text(source)[:2000]
+    header = " ".join(map(str, source.columns)) if isinstance(source, pd.DataFrame) else ""
+    if isinstance(source, Path) and plain_name(source).suffix in (".csv", ".txt", ".tsv"):
+        with opened_text(source) as text:
+            header = text.read(2000)
     return read_multi_level(source) if "CCS LVL 4" in header.upper() else read_table(source, spec, renames)
 
 

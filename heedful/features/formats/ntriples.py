@@ -1,6 +1,5 @@
 """A `triples` table, or RDF 1.1 N-Triples. A label becomes a row with a `name` and no `tail`."""
 
-import io
 import re
 from pathlib import Path
 
@@ -8,13 +7,14 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.columns import Renames
-from heedful.features.files import plain_name, read_text
+from heedful.features.files import opened_text, plain_name
+from heedful.features.limits import MAX_TRIPLES, bounded_lines
 from heedful.features.reader import read_table
 from heedful.features.table import Table, TableSpec
 
 NODE = r"<([^<>\s]*)>|(_:[^\s<]*[^\s<.])"
 LITERAL = r'"((?:[^"\\]|\\.)*)"(?:@[A-Za-z0-9-]+|\^\^<[^<>]*>)?'
-TRIPLE = re.compile(rf"\s*(?:{NODE})\s*<([^<>\s]*)>\s*(?:{NODE}|{LITERAL})\s*\.\s*(?:#.*)?\s*")
+TRIPLE = re.compile(rf"\s*(?:{NODE})\s*<([^<>\s]*)>\s*(?:{NODE}|{LITERAL})\s*\.\s*(?:#.*)?")
 LABEL = re.compile(r"[/#](?:label|prefLabel|altLabel|name)$")
 ESCAPE = re.compile(r"\\(?:u([0-9A-Fa-f]{4})|U(000[0-9A-Fa-f]{5})|(.))")
 
@@ -23,13 +23,16 @@ def read_triples(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames)
     if isinstance(source, pd.DataFrame) or plain_name(source).suffix != ".nt":
         return read_table(source, spec, renames)
     rows = {}
-    for number, line in enumerate(io.StringIO(read_text(source), newline=None), 1):
-        if match := TRIPLE.fullmatch(line):
-            head, blank_head, relation, tail, blank_tail, literal = match.groups("")
-            name = literal if LABEL.search(relation) else ""
-            rows[number] = [unescaped(text) for text in (head or blank_head, relation, tail or blank_tail, name)]
-        elif line.strip() and not line.lstrip().startswith("#"):
-            raise UserError(f"{source}, row {number} is not an N-Triples statement: <head> <relation> <tail> .")
+    with opened_text(source) as text:
+        for number, line in enumerate(bounded_lines(text, str(source)), 1):
+            if number > MAX_TRIPLES:
+                raise UserError(f"{source} has more than {MAX_TRIPLES:,} rows, the limit for triples.")
+            if match := TRIPLE.fullmatch(line.strip()):
+                head, blank_head, relation, tail, blank_tail, literal = match.groups("")
+                name = literal if LABEL.search(relation) else ""
+                rows[number] = [unescaped(part) for part in (head or blank_head, relation, tail or blank_tail, name)]
+            elif line.strip() and not line.lstrip().startswith("#"):
+                raise UserError(f"{source}, row {number} is not an N-Triples statement: <head> <relation> <tail> .")
     frame = pd.DataFrame(list(rows.values()), list(rows), ["head", "relation", "tail", "name"], dtype=str)
     return Table(frame, str(source))
 

@@ -12,6 +12,7 @@ from heedful.errors import UserError
 from heedful.features.columns import ColumnFinder, Renames
 from heedful.features.dataset import Dataset, Layout, Source, check_renames, check_renames_found, existing, read_dataset
 from heedful.features.files import find_file, find_files, opened_text, plain_name
+from heedful.features.limits import bounded_lines
 from heedful.features.reader import JSON_SUFFIXES, read_chunks, read_table
 from heedful.features.summary import Summary
 from heedful.features.table import Table, TableSpec
@@ -76,7 +77,7 @@ class Input:
         if plain_name(file).suffix not in JSON_SUFFIXES:
             return False
         with opened_text(file) as text, suppress(ValueError, RecursionError):
-            first = json.loads(next((line for line in text if line.strip()), ""))
+            first = json.loads(next((line for line in bounded_lines(text, str(file)) if line.strip()), ""))
             if isinstance(first, dict):
                 return ColumnFinder(spec, self.columns, "").count_required(list(first)) < 2
         return True

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from heedful.errors import UserError
 from heedful.features.files import opened, opened_text
+from heedful.features.limits import bounded_lines
 from heedful.features.numbers import Style
 from heedful.features.summary import Summary
 from heedful.features.table import Table, TableSpec
@@ -54,7 +55,7 @@ class RequestLines:
         lines: list[str] = []
         share = characters = 0
         with opened_text(path) as text:
-            for line in text:
+            for line in bounded_lines(text, str(path)):
                 is_bare = '"none"' in line or not (self.explained or '"explain"' in line)
                 lines.append(line)
                 share += 1 if is_bare else BARE_REQUESTS // EXPLAINED_REQUESTS

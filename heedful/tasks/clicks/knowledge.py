@@ -44,6 +44,7 @@ def read_graph(dataset: Dataset, articles: Articles, hops: int) -> tuple[Knowled
             "`entity_id` column of a mentions table."
         )
     summary.count("entities", len(graph.entities))
+    summary.count("entities in triples", len(np.unique(graph.triples[:, ::2])))
     summary.count("triples", len(graph.triples))
     summary.leave_out("triples that are repeated or far from every mentioned entity", len(triples) - len(graph.triples))
     return graph, labels

@@ -9,6 +9,7 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.dataset import Dataset
+from heedful.features.limits import MAX_EVENTS_A_USER, check_histories
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, spans
 from heedful.features.splits import content_hash
 from heedful.features.table import Table
@@ -67,6 +68,7 @@ def read_log(dataset: Dataset, items: Vocabulary, settings: DknSettings, seed: i
             "hash": content_hash(table.frame[["user_id", "item_id"]]),
         }
     )
+    check_histories(table, "user_id", rows["user"].to_numpy(), MAX_EVENTS_A_USER, "rows")
     if not rows["clicked"].any():
         raise UserError(f"{table.origin}: 'clicked' is never 1, so there is nothing to learn or measure.")
     rows["start"] = rows.groupby(["user", "key"])["time"].transform("min")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Container
 from dataclasses import replace
 
@@ -19,6 +20,7 @@ from heedful.tasks.diagnoses.settings import DiagnosisSettings
 PLAINLY_ICD = 0.9
 PLAINLY_NOT_ICD = 0.5
 STRAY_SHARE = 0.001
+SEVERAL = "holds several codes. Give each a row, or a column that you name with --column code=A,B."
 SAY_WHICH = "Add a `system` column, or give --set system=icd9, icd10 or a name of your own."
 
 
@@ -31,6 +33,7 @@ def with_code_ids(visits: Table, settings: DiagnosisSettings, catalogue: IcdCata
     carried, spellings["code"] = zip(*map(spelling.split_prefix, spellings["code"]), strict=True)
     named = [spelling.prefix(system or settings.system or NO_SYSTEM) for system in spellings["system"]]
     spellings["system"] = [own or system for own, system in zip(carried, named, strict=True)]
+    visits.refuse(np.array([is_several(text, catalogue) for text in spellings["code"]])[rows], "code", SEVERAL)
     if (unnamed := spellings["system"] == NO_SYSTEM).any():
         settled = settle_systems(
             spellings[unnamed], set(spellings["system"]) - spelling.inputs, catalogue, visits.origin, summary
@@ -57,11 +60,22 @@ def with_code_ids(visits: Table, settings: DiagnosisSettings, catalogue: IcdCata
     return summary.drop(table, invalid, "visits rows whose code is not a known ICD code")
 
 
+def is_several(text: str, catalogue: IcdCatalogue) -> bool:
+    """`J45,909` is one code with a decimal comma."""
+
+    def is_listed(code: str) -> bool:
+        return any(catalogue.read(code, system) in catalogue for system in ICD_SYSTEMS.values())
+
+    parts = re.findall(r"[^\s,;|\[\]\"']+", text)
+    return len(parts) > 1 and not is_listed(text) and all(len(part) > 2 and is_listed(part) for part in parts)
+
+
 def check_codes_are_text(visits: Table, systems: Container[str]) -> None:
     if "code" in visits.stored_as_numbers and (ICD9.prefix in systems or ICD9_PROCEDURES in systems):
         raise UserError(
             f"{visits.origin}: 'code' is stored as numbers, which lose the zeros that tell 038.9 from 389 and 250.10 "
-            "from 250.1. Store codes as text; in pandas, read them with dtype=str."
+            "from 250.1. Store codes as text: in pandas, "
+            "read them with dtype=str, and in a workbook format the column as Text."
         )
 
 

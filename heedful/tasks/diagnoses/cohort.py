@@ -13,6 +13,7 @@ import pandas as pd
 from heedful.errors import UserError
 from heedful.features.dataset import Dataset
 from heedful.features.icd import built_in_catalogue
+from heedful.features.limits import MAX_VISITS_A_PATIENT, check_histories
 from heedful.features.ragged import Floats, Ints, Ragged, offsets_of
 from heedful.features.splits import content_hash
 from heedful.features.table import MISSING, Table
@@ -80,6 +81,7 @@ def read_cohort(dataset: Dataset, settings: DiagnosisSettings) -> Cohort:
     times = read_times(table, "time", settings.dates)
     patient_ids, codes = Vocabulary.of(table["patient_id"]), Vocabulary.of(table["code"])
     rows, patients, when = group_visits(table, patient_ids.rows(table["patient_id"]), times.values)
+    check_histories(table, "patient_id", patients, MAX_VISITS_A_PATIENT, "visits")
     visits = Ragged.from_pairs(rows, codes.rows(table["code"]), len(patients))
 
     def of_visits(name: str, column: AttributeColumn) -> AttributeColumn:

@@ -71,7 +71,7 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
             raise UserError(
                 "The validation patients share no code with the training patients. Is `code` the right column?"
             )
-        dataset.summary.notes += notes_on(self.encoder, cohort)
+        dataset.summary.notes += [*notes_on(self.encoder, cohort), self.predicts]
         dataset.summary.count("labels", len(self.encoder.labels))
         for part, rows in self.parts.items():
             dataset.summary.count(f"{part.name.lower()} examples", len(rows))

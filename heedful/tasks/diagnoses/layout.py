@@ -10,6 +10,7 @@ from heedful.features.formats.meds import read_meds
 from heedful.features.formats.mimic import read_mimic
 from heedful.features.formats.omop import read_omop
 from heedful.features.formats.synpuf import read_synpuf
+from heedful.features.limits import MAX_ONTOLOGY_ROWS
 from heedful.features.table import TableSpec
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
@@ -30,7 +31,7 @@ def layout_for(settings: DiagnosisSettings) -> Layout:
         tables=(
             replace(VISITS, extra=wanted.attributes),
             TableSpec("outcomes", ("patient_id", "time", "outcome", "value")),
-            TableSpec("ontology", ("child", "parent"), ("name",)),
+            TableSpec("ontology", ("child", "parent"), ("name",), max_rows=MAX_ONTOLOGY_ROWS),
             TableSpec("patients", ("patient_id",), describes=True),
             *[STAYS] * wanted.stays,
             *[FOLLOW_UP] * wanted.follow_up,

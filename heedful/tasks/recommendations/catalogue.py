@@ -12,7 +12,7 @@ import torch
 from heedful.bundle import Contents
 from heedful.explain.messages import Evidence
 from heedful.features.dataset import Dataset
-from heedful.features.images import GRID, REGIONS, box_of, image_paths, read_images
+from heedful.features.images import GRID, REGIONS, box_of, check_images, image_paths, read_images
 from heedful.features.ragged import Floats, Ints, Ragged, offsets_of
 from heedful.features.reduction import principal_axes
 from heedful.features.table import Table
@@ -132,7 +132,7 @@ def read_catalogue(dataset: Dataset, interacted: Vocabulary, settings: AcfSettin
     tags = Ragged.from_pairs(items.rows(tagged["item_id"]), tag_names.rows(tagged["component"]), len(items))
     vector_names, vectors = read_vectors(parts.where(has_vector), items)
     regions, thumbnails = read_regions(dataset, items, settings)
-    counts = {"items": len(items), "tags": len(tag_names), "vectors": len(vector_names), "images": len(thumbnails)}
+    counts = {"items": len(items), "tags": len(tag_names), "vectors": len(vector_names)}
     for what, number in counts.items():
         summary.count(what, number)
     names = [titles.get(item) or item for item in items]
@@ -152,13 +152,19 @@ def read_vectors(table: Table, items: Vocabulary) -> tuple[list[str], Features]:
 
 
 def read_regions(dataset: Dataset, items: Vocabulary, settings: AcfSettings) -> tuple[Features, pd.DataFrame]:
-    table = dataset.tables.get("items")
-    if not (settings.components and table and table.has("image")):
-        return Features.none(len(items)), pd.DataFrame(columns=["id", "jpeg"], dtype=str)
-    pictured = table.frame[(table["image"] != "") & (table["item_id"] != "")].drop_duplicates().sort_values("item_id")
-    images = read_images(
-        image_paths(Table(pictured, table.origin), dataset.folder), settings.image_model, dataset.device
+    table, none = (
+        dataset.tables.get("items"),
+        (Features.none(len(items)), pd.DataFrame(columns=["id", "jpeg"], dtype=str)),
     )
+    if not (settings.components and table and table.has("image")):
+        return none
+    pictured = table.frame[(table["image"] != "") & (table["item_id"] != "")].drop_duplicates().sort_values("item_id")
+    paths = image_paths(Table(pictured, table.origin), dataset.folder)
+    dataset.summary.count("images", len(paths))
+    if dataset.is_only_checked:
+        check_images(paths)
+        return none
+    images = read_images(paths, settings.image_model, dataset.device)
     rows = Ragged.from_pairs(
         items.rows(pictured["item_id"]).repeat(REGIONS), np.arange(len(images.regions)), len(items)
     )

@@ -26,7 +26,6 @@ STAYS = table("""
     4,42,2015-06-01,2015-06-03,HOME,4280,
 """)
 PEOPLE = table("patient,sex,born,died\n1,F,1950,2014-03-10\n2,M,1960,\n3,F,1970,2014-01-20\n4,M,1980,")
-PROCEDURES = STAYS[STAYS["procedure"] != ""]
 
 
 def write(folder, name, **columns):
@@ -35,8 +34,8 @@ def write(folder, name, **columns):
     frame.to_parquet(folder / name) if name.endswith("parquet") else frame.to_csv(folder / name, index=False)
 
 
-def mimic(folder):
-    s, p = STAYS, PEOPLE
+def mimic(folder, stays=STAYS, people=PEOPLE):
+    s, p = stays, people
     write(
         folder,
         "hosp/admissions.csv.gz",
@@ -47,7 +46,7 @@ def mimic(folder):
         discharge_location=s.ending,
     )
     write(folder, "hosp/diagnoses_icd.csv", hadm_id=s.stay, icd_code=s.code, icd_version=9)
-    write(folder, "hosp/procedures_icd.csv", hadm_id=PROCEDURES.stay, icd_code=PROCEDURES.procedure, icd_version=9)
+    write(folder, "hosp/procedures_icd.csv", hadm_id=s.stay[:1], icd_code=s.procedure[:1], icd_version=9)
     write(folder, "hosp/d_icd_procedures.csv", icd_code=["3961"], icd_version=9, long_title="Bypass")
     write(
         folder,
@@ -61,21 +60,21 @@ def mimic(folder):
     return "mimic", {}
 
 
-def meds(folder):
-    s, p, later = STAYS, PEOPLE, " 12:00"
+def meds(folder, stays=STAYS, people=PEOPLE):
+    s, p, later = stays, people, " 12:00"
     events = [
         *zip(s.patient, s.admitted + " 13:00", "HOSPITAL_ADMISSION//URGENT" + s.stay.str[:0], strict=True),
         *zip(s.patient, s.discharged + later, "HOSPITAL_DISCHARGE//" + s.ending, strict=True),
         *zip(s.patient, s.discharged + later, "DIAGNOSIS//ICD//9//" + s.code, strict=True),
         ("1", "2014-01-01", "PROCEDURE//ICD//9//3961"),
         ("1", "2014-01-02", "LAB//50912//mg/dL"),
-        *zip(p.patient, p.born + "-01-01", ["MEDS_BIRTH"] * 4, strict=True),
+        *zip(p.patient, p.born + "-01-01", ["MEDS_BIRTH"] * len(p), strict=True),
         *((patient, None, f"GENDER//{sex}") for patient, sex in zip(p.patient, p.sex, strict=True)),
         *((patient, died, "MEDS_DEATH") for patient, died in zip(p.patient, p.died, strict=True) if died),
     ]
     rows = pd.DataFrame(events, columns=["subject_id", "time", "code"]).astype({"subject_id": int})
     rows["time"] = pd.to_datetime(rows["time"], format="ISO8601")
-    for shard, part in (("train/0", rows[rows.subject_id < 3]), ("held_out/0", rows[rows.subject_id >= 3])):
+    for shard, part in (("train/0", rows[rows.subject_id % 2 == 0]), ("held_out/0", rows[rows.subject_id % 2 == 1])):
         write(folder, f"data/{shard}.parquet", **part)
     write(
         folder,
@@ -87,8 +86,8 @@ def meds(folder):
     return "meds", {}
 
 
-def omop(folder, version="5.4"):
-    s, p = STAYS, PEOPLE
+def omop(folder, version="5.4", stays=STAYS, people=PEOPLE):
+    s, p = stays, people
     ending = {
         "discharged_to_concept_id" if version == "5.4" else "discharge_to_concept_id": s.ending.map(
             {"HOME": 8536, "DIED": 4216643, "ACUTE HOSPITAL": 8717}
