@@ -7,7 +7,7 @@ DEVICE ?= cuda
 export BENTOML_DO_NOT_TRACK := true
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install demo test test-gpu lint format constraints
+.PHONY: install demo test test-gpu bench lint format constraints
 
 install: $(VENV)/.installed
 
@@ -26,6 +26,9 @@ test: install
 # On a GPU host this uses whichever Python already has torch, unless `make install` has made one.
 test-gpu:
 	$(or $(wildcard $(BIN)/python),$(PYTHON)) -m scripts.check_gpu --device $(DEVICE)
+
+bench: install
+	$(BIN)/python -m benchmarks $(PARTS)
 
 lint: install
 	$(BIN)/ruff check .

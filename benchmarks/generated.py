@@ -14,6 +14,7 @@ from heedful.progress import console
 
 Tables = dict[str, pd.DataFrame]
 FIRST_DAY = np.datetime64("2015-01-01")
+TITLES = {"dipole": "Dipole", "gram": "GRAM", "dkn": "DKN", "acf": "ACF", "dattn": "D-Attn"}
 N_CODES, N_WORDS = 500, 10_000
 
 

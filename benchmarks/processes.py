@@ -37,7 +37,8 @@ def cost_of(*arguments: object) -> Cost:
     with subprocess.Popen([sys.executable, "-m", *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             peak = max(peak, megabytes_of(process.pid))
-            time.sleep(0.1)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.1)
     if process.returncode:
         raise SystemExit(f"{arguments} failed.")
     return Cost(time.perf_counter() - start, peak)

@@ -131,7 +131,11 @@ FORMS = {
 
 
 def flat(batch):
-    return [batch] if isinstance(batch, torch.Tensor) else [tensor for part in batch for tensor in flat(part)]
+    return (
+        [tensor for part in batch for tensor in flat(part)]
+        if isinstance(batch, tuple)
+        else [torch.as_tensor(batch or 0) if not torch.is_tensor(batch) else batch]
+    )
 
 
 def understood(model, tables, save, folder):

@@ -9,6 +9,7 @@ import numpy as np
 
 from heedful.errors import RequestError
 from heedful.explain.messages import MAX_EFFECTS, Evidence
+from heedful.explain.nodes import Node
 from heedful.explain.scorer import AnyScorer, Inputs, Trial
 from heedful.features.ragged import Bools
 
@@ -17,7 +18,7 @@ def keep_mask(inputs: Inputs, without: Sequence[str]) -> Bools:
     keep = np.ones((1, len(inputs.pointers)), dtype=bool)
     if without:
         columns = columns_of(inputs)
-        ignored = {entry.input for entry in inputs.ignored}
+        ignored = {entry["input"] for entry in inputs.ignored}
         for position, pointer in enumerate(without):
             if pointer in columns:
                 keep[0, columns[pointer]] = False
@@ -36,25 +37,36 @@ def walk(evidence: Sequence[Evidence]) -> Iterator[Evidence]:
         yield from walk(node.parts or [])
 
 
-def with_effects(scorer: AnyScorer, trial: Trial[Any], trees: list[list[Evidence]]) -> list[list[Evidence]]:
+def with_effects(scorer: AnyScorer, trial: Trial[Any], trees: list[list[Node]]) -> list[list[Node]]:
     """Each label's evidence, with an effect on every node that has an input."""
-    distinct_trees = {id(tree): tree for tree in trees}.values()
-    pointers = list(dict.fromkeys(node.input for tree in distinct_trees for node in walk(tree) if node.input))
+    pointers: dict[str, int] = {}
+    for tree in {id(tree): tree for tree in trees}.values():
+        gather(tree, pointers)
     if len(pointers) > MAX_EFFECTS:
         message = f"Effects are measured for at most {MAX_EFFECTS:,} inputs. Send fewer, or ask for 'attention'."
         raise RequestError("/explain", message)
     columns = columns_of(trial.reading.inputs)
     effects = finite(scorer.effects(trial, [columns[pointer] for pointer in pointers])).T.tolist()
-    return [filled(tree, dict(zip(pointers, row, strict=True))) for tree, row in zip(trees, effects, strict=True)]
+    return [filled(tree, pointers, row) for tree, row in zip(trees, effects, strict=True)]
 
 
-def filled(evidence: list[Evidence], effects: Mapping[str, float]) -> list[Evidence]:
-    return [
-        node.model_copy(update={"effect": effects[node.input], "parts": node.parts and filled(node.parts, effects)})
-        if node.input
-        else node
-        for node in evidence
-    ]
+def gather(nodes: list[Node], pointers: dict[str, int]) -> None:
+    """Numbers the inputs, and gives each node a place for its effect, ahead of its parts."""
+    for node in nodes:
+        pointers.setdefault(node["input"], len(pointers))
+        node["effect"] = None
+        if "parts" in node:
+            node["parts"] = parts = node.pop("parts")
+            if type(parts) is list:
+                gather(parts, pointers)
+
+
+def filled(nodes: list[Node], pointers: Mapping[str, int], effects: list[float]) -> list[Node]:
+    copies = [{**node, "effect": effects[pointers[node["input"]]]} for node in nodes]
+    for node in copies:
+        if type(parts := node.get("parts")) is list:
+            node["parts"] = filled(parts, pointers, effects)
+    return copies
 
 
 def finite(scores: np.ndarray) -> np.ndarray:

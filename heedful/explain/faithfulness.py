@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
+from heedful.explain.effects import keep_mask
 from heedful.explain.messages import RawRequest, parse_request
-from heedful.explain.predictor import best_first
 from heedful.explain.scorer import AnyScorer, Attended, Trial
 from heedful.features.ragged import Floats
 from heedful.progress import progress
@@ -79,11 +79,12 @@ def measure_faithfulness(scorer: AnyScorer, requests: Iterable[RawRequest]) -> F
 
 def attended_in(scorer: AnyScorer, raw: RawRequest) -> Attended | None:
     reading = scorer.read(parse_request(raw, scorer.request_type))
-    keep = np.ones((1, len(reading.inputs.pointers)), dtype=bool)
+    keep = keep_mask(reading.inputs, ())
     if not len(reading.labels):
         return None
     ((scores,),) = scorer.score([Trial(reading, keep, reading.labels)])
-    attended = scorer.attended(Trial(reading, keep, reading.labels[best_first(scores, 1)]))
+    leader = reading.labels[reading.best(scores, 1)]
+    attended = scorer.attended(Trial(reading, keep, leader)) if len(leader) else None
     return attended if attended and len(attended.attention) > 1 else None
 
 

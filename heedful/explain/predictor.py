@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, overload
 
-import numpy as np
+import orjson
 
 from heedful.errors import RequestError
+from heedful.explain.bare import COMMON_FIELDS, bare_answers, is_bare
 from heedful.explain.effects import finite, keep_mask, with_effects
-from heedful.explain.messages import (
-    Evidence,
-    ModelVersion,
-    Prediction,
-    RawRequest,
-    Refusal,
-    Request,
-    Response,
-    parse_request,
-)
+from heedful.explain.messages import ModelVersion, RawRequest, Refusal, Request, Response, parse_request
+from heedful.explain.nodes import Answer, Node, dumped
 from heedful.explain.scorer import AnyScorer, Trial
-from heedful.features.ragged import Floats, Ints
+from heedful.features.ragged import Floats
 
 BATCH_SIZE = 256
 
@@ -30,6 +24,7 @@ class Predictor:
     def __init__(self, scorer: AnyScorer, name: str, version: int | None = None) -> None:
         self.scorer = scorer
         self.model = ModelVersion(name=name, version=version)
+        self._model, self._bare_fields = self.model.model_dump(), COMMON_FIELDS | scorer.BARE_FIELDS
 
     @overload
     def predict(self, requests: RawRequest) -> Response: ...  # type: ignore[overload-overlap]
@@ -50,33 +45,54 @@ class Predictor:
 
     def answer(self, requests: Iterable[RawRequest]) -> Iterator[Response | Refusal]:
         """Streams answers in order. A bad request gets a refusal and leaves the others untouched."""
+        for answer in self.plain_answers(requests):
+            if "error" in answer:
+                yield Refusal.model_validate(answer)
+                continue
+            response = Response.model_validate_json(dumped(answer))
+            if response.predictions and (evidence := response.predictions[0].evidence):
+                response._pictures = self.scorer.pictures(node.id for node in evidence if node.id)
+            yield response
+
+    def plain_answers(
+        self, requests: Iterable[RawRequest], defaults: Mapping[str, Any] | None = None
+    ) -> Iterator[Answer]:
+        """The same answers, for `dumped` to write. `defaults` fill in what a request leaves out."""
         remaining = iter(requests)
         while batch := list(islice(remaining, BATCH_SIZE)):
-            yield from self._answer_batch(batch)
-
-    def plain_answers(self, requests: Iterable[RawRequest]) -> Iterator[dict[str, Any]]:
-        """The same answers in their JSON form."""
-        return (answer.model_dump() for answer in self.answer(requests))
+            if defaults:
+                batch = [with_defaults(raw, defaults) for raw in batch]
+            answers = self._answer_bare(batch) if len(batch) > 1 else {}
+            answers |= self._answer_each({place: raw for place, raw in enumerate(batch) if place not in answers})
+            yield from map(answers.__getitem__, range(len(batch)))
 
     def scores(self, requests: Sequence[RawRequest]) -> list[Floats]:
         """For each request, the score of every label that it asks about, before ranking."""
         return [finite(row) for (row,) in self.scorer.score([self._accept(raw)[1] for raw in requests])]
 
-    def _answer_batch(self, batch: Sequence[RawRequest]) -> list[Response | Refusal]:
-        answers: dict[int, Response | Refusal] = {}
+    def _answer_bare(self, batch: Sequence[RawRequest]) -> dict[int, Answer]:
+        fields, name = [as_fields(raw) for raw in batch], self.model.name
+        places = [place for place, request in enumerate(fields) if is_bare(request, self._bare_fields, name)]
+        requests = [fields[place] for place in places]
+        if not (found := self.scorer.score_bare(requests) if requests else None):
+            return {}
+        return {places[n]: answer for n, answer in bare_answers(requests, found, self._model)}
+
+    def _answer_each(self, batch: Mapping[int, RawRequest]) -> dict[int, Answer]:
+        answers: dict[int, Answer] = {}
         accepted: dict[int, tuple[Request, Trial[Any]]] = {}
-        for position, raw in enumerate(batch):
+        for place, raw in batch.items():
             try:
-                accepted[position] = self._accept(raw)
+                accepted[place] = self._accept(raw)
             except RequestError as error:
-                answers[position] = Refusal.of(raw, error)
+                answers[place] = Refusal.of(raw, error).model_dump()
         scores = self.scorer.score([trial for _, trial in accepted.values()]) if accepted else []
-        for (position, (request, trial)), (row,) in zip(accepted.items(), scores, strict=True):
+        for (place, (request, trial)), (row,) in zip(accepted.items(), scores, strict=True):
             try:
-                answers[position] = self._respond(request, trial, finite(row))
+                answers[place] = self._respond(request, trial, finite(row))
             except RequestError as error:
-                answers[position] = Refusal.of(request, error)
-        return [answers[position] for position in range(len(batch))]
+                answers[place] = Refusal.of(request, error).model_dump()
+        return answers
 
     def _accept(self, raw: RawRequest) -> tuple[Request, Trial[Any]]:
         request = parse_request(raw, self.scorer.request_type)
@@ -85,31 +101,41 @@ class Predictor:
         reading = self.scorer.read(request)
         return request, Trial(reading, keep_mask(reading.inputs, request.without), reading.labels)
 
-    def _respond(self, request: Request, trial: Trial[Any], scores: Floats) -> Response:
-        best = best_first(scores, request.k or trial.reading.default_k)
+    def _respond(self, request: Request, trial: Trial[Any], scores: Floats) -> Answer:
+        best = trial.reading.best(scores, request.k or trial.reading.default_k)
         rows = trial.labels[best]
         trees = self._explain(request, Trial(trial.reading, trial.keep, rows[: request.explain_top]))
         predictions = []
         for rank, (row, score) in enumerate(zip(rows.tolist(), scores[best].tolist(), strict=True)):
             label, name = self.scorer.label(trial.reading, row)
             evidence = trees[rank] if rank < len(trees) else []
-            predictions.append(Prediction(label=label, name=name, score=score, evidence=evidence))
-        ignored = trial.reading.inputs.ignored
-        response = Response(id=request.id, model=self.model, predictions=predictions, ignored=ignored)
-        if trees:
-            response._pictures = self.scorer.pictures(node.id for node in trees[0] if node.id)
-        return response
+            predictions.append({"label": label, "name": name, "score": score, "evidence": evidence})
+        return {
+            "id": request.id,
+            "model": self._model,
+            "predictions": predictions,
+            "ignored": trial.reading.inputs.ignored,
+        }
 
-    def _explain(self, request: Request, trial: Trial[Any]) -> list[list[Evidence]]:
+    def _explain(self, request: Request, trial: Trial[Any]) -> list[list[Node]]:
         if request.explain == "none" or not len(trial.labels):
             return []
         trees = self.scorer.evidence(trial)
         return with_effects(self.scorer, trial, trees) if request.explain == "effects" else trees
 
 
-def best_first(scores: Floats | Ints, k: int) -> Ints:
-    """The positions of the k highest scores. Equal scores keep their order."""
-    contenders = np.arange(len(scores))
-    if 0 < k < len(scores):
-        contenders = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
-    return contenders[np.argsort(-scores[contenders], kind="stable")[:k]]
+def as_fields(raw: RawRequest) -> Any:
+    try:
+        return orjson.loads(raw) if isinstance(raw, str | bytes) else raw
+    except ValueError:
+        return None
+
+
+def with_defaults(raw: RawRequest, defaults: Mapping[str, Any]) -> RawRequest:
+    """orjson would round an id of more than 64 bits."""
+    fields = as_fields(raw)
+    if not isinstance(fields, dict):
+        return raw
+    if isinstance(fields.get("id"), float) and isinstance(raw, str | bytes):
+        fields = json.loads(raw)
+    return fields | {key: value for key, value in defaults.items() if fields.get(key) is None}

@@ -10,7 +10,10 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pandas as pd
 
-from heedful.explain.messages import DEFAULT_K, Evidence, Ignored, Request
+from heedful.explain.bare import BareScores, Fields
+from heedful.explain.messages import DEFAULT_K, Request
+from heedful.explain.nodes import Node
+from heedful.explain.ranking import best_first
 from heedful.features.ragged import Bools, Floats, Ints
 from heedful.features.vocabulary import Vocabulary
 
@@ -23,7 +26,7 @@ class Inputs:
     """A request's inputs as they are read: the pointers of those in use, and the rest with their reasons."""
 
     pointers: list[str] = field(default_factory=list)
-    ignored: list[Ignored] = field(default_factory=list)
+    ignored: list[dict[str, str]] = field(default_factory=list)
 
     def use(self, pointer: str) -> int:
         """Returns the input's column in a keep-mask."""
@@ -31,7 +34,7 @@ class Inputs:
         return len(self.pointers) - 1
 
     def ignore(self, pointer: str, reason: str) -> None:
-        self.ignored.append(Ignored(input=pointer, reason=reason))
+        self.ignored.append({"input": pointer, "reason": reason})
 
 
 @dataclass
@@ -40,6 +43,11 @@ class Reading(Generic[T]):
     labels: Ints  # the rows of the labels to rank
     default_k: int
     content: T
+    left_out: Sequence[int] = ()  # places in `labels` that are scored with the rest, but never predicted
+
+    def best(self, scores: Floats, k: int) -> Ints:
+        best = best_first(scores, k + len(self.left_out))
+        return best[~np.isin(best, self.left_out)][:k] if len(self.left_out) else best
 
 
 @dataclass
@@ -62,6 +70,7 @@ class Attended:
 
 class Scorer(ABC, Generic[R, T]):
     request_type: type[R]
+    BARE_FIELDS: frozenset[str]  # those that `score_bare` reads
 
     @abstractmethod
     def read(self, request: R) -> Reading[T]:
@@ -72,7 +81,11 @@ class Scorer(ABC, Generic[R, T]):
         """For each trial, final scores as masks x labels."""
 
     @abstractmethod
-    def evidence(self, trial: Trial[T]) -> list[list[Evidence]]:
+    def score_bare(self, requests: Sequence[Fields]) -> BareScores | None:
+        """The scores of those that are regular, if any are."""
+
+    @abstractmethod
+    def evidence(self, trial: Trial[T]) -> list[list[Node]]:
         """For each label, the inputs that the trial's one mask keeps, with their attention."""
 
     @abstractmethod
@@ -101,13 +114,13 @@ class Scorer(ABC, Generic[R, T]):
 
     def attended(self, trial: Trial[T]) -> Attended | None:
         """For a trial of one mask and one label. A model whose attention lies inside its inputs overrides this."""
-        nodes = [node for node in self.evidence(trial)[0] if node.input and node.attention is not None]
-        columns = [trial.reading.inputs.pointers.index(str(node.input)) for node in nodes]
+        nodes = [node for node in self.evidence(trial)[0] if node["attention"] is not None]
+        columns = [trial.reading.inputs.pointers.index(node["input"]) for node in nodes]
 
         def score(masks: Bools) -> Floats:
             return self.score_masked(trial, columns, masks)[:, 0]
 
-        return Attended(nodes[0].kind, np.array([node.attention for node in nodes]), score) if nodes else None
+        return Attended(nodes[0]["kind"], np.array([node["attention"] for node in nodes]), score) if nodes else None
 
     def score_masked(self, trial: Trial[T], columns: Sequence[int], masks: Bools) -> Floats:
         """The trial's one mask, with these columns set as in each row of `masks`."""
@@ -130,7 +143,7 @@ def choose_labels(
     """The rows to rank, and how many of them a request gets by default."""
     excluded = known.known_rows(exclude)
     if candidates is None:
-        return np.delete(np.arange(len(known)), excluded), DEFAULT_K
+        return np.delete(np.arange(len(known)), excluded) if excluded else np.arange(len(known)), DEFAULT_K
     chosen: dict[int, None] = {}
     for position, label in enumerate(candidates):
         if label not in known:

@@ -32,7 +32,7 @@ class Lexicon:
 
     def rows(self, words: Sequence[str]) -> list[int]:
         """A text with no word is one unknown word, so that it still has a place in a batch."""
-        return [max(0, self.words.row(word)) for word in words] or [0]
+        return self.words.rows_or_zero(words) or [0]
 
     def table_of(self, pretrained: WordVectors) -> Floats:
         rows = pretrained.words.rows(self.words)

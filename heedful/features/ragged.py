@@ -16,13 +16,15 @@ Bools = NDArray[np.bool_]
 
 
 def offsets_of(lengths: Ints | Sequence[int]) -> Ints:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
+    np.add.accumulate(lengths, out=offsets[1:], dtype=np.int64)
+    return offsets
 
 
 def spans(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     """Every position in each range [start, end), as (which range, position)."""
     lengths = ends - starts
-    owners = np.repeat(np.arange(len(lengths)), lengths)
+    owners = np.arange(len(lengths)).repeat(lengths)
     return owners, np.arange(len(owners)) + (starts - offsets_of(lengths)[:-1])[owners]
 
 
@@ -48,7 +50,7 @@ class Ragged:
     @classmethod
     def from_lists(cls, lists: Iterable[Sequence[int]]) -> Ragged:
         lists = list(lists)
-        return cls(np.fromiter(chain.from_iterable(lists), np.int64), offsets_of([len(row) for row in lists]))
+        return cls(np.fromiter(chain.from_iterable(lists), np.int64), offsets_of(list(map(len, lists))))
 
     @classmethod
     def from_pairs(cls, rows: Ints, values: Ints, n_rows: int) -> Ragged:
@@ -71,12 +73,12 @@ class Ragged:
 
     @property
     def lengths(self) -> Ints:
-        return np.diff(self.offsets)
+        return self.offsets[1:] - self.offsets[:-1]
 
     @property
     def owners(self) -> Ints:
         """The row of each value."""
-        return np.repeat(np.arange(len(self)), self.lengths)
+        return np.arange(len(self)).repeat(self.lengths)
 
     @property
     def places(self) -> Ints:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import repeat
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ class Vocabulary:
     def __init__(self, ids: Iterable[str]) -> None:
         self.ids = list(ids)
         self._rows = {id_: row for row, id_ in enumerate(self.ids)}
+        self.lookup = self._rows.__getitem__  # raises KeyError
 
     @classmethod
     def of(cls, ids: Iterable[str]) -> Vocabulary:
@@ -42,6 +44,9 @@ class Vocabulary:
             positions, distinct = pd.factorize(ids, use_na_sentinel=False)
             return self.rows(distinct.tolist())[positions]
         return np.fromiter(map(self.row, ids), np.int64)
+
+    def rows_or_zero(self, ids: Sequence[str]) -> list[int]:
+        return list(map(self._rows.get, ids, repeat(0)))
 
     def known_rows(self, ids: Iterable[str | None]) -> list[int]:
         return [row for row in map(self.row, ids) if row != UNKNOWN]

@@ -7,8 +7,8 @@ from pydantic import BaseModel, Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from heedful.models.attention import Recency, masked_softmax
-from heedful.models.hiding import HideRows
+from heedful.models.attention import Recency, grouped_softmax, grouped_sum, masked_softmax
+from heedful.models.hiding import Dropout, HideRows
 
 
 class AcfShape(BaseModel):
@@ -78,7 +78,7 @@ class Acf(nn.Module):
         self.item_score = ReluScore(4 * width, hidden)
         self.recency = Recency() if shape.recency and not self.uniform else None
         self.hide_users, self.hide_items = HideRows(shape.user_dropout), HideRows(shape.item_dropout)
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = Dropout(shape.dropout)
 
     def components(self, items: Items) -> Tensor:
         return torch.cat([self.tags(items.tags), self.vectors(items.vectors), self.regions(items.regions)])
@@ -88,20 +88,17 @@ class Acf(nn.Module):
 
     def candidates(self, items: Items) -> tuple[Tensor, Tensor]:
         """v [N, D] and the bias [N]."""
-        from torch_geometric.utils import scatter
-
         own = self.hide_items(torch.cat([self.v(items.ids), self.bias(items.ids) * self.content], -1))
-        content = scatter(self.components(items), items.owners, dim_size=len(items.ids), reduce="mean")
+        content = grouped_sum(self.components(items), items.owners, len(items.ids))
+        content = content / items.owners.bincount(minlength=len(items.ids)).clamp(min=1)[:, None]
         return own[:, :-1] + content * self.content, own[:, -1]
 
     def entries(self, u: Tensor, items: Items) -> Entries:
         """`u` [N, D] is the user of each past item."""
-        from torch_geometric.utils import scatter, softmax
-
         parts, n = self.components(items), len(items.ids)
         part_scores = self.component_score(u.index_select(0, items.owners), parts) * (not self.uniform)
-        beta = softmax(part_scores.float(), items.owners, num_nodes=n)
-        x = scatter(beta[:, None] * parts, items.owners, dim_size=n)
+        beta = grouped_softmax(part_scores, items.owners, n)
+        x = grouped_sum(beta[:, None] * parts, items.owners, n)
         v, p = self.hide_items(torch.cat([self.v(items.ids), self.p(items.ids)], -1)).chunk(2, -1)
         return Entries(self.item_score(u, v, p, x) * (not self.uniform), p + (v + x) * self.content, beta)
 

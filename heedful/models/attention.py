@@ -12,9 +12,16 @@ def masked_softmax(scores: Tensor, mask: Tensor) -> Tensor:
     return scores.float().masked_fill(~mask, torch.finfo(torch.float32).min).softmax(-1) * mask
 
 
-def weighted_sum(weights: Tensor, values: Tensor) -> Tensor:
-    """[..., N] and [..., N, D] to [..., D]."""
-    return (weights.unsqueeze(-1) * values).sum(-2)
+def grouped_softmax(scores: Tensor, groups: Tensor, n_groups: int) -> Tensor:
+    """Softmax among the [N] scores of each group."""
+    scores = scores.float()
+    highest = scores.new_full((n_groups,), -torch.inf).scatter_reduce_(0, groups, scores.detach(), "amax")
+    weights = (scores - highest.index_select(0, groups)).exp()
+    return weights / grouped_sum(weights, groups, n_groups).index_select(0, groups)
+
+
+def grouped_sum(values: Tensor, groups: Tensor, n_groups: int) -> Tensor:
+    return values.new_zeros(n_groups, *values.shape[1:]).index_add_(0, groups, values)
 
 
 class AdditiveScore(nn.Module):
@@ -27,7 +34,10 @@ class AdditiveScore(nn.Module):
         self.v = nn.Linear(hidden, 1, bias=False)
 
     def forward(self, query: Tensor, keys: Tensor) -> Tensor:
-        return self.v(torch.tanh(self.query(query) + self.key(keys))).squeeze(-1)
+        return self.of_projected(self.query(query), self.key(keys))
+
+    def of_projected(self, query: Tensor, keys: Tensor) -> Tensor:
+        return self.v(torch.tanh(query + keys)).squeeze(-1)
 
 
 class Recency(nn.Module):

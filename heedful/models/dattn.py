@@ -7,9 +7,9 @@ from pydantic import BaseModel, Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from heedful.models.attention import FAST_GAIN
-from heedful.models.hiding import HideRows
-from heedful.models.words import Convolutions, Texts, WordEmbedding, max_over_words, shifted
+from heedful.models.attention import FAST_GAIN, grouped_sum
+from heedful.models.hiding import Dropout, HideRows
+from heedful.models.words import Convolutions, ShiftedSum, Texts, WordEmbedding, max_over_words
 
 LOCAL_WINDOW = (-2, -1, 0, 1, 2)
 GLOBAL_WIDTHS = (2, 3, 4)
@@ -57,23 +57,21 @@ class Tower(nn.Module):
         self.convolutions = Convolutions(width, shape.filters, GLOBAL_WIDTHS)
         self.readers = nn.Conv1d(2, 2, features, groups=2)
         self.log_shrinkage = nn.Parameter(torch.zeros(()))
-        self.dropout = nn.Dropout(shape.dropout)
+        self.dropout = Dropout(shape.dropout)
         self.hidden, self.output = nn.Linear(2 * features + 1, 2 * width), nn.Linear(2 * width, width + 1)
         self.output.weight.data *= 0.3
         nn.init.zeros_(self.output.bias)
 
     def encode(self, words: Tensor, texts: Texts) -> Encoded:
-        taps, owners = self.local_gate(words), texts.owners
-        local = (
-            torch.stack([shifted(taps[:, n, None], owners, by) for n, by in enumerate(LOCAL_WINDOW)]).sum(0).sigmoid()
-        )
-        means = words.new_zeros(len(texts.lengths), words.shape[1]).index_add(0, owners, words) / texts.lengths[:, None]
+        owners = texts.owners
+        local = ShiftedSum.apply(self.local_gate(words), owners, [(by, 1) for by in LOCAL_WINDOW]).sigmoid()
+        means = grouped_sum(words, owners, len(texts.lengths)) / texts.lengths[:, None]
         queries = (FAST_GAIN * self.global_key + self.global_query(means)).index_select(0, owners)
         wide = (queries * words).sum(-1, keepdim=True).sigmoid()
         if self.shape.attention == "uniform":
             local = wide = torch.ones_like(local)
-        features = torch.cat([self.local(local * words), self.convolutions(wide * words, owners)], -1)
-        return Encoded(max_over_words(features, texts).tanh(), local[:, 0], wide[:, 0])
+        paths = (self.local(local * words), self.convolutions(wide * words, owners))
+        return Encoded(torch.cat([max_over_words(path, texts) for path in paths], -1).tanh(), local[:, 0], wide[:, 0])
 
     def read_ratings(self, vectors: Tensor) -> Tensor:
         """[S, F] to [S, 2], from the local features alone and from the global ones alone."""
@@ -116,8 +114,12 @@ class Dattn(nn.Module):
         return tower.encode(self.hide_words(self.words(texts.words)), texts)
 
     def rate(self, user_vectors: Tensor, users: Side, item_vectors: Tensor, items: Side) -> Tensor:
-        (user, user_term), (item, item_term) = self.user(user_vectors, users), self.item(item_vectors, items)
-        return (user * item).sum(-1) + user_term + item_term
+        return self.meet(self.user(user_vectors, users), self.item(item_vectors, items))
+
+    @staticmethod
+    def meet(user: tuple[Tensor, Tensor], item: tuple[Tensor, Tensor]) -> Tensor:
+        """Each tower's vector and own term."""
+        return (user[0] * item[0]).sum(-1) + user[1] + item[1]
 
     def forward(self, user_texts: Texts, users: Side, item_texts: Texts, items: Side) -> RatingOutput:
         by_users, of_items = self.encode(self.user, user_texts), self.encode(self.item, item_texts)

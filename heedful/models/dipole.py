@@ -7,7 +7,8 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from heedful.models.attention import AdditiveScore, masked_softmax, weighted_sum
+from heedful.models.attention import AdditiveScore, grouped_softmax, grouped_sum
+from heedful.models.recurrent import run_gru
 from heedful.models.visits import (
     NO_ATTRIBUTES,
     AttributeLayout,
@@ -40,6 +41,8 @@ class Dipole(VisitNetwork):
     gap since the previous visit is an input.
     """
 
+    READS_BACKWARDS = True
+
     def __init__(
         self, shape: DipoleShape, n_nodes: int, n_labels: int, attributes: AttributeLayout = NO_ATTRIBUTES
     ) -> None:
@@ -66,27 +69,29 @@ class Dipole(VisitNetwork):
         )
 
     def summarise(self, visit_sums: Tensor, batch: VisitBatch) -> tuple[Tensor, Tensor]:
-        visits = self.visit_dropout(torch.relu(visit_sums + self.visit_bias))
-        steps, lengths = torch.arange(visits.shape[1], device=visits.device), batch.lengths[:, None]
-        mirrored = (lengths - 1 - steps).clamp(min=0)
-        forward = self.forward_gru(visits)[0].index_select(0, batch.sequences)
-        backward = at_steps(self.backward_gru(at_steps(visits.index_select(0, batch.sequences), mirrored))[0], mirrored)
-        states = torch.cat([forward, backward], -1)
-        latest = at_steps(states, lengths - 1)
-        attention = masked_softmax(self.scores(latest, states), steps < lengths - int(not self.attend_to_latest))
-        return torch.tanh(self.combine(torch.cat([weighted_sum(attention, states), latest[:, 0]], -1))), attention
+        assert batch.backwards is not None
+        visits, pack, n = (
+            self.visit_dropout(torch.relu(visit_sums + self.visit_bias)),
+            batch.backwards,
+            len(batch.latest),
+        )
+        forward = run_gru(self.forward_gru, visits, batch.forwards).index_select(0, batch.places[pack.rows])
+        states = torch.cat([forward, run_gru(self.backward_gru, visits, pack)], -1)
+        latest = states[:n].index_select(0, pack.sequences[:n].argsort())
+        first = 0 if self.attend_to_latest else n
+        states, examples = states[first:], pack.sequences[first:]
+        attention = grouped_softmax(self.scores(latest, states, examples), examples, n)
+        context = grouped_sum(attention[:, None] * states, examples, n)
+        return torch.tanh(self.combine(torch.cat([context, latest], -1))), F.pad(attention, (first, 0))
 
-    def scores(self, latest: Tensor, states: Tensor) -> Tensor:
-        """[E, 1, 2D] and [E, T, 2D] to [E, T]."""
+    def scores(self, latest: Tensor, states: Tensor, examples: Tensor) -> Tensor:
+        """[E, 2D], and [N, 2D] with the example of each, to [N]."""
         if self.kind == "location":
             return self.location(states).squeeze(-1)
         if self.kind == "general":
-            return (self.general(latest) * states).sum(-1)
+            return (self.general(latest).index_select(0, examples) * states).sum(-1)
         if self.kind == "concat":
-            return self.concat(latest, states)
-        return states.new_zeros(states.shape[:2])
-
-
-def at_steps(sequences: Tensor, steps: Tensor) -> Tensor:
-    """[E, T, D] read at [E, S] steps."""
-    return sequences.gather(1, steps[..., None].expand(-1, -1, sequences.shape[-1]))
+            return self.concat.of_projected(
+                self.concat.query(latest).index_select(0, examples), self.concat.key(states)
+            )
+        return states.new_zeros(len(states))

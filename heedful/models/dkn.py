@@ -102,20 +102,22 @@ class Dkn(nn.Module):
 
     def compare(self, clicks: Tensor, mask: Tensor, candidates: Tensor) -> ClickOutput:
         """Title vectors: [B, H, D] with a mask [B, H], and [B, C, D]."""
+        products = candidates @ clicks.mT
         if self.uniform:
-            scores = clicks.new_zeros(len(clicks), candidates.shape[1], clicks.shape[1])
+            scores = torch.zeros_like(products)
         elif self.heads == "dot":
-            scores = candidates @ clicks.mT / clicks.shape[-1] ** 0.5
+            scores = products / clicks.shape[-1] ** 0.5
         else:
             assert self.attend is not None
             scores = self.attend(candidates[:, :, None], clicks[:, None])
         attention = masked_softmax(scores + self.recency(mask)[:, None] if self.recency else scores, mask[:, None])
-        users = attention @ clicks
-        if self.heads == "dot":
-            return ClickOutput((users * candidates).sum(-1) + self.prior(candidates).squeeze(-1), attention)
-        return ClickOutput(self.predict(torch.cat([users, candidates], -1)).squeeze(-1), attention)
+        if self.heads == "dot":  # user . candidate is the attended mean of click . candidate
+            return ClickOutput((attention * products).sum(-1) + self.prior(candidates).squeeze(-1), attention)
+        return ClickOutput(self.predict(torch.cat([attention @ clicks, candidates], -1)).squeeze(-1), attention)
 
     def forward(self, titles: Titles, clicks: Tensor, mask: Tensor, candidates: Tensor) -> ClickOutput:
         """`clicks` and `candidates` are rows of `titles`, so each distinct title is encoded once."""
-        vectors = self.encode(titles)
+        return self.compare_rows(self.encode(titles), clicks, mask, candidates)
+
+    def compare_rows(self, vectors: Tensor, clicks: Tensor, mask: Tensor, candidates: Tensor) -> ClickOutput:
         return self.compare(F.embedding(clicks, vectors), mask, F.embedding(candidates, vectors))

@@ -5,8 +5,10 @@ from typing import Literal
 import torch
 from pydantic import Field
 from torch import Tensor, nn
+from torch.nn import functional as F
 
-from heedful.models.attention import AdditiveScore
+from heedful.models.attention import AdditiveScore, grouped_softmax
+from heedful.models.recurrent import run_gru
 from heedful.models.visits import (
     NO_ATTRIBUTES,
     AttributeLayout,
@@ -47,16 +49,22 @@ class Gram(VisitNetwork):
         self.gru = nn.GRU(shape.width, shape.width, batch_first=True)
 
     def embed(self, lineages: Lineages) -> CodeVectors:
-        # Importing torch-geometric takes seconds, which only the models that use it should pay.
-        from torch_geometric.utils import scatter, softmax
-
         nodes, owners, offsets = lineages
-        n_codes = len(offsets) - 1
-        ancestors, own = self.nodes(nodes), self.nodes(nodes[offsets[owners]])
-        scores = self.score(own, ancestors).float() if self.score else ancestors.new_zeros(len(nodes))
-        attention = softmax(scores, owners, num_nodes=n_codes)
-        return CodeVectors(scatter(attention[:, None] * ancestors, owners, dim_size=n_codes), attention)
+        table, scores = self.nodes.weight, torch.zeros(len(nodes), device=nodes.device)
+        if self.score:
+            # Many codes share an ancestor, which is projected once.
+            distinct, rows = nodes.unique(return_inverse=True)
+            table, nodes = table.index_select(0, distinct), rows
+            queries = self.score.query(table.index_select(0, nodes[offsets[:-1]]))
+            scores = self.score.of_projected(
+                queries.index_select(0, owners), self.score.key(table).index_select(0, nodes)
+            )
+        attention = grouped_softmax(scores, owners, len(offsets) - 1)
+        vectors = F.embedding_bag(
+            nodes, table, offsets, mode="sum", per_sample_weights=attention, include_last_offset=True
+        )
+        return CodeVectors(vectors, attention)
 
     def summarise(self, visit_sums: Tensor, batch: VisitBatch) -> tuple[Tensor, None]:
-        states, _ = self.gru(self.visit_dropout(torch.tanh(visit_sums)))
-        return states.flatten(0, 1).index_select(0, batch.sequences * states.shape[1] + batch.lengths - 1), None
+        states = run_gru(self.gru, self.visit_dropout(torch.tanh(visit_sums)), batch.forwards)
+        return states.index_select(0, batch.places[batch.latest]), None

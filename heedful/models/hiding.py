@@ -13,3 +13,12 @@ class HideRows(nn.Module):
 
     def forward(self, values: Tensor) -> Tensor:
         return values * (torch.rand_like(values[..., :1]) >= self.share) if self.training and self.share else values
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, uniform draws take a third of the time of Bernoulli ones."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.p):
+            return values
+        return values * torch.rand_like(values, dtype=torch.float32).ge_(self.p).div_(1 - self.p).to(values.dtype)

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from heedful.models.attention import FAST_GAIN
+from heedful.models.hiding import Dropout
+from heedful.models.recurrent import Pack
 
 RECURRENCE_FEATURES = 4
 HIDDEN_SHARE = 0.05
@@ -41,13 +43,14 @@ class Recurrence(NamedTuple):
 
 
 class VisitBatch(NamedTuple):
-    """B sequences of V visits in all, and E examples. An example is a prefix of one sequence."""
+    """V visits in sequences, and E examples. An example is a prefix of one sequence."""
 
     codes: Tensor  # [N], rows of the table of code vectors, visit after visit
     visit_offsets: Tensor  # [V + 1]
-    layout: Tensor  # [B, T], which visit; padding follows the real ones
-    sequences: Tensor  # [E]
-    lengths: Tensor  # [E], at least 1
+    forwards: Pack  # each sequence
+    places: Tensor  # [V], in `forwards`
+    latest: Tensor  # [E], each example's last visit
+    backwards: Pack | None  # each example, from its last visit to its first
     attributes: Tensor  # [V, F]
     recurrence: Recurrence
 
@@ -97,7 +100,7 @@ class CodeVectors(NamedTuple):
 
 class VisitOutput(NamedTuple):
     log_odds: Tensor  # [E, labels]
-    attention: Tensor | None  # [E, T]
+    attention: Tensor | None  # for each step of `backwards`
 
 
 class VisitNetwork(nn.Module, ABC):
@@ -106,14 +109,15 @@ class VisitNetwork(nn.Module, ABC):
     The second term is in neither paper. Without it, a narrow state has to carry every chronic diagnosis.
     """
 
+    READS_BACKWARDS = False
     nodes: nn.Embedding
     base_log_odds: Tensor
 
     def __init__(self, shape: VisitShape, n_labels: int, attributes: AttributeLayout) -> None:
         super().__init__()
         self.softmax_output = shape.output == "softmax"
-        self.dropout = nn.Dropout(shape.dropout)
-        self.visit_dropout = nn.Dropout(shape.visit_dropout)
+        self.dropout = Dropout(shape.dropout)
+        self.visit_dropout = Dropout(shape.visit_dropout)
         self.output = nn.Linear(shape.width, n_labels)
         self.shared_recurrence = nn.Parameter(torch.zeros(RECURRENCE_FEATURES))
         self.label_recurrence = nn.Parameter(torch.zeros(n_labels, RECURRENCE_FEATURES))
@@ -125,7 +129,7 @@ class VisitNetwork(nn.Module, ABC):
 
     @abstractmethod
     def summarise(self, visit_sums: Tensor, batch: VisitBatch) -> tuple[Tensor, Tensor | None]:
-        """From [B, T, D] sums of code vectors, each example's state and its attention over visits."""
+        """From [V, D] sums of code vectors, each example's state and its attention over visits."""
 
     def forward(self, lineages: Lineages, batch: VisitBatch) -> VisitOutput:
         return self.predict(self.embed(lineages).vectors, batch)
@@ -134,11 +138,15 @@ class VisitNetwork(nn.Module, ABC):
         sums = F.embedding_bag(batch.codes, code_vectors, batch.visit_offsets, mode="sum", include_last_offset=True)
         logits = self.base_log_odds
         if self.attributes:
-            terms, direct = self.attributes(batch.attributes, batch.layout[batch.sequences, batch.lengths - 1])
+            terms, direct = self.attributes(batch.attributes, batch.latest)
             sums, logits = sums + terms, logits + direct
-        state, attention = self.summarise(F.embedding(batch.layout, sums), batch)
+        state, attention = self.summarise(sums, batch)
         logits = logits + self.output(self.dropout(state)).float()
         examples, labels, features = batch.recurrence
-        weights = FAST_GAIN * self.shared_recurrence + F.embedding(labels, self.label_recurrence)
-        logits = logits.index_put((examples, labels), (features * weights).sum(-1), accumulate=True)
+        weights = FAST_GAIN * self.shared_recurrence + self.label_recurrence.index_select(0, labels)
+        logits = (
+            logits.flatten()
+            .index_add(0, examples * logits.shape[1] + labels, (features * weights).sum(-1))
+            .view_as(logits)
+        )
         return VisitOutput(torch.logit(logits.softmax(-1), eps=1e-7) if self.softmax_output else logits, attention)

@@ -1,7 +1,7 @@
 """What the two text models share: word embeddings, and convolutions over texts laid end to end."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
@@ -35,13 +35,30 @@ class WordEmbedding(nn.Module):
         return vectors if self.pretrained is None else vectors + PRETRAINED_SCALE * self.pretrained[words]
 
 
-def shifted(values: Tensor, owners: Tensor, by: int) -> Tensor:
-    """[N, D] in which each word has the values of the word `by` places later, or zero beyond its own text."""
-    if not by:
-        return values
-    places = torch.arange(len(owners), device=owners.device) + by
-    same_text = (owners.roll(-by) == owners) & (places >= 0) & (places < len(owners))
-    return values.roll(-by, 0) * same_text[:, None]
+class ShiftedSum(torch.autograd.Function):
+    """Sums blocks of columns, each read `by` words later in its own text. `taps` has each block's `by` and width.
+
+    Written with slices, this would copy and zero every block several times over in the backward pass.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, blocks: Tensor, owners: Tensor, taps: list[tuple[int, int]]) -> Tensor:
+        total, ctx.moves, ctx.shape = blocks.new_zeros(len(blocks), taps[0][1]), [], blocks.shape
+        start, n = 0, len(blocks)
+        for by, width in taps:
+            here, there = slice(max(0, -by), max(0, n - max(0, by))), slice(max(0, by), max(0, n + min(0, by)))
+            same_text = (owners[here] == owners[there]).to(blocks.dtype)[:, None]
+            ctx.moves.append(((here, slice(width)), (there, slice(start, start + width)), same_text))
+            total[here, :width].addcmul_(blocks[there, start : start + width], same_text)
+            start += width
+        return total
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        gradient = upstream.new_zeros(ctx.shape)
+        for here, there, same_text in ctx.moves:
+            torch.mul(upstream[here], same_text, out=gradient[there])
+        return gradient, None, None
 
 
 class Convolutions(nn.Module):
@@ -56,14 +73,12 @@ class Convolutions(nn.Module):
 
     def forward(self, values: Tensor, owners: Tensor) -> Tensor:
         """[N, channels] to [N, filters x widths], the widest windows first."""
-        total = self.taps[0](values)
-        for j, tap in enumerate(self.taps[1:], 1):
-            part = shifted(tap(values), owners, j)
-            total = total + F.pad(part, (0, total.shape[1] - part.shape[1]))
-        return total
+        taps = cast(list[nn.Linear], list(self.taps))
+        blocks = F.linear(values, torch.cat([tap.weight for tap in taps]))
+        return ShiftedSum.apply(blocks, owners, [(j, tap.out_features) for j, tap in enumerate(taps)]) + taps[0].bias
 
 
 def max_over_words(values: Tensor, texts: Texts) -> Tensor:
-    """[N, D] to [S, D]. `torch.segment_reduce` is faster, but its gradient is wrong where the maximum is tied."""
-    empty = values.new_full((len(texts.lengths), values.shape[1]), -torch.inf)
-    return empty.scatter_reduce(0, texts.owners[:, None].expand_as(values), values, "amax")
+    """[N, D] to [S, D]. A bag remembers where each maximum was. `torch.segment_reduce` has a wrong gradient at ties."""
+    rows, starts = torch.arange(len(values), device=values.device), texts.lengths.cumsum(0) - texts.lengths
+    return F.embedding_bag(rows, values.float(), starts, mode="max")

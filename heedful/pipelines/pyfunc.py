@@ -37,7 +37,7 @@ class PyfuncModel:
             rows = json.loads(model_input.to_json(orient="records", date_format="iso"))
             model_input = [{key: value for key, value in row.items() if value is not None} for row in rows]
         requests = [model_input] if isinstance(model_input, dict | str) else model_input
-        return list(self.predictor.plain_answers(requests))
+        return [answer.model_dump() for answer in self.predictor.answer(requests)]
 
 
 def _load_pyfunc(data_path: str) -> PyfuncModel:

@@ -70,10 +70,13 @@ class Trainer:
         batch = self.batch(own if len(own) else examples[:1], rng)
         with torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32):
             loss = self.experiment.loss(self.shared, batch)[: len(own)].float().sum()
-        self.optimizer.zero_grad()
+        for weights in self.learnt:
+            weights.grad = None
         self.scaler.scale(loss * (self.team.size / len(examples))).backward()
         self.scaler.unscale_(self.optimizer)
-        nn.utils.clip_grad_norm_(self.learnt, MAX_GRADIENT_NORM, foreach=True)
+        norm = torch.stack(torch._foreach_norm([w.grad for w in self.learnt if w.grad is not None])).norm()
+        if self.device.type != "cpu" or norm > MAX_GRADIENT_NORM:  # asking a GPU would make it wait
+            nn.utils.clip_grads_with_norm_(self.learnt, MAX_GRADIENT_NORM, norm, foreach=True)
         self.scaler.step(self.optimizer)
         self.scaler.update()
         return loss.detach()

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from pydantic_core import to_json
 from starlette.responses import Response
 
 from heedful.bundle import read_bundle
 from heedful.errors import RequestError, without_values
 from heedful.explain.messages import Refusal, Request, parse_request
+from heedful.explain.nodes import dumped
 from heedful.explain.predictor import Predictor
 from heedful.pipelines.load import predictor_of
 from heedful.pipelines.package import packaged_models
@@ -74,7 +74,7 @@ class ServedModel:
     def respond(self, request: Request) -> Response:
         (answer,) = self.predictor.plain_answers([request])
         self.monitor.record(answer)
-        return Response(to_json(answer), 422 if "error" in answer else 200, media_type="application/json")
+        return Response(dumped(answer), 422 if "error" in answer else 200, media_type="application/json")
 
     def look_up(self, lookup: Lookup) -> Response:
         return Response(self.directory.look_up(lookup).model_dump_json(), media_type="application/json")

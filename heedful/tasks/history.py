@@ -8,8 +8,10 @@ from typing import Annotated, Any, Protocol, TypeVar
 from pydantic import BeforeValidator, Field, StrictFloat, StrictInt
 
 from heedful.errors import RequestError
+from heedful.explain.bare import Fields, Irregular, distinct_rows
 from heedful.explain.messages import Id, Request, Strict
 from heedful.explain.scorer import Inputs
+from heedful.features.ragged import Ragged
 from heedful.features.times import COMPACT_DATE, read_time
 from heedful.features.vocabulary import Vocabulary
 
@@ -57,6 +59,23 @@ def history_of(
         entries = stored(users.row(request.user_id)) if request.user_id in users else []
         past = [(f"/stored/history/{position}", entry) for position, entry in enumerate(entries)]
     return [*past, *oldest_first("recent", request.recent)]
+
+
+def bare_history(
+    request: Fields, users: Vocabulary, stored: Ragged, items: Vocabulary, window: int
+) -> tuple[int, list[int]]:
+    """The user's row, or -1, and the rows of a history that is all plain ids in use."""
+    user = users.lookup(request["user_id"]) if "user_id" in request else -1
+    if "history" in request or user < 0:
+        rows = distinct_rows(request.get("history", []), items.lookup, window)
+        if "recent" not in request:
+            return user, rows
+    else:
+        rows = stored[user][-window:].tolist()
+    rows += distinct_rows(request.get("recent", []), items.lookup, window - len(rows))
+    if len(set(rows)) < len(rows):
+        raise Irregular
+    return user, rows
 
 
 def oldest_first(field: str, entries: Sequence[T]) -> list[tuple[str, T]]:

@@ -18,6 +18,8 @@ from heedful.features.summary import Summary
 from heedful.features.table import Table, TableSpec
 from heedful.features.times import DateOrder, Times, time_style, times_of, written
 
+UNREADABLE = "unreadable"
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -31,11 +33,13 @@ class Rows:
         return bool(self.styles["time"]["cells"])
 
     def times(self, order: DateOrder | None) -> tuple[Times, list[Any]]:
-        """Also as a request gives them. One that cannot be read stays as it is, so that only its request is refused."""
-        rows, cells = self.table.distinct("time")
-        times = times_of(cells, self.styles["time"], order)
-        shown = [cell if time is None else time for time, cell in zip(written(times), cells.tolist(), strict=True)]
-        return Times(np.nan_to_num(times.values)[rows], times.are_dates), [shown[row] for row in rows.tolist()]
+        """Also as a request gives them. One that cannot be read is UNREADABLE there, so that only its request fails."""
+        if not self.has_times:
+            return Times(np.zeros(len(self.table)), False), [None] * len(self.table)
+        rows, cells = pd.factorize(self.cells("time"))
+        times = times_of(pd.Series(cells, dtype=str), self.styles["time"], order)
+        shown = np.array([UNREADABLE if time is None else time for time in written(times)], dtype=object)
+        return Times(np.nan_to_num(times.values)[rows], times.are_dates), shown[rows].tolist()
 
     def cells(self, column: str) -> pd.Series:
         """Empty where the table lacks the column."""

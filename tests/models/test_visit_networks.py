@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 from heedful.features.ragged import Ragged
 from heedful.models.attention import FAST_GAIN
@@ -18,8 +19,15 @@ NO_LABELS = np.full(3, -1)
 
 def run(network, code_labels=NO_LABELS):
     starts, ends = np.array(PREFIXES).T
-    batch = visit_batch(Histories(Ragged.from_lists(VISITS), starts, ends, np.zeros((4, 1))), code_labels, Attributes())
-    return network(lineage_tensors(Ragged.from_lists(LINEAGES)), batch)
+    batch = visit_batch(
+        Histories(Ragged.from_lists(VISITS), starts, ends, np.zeros((4, 1))), code_labels, Attributes(), True
+    )
+    output = network(lineage_tensors(Ragged.from_lists(LINEAGES)), batch)
+    if output.attention is None:
+        return output
+    attention, pack = torch.zeros(len(PREFIXES), 4), batch.backwards
+    attention[pack.sequences, torch.tensor(ends - starts)[pack.sequences] - 1 - pack.steps] = output.attention
+    return output._replace(attention=attention)
 
 
 @pytest.mark.parametrize("attend_to_latest", [True, False])

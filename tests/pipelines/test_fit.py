@@ -36,7 +36,7 @@ def test_the_seed_decides_and_the_callers_random_state_is_untouched(experiment):
 
 def test_every_tensor_of_a_batch_moves_to_the_device(experiment):
     batch = to_device(experiment.batch(np.arange(4), np.random.default_rng(0)), torch.device("meta"))
-    assert {t.device.type for t in (batch.truth, *batch.lineages, *batch.visits[:-1], *batch.visits[-1])} == {"meta"}
+    assert {t.device.type for t in torch.utils._pytree.tree_leaves(batch) if not isinstance(t, int)} == {"meta"}
 
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:99"])

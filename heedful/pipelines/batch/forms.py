@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
-from pydantic_core import to_json
 
 from heedful.errors import UserError
+from heedful.explain.nodes import dumped
 
 SUFFIXES = (".jsonl", ".parquet", ".csv")
 TYPES = {"rank": pa.int32(), "score": pa.float64()}
@@ -34,7 +34,7 @@ def form_of(output: Path) -> str:
 def encoded(answers: Iterable[dict[str, Any]], lines: Sequence[int], form: str) -> bytes:
     """`lines` tell apart the rows of requests that have no id."""
     if form == ".jsonl":
-        return b"".join(to_json(answer) + b"\n" for answer in answers)
+        return b"\n".join([*map(dumped, answers), b""])
     rows = [row for answer, line in zip(answers, lines, strict=True) for row in rows_of(answer, line)]
     table = pa.table(list(zip(*rows, strict=True)), schema=SCHEMA) if rows else SCHEMA.empty_table()
     sink = io.BytesIO()
@@ -49,9 +49,18 @@ def encoded(answers: Iterable[dict[str, Any]], lines: Sequence[int], form: str) 
 def rows_of(answer: dict[str, Any], line: int) -> list[tuple[Any, ...]]:
     """One for each prediction. An answer without any still has a row, so that no request is lost."""
     id_ = f"line {line}" if answer["id"] is None else str(answer["id"])
-    ignored, error = (to_json(answer[key]) if answer.get(key) else None for key in ("ignored", "error"))
+    ignored, error = (dumped(answer[key]) if answer.get(key) else None for key in ("ignored", "error"))
     return [
-        (id_, rank, p["label"], p["name"], p["score"], to_json(p["evidence"]), ignored if rank == 1 else None, None)
+        (
+            id_,
+            rank,
+            p["label"],
+            p["name"],
+            p["score"],
+            dumped(p["evidence"]) if p["evidence"] else b"[]",
+            ignored if rank == 1 else None,
+            None,
+        )
         for rank, p in enumerate(answer.get("predictions", ()), 1)
     ] or [(id_, None, None, None, None, None, ignored, error)]
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from pydantic_core import from_json
 
 from heedful.bundle import read_bundle
 from heedful.explain.messages import RawRequest
@@ -47,27 +45,30 @@ class PartitionScorer:
         self.tabulator = task_of(bundle.manifest.model).tabulator(self.predictor.scorer, orders.settings, orders.side)
 
     def __call__(self, partition: Partition) -> Scored:
+        # The collector would walk every library's objects again and again, among requests that hold no cycle.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return self.score(partition)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def score(self, partition: Partition) -> Scored:
         requests: list[RawRequest]
         if partition.rows:
-            requests = [request | self.orders.defaults for request in self.tabulator.requests(partition.rows)]
+            requests = list(self.tabulator.requests(partition.rows))
             lines = [0] * len(requests)
         else:
             given = {n: line for n, line in enumerate(partition.lines, partition.first_line) if not line.isspace()}
-            requests, lines = [with_defaults(line, self.orders.defaults) for line in given.values()], list(given)
+            requests, lines = list(given.values()), list(given)
         refused = 0
 
         def answers() -> Iterator[dict[str, Any]]:
             nonlocal refused
-            for answer in self.predictor.plain_answers(requests):
+            for answer in self.predictor.plain_answers(requests, self.orders.defaults):
                 refused += "error" in answer
                 yield answer
 
         content = encoded(answers(), lines, self.orders.form)
         return Scored(partition.number, content, len(requests) - refused, refused)
-
-
-def with_defaults(line: str, defaults: dict[str, Any]) -> RawRequest:
-    with suppress(ValueError):
-        if defaults and isinstance(fields := from_json(line), dict):
-            return fields | {key: value for key, value in defaults.items() if fields.get(key) is None}
-    return line

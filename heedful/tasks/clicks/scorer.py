@@ -12,22 +12,24 @@ from scipy.special import expit
 from torch import Tensor
 
 from heedful.bundle import Contents
-from heedful.explain.messages import Evidence
-from heedful.explain.predictor import best_first
+from heedful.explain.bare import BareScores, Fields, distinct_rows, regular
+from heedful.explain.nodes import Node, node
+from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Inputs, Reading, Scorer, Trial
-from heedful.features.ragged import Floats
+from heedful.features.ragged import Floats, Ragged
 from heedful.models.dkn import ClickOutput, Dkn
 from heedful.tasks.clicks.catalogue import Catalogue
 from heedful.tasks.clicks.knowledge import Knowledge
 from heedful.tasks.clicks.request import Article, ClickRequest
 from heedful.tasks.clicks.settings import DknSettings
 from heedful.tasks.clicks.titles import Title, TitleSet, places_of
-from heedful.tasks.history import escaped, history_of, latest_of_each, within_window
+from heedful.tasks.history import bare_history, escaped, history_of, latest_of_each, within_window
 from heedful.tasks.task import to_device, with_weights
 from heedful.tasks.words import load_lexicon
 
 TITLES_A_PASS = 2_048
 PAIRS_A_PASS = 200_000
+MAX_BARE_CANDIDATES = 500
 
 
 @dataclass
@@ -65,6 +67,7 @@ class Impression:
 
 class ClickScorer(Scorer[ClickRequest, Impression]):
     request_type = ClickRequest
+    BARE_FIELDS = frozenset({"user_id", "history", "recent", "candidates"})
 
     def __init__(self, contents: Contents, settings: DknSettings, device: torch.device) -> None:
         self.settings, self.device = settings, device
@@ -170,17 +173,33 @@ class ClickScorer(Scorer[ClickRequest, Impression]):
         logits = torch.cat([self._run(part).logits for part in parts]).double().cpu().numpy()
         return expit(self.slope * logits + self.intercept)
 
-    def evidence(self, trial: Trial[Impression]) -> list[list[Evidence]]:
+    def score_bare(self, requests: Sequence[Fields]) -> BareScores | None:
+        if not (found := regular(requests, self._read_bare)):
+            return None
+        (clicks, mask), (candidates, asked) = (
+            Ragged.from_lists(lists).padded() for lists in zip(*found.values(), strict=True)
+        )
+        arguments = (torch.from_numpy(array).to(self.device) for array in (clicks, mask, candidates))
+        logits = self.network.compare_rows(self.vectors, *arguments).logits.double().cpu().numpy()
+        scores = np.where(asked, expit(self.slope * logits + self.intercept), -np.inf)
+        return BareScores(list(found), scores, candidates, self.catalogue.items.ids, self.catalogue.texts)
+
+    def _read_bare(self, request: Fields) -> tuple[list[int], list[int]]:
+        items = self.catalogue.items
+        clicks = bare_history(request, self.users, self.stored, items, self.settings.window)[1]
+        return clicks, distinct_rows(request["candidates"], items.lookup, MAX_BARE_CANDIDATES)
+
+    def evidence(self, trial: Trial[Impression]) -> list[list[Node]]:
         impression, pointers, keep = trial.reading.content, trial.reading.inputs.pointers, trial.keep[0]
         entities, names = self.catalogue.entities, self.catalogue.entity_names
         return [
             [
-                Evidence(kind="click", input=pointers[n], id=click.id, name=click.text, attention=weights[n])
+                node("click", input=pointers[n], id=click.id, name=click.text, attention=weights[n])
                 for n, click in enumerate(impression.clicks)
                 if keep[n]
             ]
             + [
-                Evidence(kind="entity", input=pointers[link.column], id=entities[link.entity], name=names[link.entity])
+                node("entity", input=pointers[link.column], id=entities[link.entity], name=names[link.entity])
                 for link in impression.candidates[row].links
                 if keep[link.column]
             ]

@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 
 from heedful.features.table import TableSpec
-from heedful.features.times import Times
 from heedful.tasks.clicks.catalogue import Articles
 from heedful.tasks.clicks.log import impression_keys
 from heedful.tasks.clicks.settings import DknSettings
-from heedful.tasks.tabular import Rows, Tabulator, runs_of
+from heedful.tasks.tabular import UNREADABLE, Rows, Tabulator, runs_of
 
 
 class ClickTabulator(Tabulator):
@@ -37,7 +36,7 @@ class ClickTabulator(Tabulator):
 
     def requests(self, rows: Rows) -> Iterator[dict[str, Any]]:
         table, labels = rows.table, rows.cells("clicked") != ""
-        times, shown = rows.times(self.settings.dates) if rows.has_times else (Times(np.zeros(len(table)), False), [])
+        times, shown = rows.times(self.settings.dates)
         clicked = np.zeros(len(table), dtype=bool)
         clicked[labels.to_numpy()] = table.where(labels).flags("clicked") if labels.any() else []
         (people, ids), keys = table.distinct(self.PERSON), impression_keys(table, times.values)
@@ -48,17 +47,22 @@ class ClickTabulator(Tabulator):
         for user, (_, runs) in zip(ids.tolist(), groupby(impressions, lambda run: people[run[0]]), strict=True):
             own = sorted(runs, key=lambda run: (moments[run[0]], names[run[0]]))
             clicks = sorted((moments[row], items[row]) for run in own for row in run if clicked[row])
+            is_unordered = any(shown[row] is UNREADABLE for run in own for row in run)
             for run in own:
                 start = moments[run[0]]
                 # The stored history holds an impression of the training period, and what came after it.
                 is_stored = user in self.scorer.users and start > stored_until
                 since = stored_until if is_stored else -np.inf
                 before = [item for time, item in clicks if since < time < start]
-                past = before if is_stored else [*self.earlier_clicks.get(user, []), *before]
+                past = self.entries(
+                    (before if is_stored else [*self.earlier_clicks.get(user, []), *before])[-self.settings.window :]
+                )
+                if is_unordered:
+                    past = [{"item_id": items[run[0]], "time": UNREADABLE}]
                 yield {
-                    "id": names[run[0]] or (f"{user}@{shown[run[0]]}" if shown else user),
+                    "id": names[run[0]] or (f"{user}@{shown[run[0]]}" if rows.has_times else user),
                     "user_id": user,
-                    "recent" if is_stored else "history": self.entries(past[-self.settings.window :]),
+                    "recent" if is_stored else "history": past,
                     "candidates": self.entries(sorted({items[row] for row in run})),
                 }
 

@@ -1,10 +1,11 @@
-"""Pads histories a batch at a time. Training and scoring build their batches here alike."""
+"""Packs histories a batch at a time. Training and scoring build their batches here alike."""
 
 import numpy as np
 import torch
 
-from heedful.features.ragged import Ints, Ragged, offsets_of, padded_spans, run_starts, spans
-from heedful.models.visits import Lineages, Recurrence, VisitBatch
+from heedful.features.ragged import Ints, Ragged, offsets_of, spans
+from heedful.models.recurrent import Pack
+from heedful.models.visits import RECURRENCE_FEATURES, Lineages, Recurrence, VisitBatch
 from heedful.tasks.diagnoses.attributes import Attributes, gaps_of
 from heedful.tasks.diagnoses.encoder import Histories
 
@@ -15,33 +16,53 @@ def lineage_tensors(lineages: Ragged) -> Lineages:
     return Lineages(*map(torch.from_numpy, (lineages.values, lineages.owners, lineages.offsets)))
 
 
-def visit_batch(histories: Histories, code_labels: Ints, attributes: Attributes) -> VisitBatch:
+def visit_batch(histories: Histories, code_labels: Ints, attributes: Attributes, backwards: bool) -> VisitBatch:
     """Examples that start at the same visit share one sequence."""
-    visits, starts, ends = histories.visits, histories.starts, histories.ends
-    firsts, sequences = np.unique(starts, return_inverse=True)
+    firsts, sequences = np.unique(histories.starts, return_inverse=True)
     lasts = np.zeros_like(firsts)
-    np.maximum.at(lasts, sequences, ends)
-    rows, places = spans(firsts, lasts)[1], offsets_of(lasts - firsts)
-    used, values = visits.take(rows), histories.values[rows]
-    features = torch.from_numpy(attributes.features(values[:, :-1], gaps_of(values[:, -1], places[:-1])))
-    layout, _ = padded_spans(places[:-1], places[1:])
-    lengths = ends - starts
-    labels = Ragged.from_pairs(used.owners, code_labels[used.values], len(used))
-    arrays = (used.values, used.offsets, layout, sequences, lengths)
-    codes, offsets, layout_tensor, sequence_tensor, length_tensor = map(torch.from_numpy, arrays)
-    recurrence = recurrence_of(labels, places[sequences], lengths)
-    return VisitBatch(codes, offsets, layout_tensor, sequence_tensor, length_tensor, features, recurrence)
+    np.maximum.at(lasts, sequences, histories.ends)
+    rows, bounds = spans(firsts, lasts)[1], offsets_of(lasts - firsts)
+    used, values = histories.visits.take(rows), histories.values[rows]
+    starts, lengths = bounds[sequences], histories.ends - histories.starts
+    forwards, latest = pack_of(bounds[:-1], lasts - firsts, 1), starts + lengths - 1
+    places = np.empty_like(rows)
+    places[forwards.rows.numpy()] = np.arange(len(rows))
+    return VisitBatch(
+        codes=torch.from_numpy(used.values),
+        visit_offsets=torch.from_numpy(used.offsets),
+        forwards=forwards,
+        places=torch.from_numpy(places),
+        latest=torch.from_numpy(latest),
+        backwards=pack_of(latest, lengths, -1) if backwards else None,
+        attributes=torch.from_numpy(attributes.features(values[:, :-1], gaps_of(values[:, -1], bounds[:-1]))),
+        recurrence=recurrence_of(Ragged(code_labels[used.values], used.offsets), starts, lengths),
+    )
+
+
+def pack_of(firsts: Ints, lengths: Ints, direction: int) -> Pack:
+    longest_first = np.argsort(-lengths, kind="stable")
+    sizes = len(lengths) - np.bincount(lengths).cumsum()[:-1]
+    steps, ranks = spans(np.zeros_like(sizes), sizes)
+    sequences = longest_first[ranks]
+    rows = firsts[sequences] + direction * steps
+    return Pack(torch.from_numpy(rows), torch.from_numpy(sequences), torch.from_numpy(steps), sizes.tolist())
 
 
 def recurrence_of(labels: Ragged, starts: Ints, lengths: Ints) -> Recurrence:
     """For each label in a history: that it is there, its share of the visits, its log count, and its recency."""
     examples, positions = spans(labels.offsets[starts], labels.offsets[starts + lengths])
     label, age = labels.values[positions], (starts + lengths - 1)[examples] - labels.owners[positions]
-    order = np.lexsort((age, label, examples))
-    latest, counts = np.unique(run_starts(examples[order], label[order]), return_counts=True)
-    examples, label, age = (column[order[latest]] for column in (examples, label, age))
-    features = np.column_stack([np.ones(len(counts)), counts / lengths[examples], np.log(counts), 0.5**age])
-    return Recurrence(torch.from_numpy(examples), torch.from_numpy(label), torch.from_numpy(features).float())
+    # One sort of packed keys is several times faster than sorting by three columns.
+    age_bits, label_bits = int(lengths.max()).bit_length(), int(label.max()).bit_length()
+    keys = np.sort((((examples << label_bits | label) << age_bits) | age)[label >= 0])
+    keys = keys[np.diff(keys, prepend=-1) > 0]
+    latest = np.flatnonzero(np.diff(keys >> age_bits, prepend=-1))
+    counts, keys = np.diff(latest, append=len(keys)), keys[latest]
+    examples, label = keys >> (age_bits + label_bits), (keys >> age_bits) & ((1 << label_bits) - 1)
+    features = np.ones((len(keys), RECURRENCE_FEATURES), dtype=np.float32)
+    features[:, 1], features[:, 2] = counts / lengths[examples], np.log(counts)
+    features[:, 3] = np.exp2(-(keys & ((1 << age_bits) - 1)).astype(np.float32))
+    return Recurrence(*map(torch.from_numpy, (examples, label, features)))
 
 
 def group_by_length(starts: Ints, ends: Ints, size: int, rng: np.random.Generator) -> list[Ints]:

@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from heedful.explain.messages import Requests
-from heedful.explain.predictor import Predictor, best_first
+from heedful.explain.predictor import Predictor
+from heedful.explain.ranking import best_first
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, spans
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress

@@ -80,7 +80,7 @@ class Encoder:
         contents.put_vocabulary("labels", self.labels)
 
     def network(self) -> VisitNetwork:
-        return self.settings.network(len(self.nodes), len(self.labels), self.attributes.layout())
+        return self.settings.NETWORK(self.settings, len(self.nodes), len(self.labels), self.attributes.layout())
 
     def values_of(self, cohort: Cohort) -> Floats:
         """Visits x (attributes, and then the time, where it is a date)."""

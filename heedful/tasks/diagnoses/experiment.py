@@ -14,7 +14,8 @@ from torch.nn import functional as F
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
-from heedful.explain.predictor import Predictor, best_first
+from heedful.explain.predictor import Predictor
+from heedful.explain.ranking import best_first
 from heedful.features.dataset import Dataset
 from heedful.features.formats.clinical import CONCEPTS
 from heedful.features.icd import built_in_catalogue
@@ -98,15 +99,19 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
         return [rows[step] for step in steps]
 
     def batch(self, examples: Ints, rng: np.random.Generator) -> Step:
-        visits = visit_batch(self.histories.take(examples), self.code_labels, self.encoder.attributes)
-        codes, rows = visits.codes.unique(return_inverse=True)
+        backwards = self.settings.NETWORK.READS_BACKWARDS
+        visits = visit_batch(self.histories.take(examples), self.code_labels, self.encoder.attributes, backwards)
+        codes, rows = np.unique(visits.codes.numpy(), return_inverse=True)
         truth = torch.from_numpy(self.examples.take(examples).truth_in(self.label_columns, len(self.encoder.labels)))
-        return Step(lineage_tensors(self.lineages.take(codes.numpy())), visits._replace(codes=rows), truth)
+        return Step(lineage_tensors(self.lineages.take(codes)), visits._replace(codes=torch.from_numpy(rows)), truth)
 
     def loss(self, network: VisitNetwork, batch: Step) -> Tensor:
-        log_odds = network(batch.lineages, batch.visits).log_odds
-        losses = F.binary_cross_entropy_with_logits(log_odds, batch.truth.nan_to_num(), reduction="none")
-        return (losses * ~batch.truth.isnan()).sum(-1)
+        log_odds, truth = network(batch.lineages, batch.visits).log_odds, batch.truth
+        if self.examples.asked is None:
+            return F.binary_cross_entropy_with_logits(log_odds, truth, reduction="none").sum(-1)
+        return F.binary_cross_entropy_with_logits(log_odds, truth.nan_to_num(), ~truth.isnan(), reduction="none").sum(
+            -1
+        )
 
     @cached_property
     def baselines(self) -> Baselines:

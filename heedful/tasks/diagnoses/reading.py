@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from torch import Tensor
 
 from heedful.errors import RequestError
-from heedful.explain.messages import Evidence
+from heedful.explain.nodes import Node
 from heedful.explain.scorer import Inputs
 from heedful.features.columns import column_key
 from heedful.features.ragged import Bools, Floats, Ints
@@ -27,7 +28,8 @@ class Code:
     name: str | None
     vector: Tensor
     recurring_label: int
-    ancestors: list[Evidence] | None
+    ancestors: list[Node]
+    parts: Any  # the ancestors, settled
 
 
 @dataclass(frozen=True)

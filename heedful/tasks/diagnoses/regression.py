@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from heedful.bundle import Contents
-from heedful.explain.predictor import best_first
+from heedful.explain.ranking import best_first
 from heedful.features.ragged import Floats, Ints, Ragged, offsets_of, spans
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import pairwise
@@ -16,12 +16,15 @@ import torch
 from scipy.special import expit
 
 from heedful.bundle import Contents
-from heedful.explain.messages import Evidence
+from heedful.explain.bare import BareScores, Fields
+from heedful.explain.effects import keep_mask
+from heedful.explain.nodes import Node, node, settled
 from heedful.explain.scorer import Attended, Inputs, Reading, Scorer, Trial, choose_labels
 from heedful.features.icd import ICD_SYSTEMS
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.models.visits import VisitOutput
 from heedful.tasks.diagnoses.attributes import gaps_of
+from heedful.tasks.diagnoses.bare import BareReader
 from heedful.tasks.diagnoses.batches import lineage_tensors, visit_batch
 from heedful.tasks.diagnoses.encoder import Encoder, Histories
 from heedful.tasks.diagnoses.reading import AMBIGUOUS, Code, History, read_history
@@ -35,6 +38,7 @@ VISITS_A_PASS = 8_192
 
 class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
     request_type = DiagnosisRequest
+    BARE_FIELDS = frozenset({"history"})
 
     def __init__(self, contents: Contents, settings: DiagnosisSettings, device: torch.device) -> None:
         self.encoder, self.device = Encoder.load(contents, settings), device
@@ -53,14 +57,12 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
             return None
         rows = lineage_tensors(Ragged.from_lists([self.encoder.nodes.known_rows(lineage)]))
         vectors, attention = self.network.embed(to_device(rows, self.device))
-        ancestors = None
-        if attention is not None:
-            weights = {code: 0.0} | dict(zip(lineage, attention.tolist(), strict=True))
-            ancestors = [
-                Evidence(kind="ancestor", id=node, name=self.codebook.name(node) or node, attention=weight)
-                for node, weight in weights.items()
-            ]
-        return Code(code, self.codebook.name(code) or code, vectors[0], self.encoder.recurring_label(code), ancestors)
+        weights = {} if attention is None else {code: 0.0} | dict(zip(lineage, attention.tolist(), strict=True))
+        ancestors = [
+            node("ancestor", id=id_, name=self.codebook.name(id_) or id_, attention=w) for id_, w in weights.items()
+        ]
+        label = self.encoder.recurring_label(code)
+        return Code(code, self.codebook.name(code) or code, vectors[0], label, ancestors, settled(ancestors))
 
     def _meaning(self, text: str, system: str | None) -> Code | str:
         """What a code means to this model, or the reason why it means nothing."""
@@ -116,26 +118,36 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
         visits = Ragged(np.concatenate(rows), offsets_of(np.concatenate(visit_sizes)))
         bounds = offsets_of(np.concatenate(lengths))
         histories = Histories(visits, bounds[:-1], bounds[1:], np.concatenate(values))
-        batch = visit_batch(histories, np.array([code.recurring_label for code in table]), self.encoder.attributes)
+        return self._predict(histories, table)
+
+    def _predict(self, histories: Histories, table: Collection[Code]) -> VisitOutput:
+        labels = np.array([code.recurring_label for code in table])
+        batch = visit_batch(histories, labels, self.encoder.attributes, self.network.READS_BACKWARDS)
         return self.network.predict(torch.stack([code.vector for code in table]), to_device(batch, self.device))
 
-    def evidence(self, trial: Trial[History]) -> list[list[Evidence]]:
+    def score_bare(self, requests: Sequence[Fields]) -> BareScores | None:
+        reader = BareReader(self.meaning, self.encoder.attributes, self.settings.window)
+        places, histories = reader.histories(requests)
+        if histories is None:
+            return None
+        risks = self._predict(histories, reader.table).log_odds.sigmoid_().cpu().numpy()
+        return BareScores(places, risks, None, self.encoder.labels.ids, self.label_names)
+
+    def evidence(self, trial: Trial[History]) -> list[list[Node]]:
         history, pointers = trial.reading.content, trial.reading.inputs.pointers
-        parts: dict[int, list[Evidence]] = {}
+        parts: dict[int, list[Node]] = {}
         for n in np.flatnonzero(history.kept_codes(trial.keep)[0]).tolist():
             code = history.codes[n]
-            node = Evidence(
-                kind="code", input=pointers[history.code_columns[n]], id=code.id, name=code.name, parts=code.ancestors
-            )
-            parts.setdefault(int(history.code_visits[n]), []).append(node)
+            found = node("code", input=pointers[history.code_columns[n]], id=code.id, name=code.name, parts=code.parts)
+            parts.setdefault(int(history.code_visits[n]), []).append(found)
         values = history.kept_values(trial.keep)[0][list(parts)]
         for place, nodes in zip(parts, self._value_nodes(history, list(parts), values, pointers), strict=True):
             parts[place] += nodes
-        attention = self._run([trial]).attention if parts else None
-        weights = [None] * len(parts) if attention is None or not attention.any() else attention[0].tolist()
+        attention = self._run([trial]).attention if parts and self.network.READS_BACKWARDS else None
+        weights = [None] * len(parts) if attention is None or not attention.any() else attention.tolist()[::-1]
         tree = [
-            Evidence(
-                kind="visit",
+            node(
+                "visit",
                 input=pointers[history.visit_columns[n]],
                 name=f"{n + 1}" if history.visits[n].time is None else str(history.visits[n].time),
                 attention=weight,
@@ -147,13 +159,13 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
 
     def _value_nodes(
         self, history: History, places: list[int], values: Floats, pointers: list[str]
-    ) -> Iterator[list[Evidence]]:
+    ) -> Iterator[list[Node]]:
         """Each kept visit's attributes, and its date where that gives a gap before or after it."""
         gaps = gaps_of(np.append(values[:, -1], np.nan), np.zeros(1, dtype=np.int64)).tolist()
         for place, row, (before, after) in zip(places, values.tolist(), pairwise(gaps), strict=True):
             columns = history.value_columns[place]
             nodes = [
-                Evidence(kind="attribute", input=pointers[column], id=attribute.name, name=attribute.shown(value))
+                node("attribute", input=pointers[column], id=attribute.name, name=attribute.shown(value))
                 for attribute, value, column in zip(self.encoder.attributes.named, row, columns, strict=False)
                 if not math.isnan(value)
             ]
@@ -163,7 +175,7 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
                     if math.isnan(before)
                     else f"{round(before):,} day{'s' * (round(before) != 1)} after the previous visit"
                 )
-                nodes.append(Evidence(kind="gap", input=pointers[columns[-1]], name=name))
+                nodes.append(node("gap", input=pointers[columns[-1]], name=name))
             yield nodes
 
     def described(self) -> dict[str, Any]:
@@ -175,13 +187,13 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
     def attended(self, trial: Trial[History]) -> Attended | None:
         """For GRAM, the ancestors of the code with the largest effect. The rest share a removed one's weight."""
         history = trial.reading.content
-        if not history.codes or history.codes[0].ancestors is None:
+        if not history.codes or not history.codes[0].ancestors:
             return super().attended(trial)
         place = int(np.abs(self.effects(trial, history.code_columns.tolist())).argmax())
         code = history.codes[place]
-        ancestors = [node for node in code.ancestors or [] if node.id in self.encoder.nodes]
-        attention = np.array([node.attention for node in ancestors])
-        embeddings = self.network.nodes.weight[self.encoder.nodes.rows(node.id for node in ancestors)]
+        ancestors = [found for found in code.ancestors if found["id"] in self.encoder.nodes]
+        attention = np.array([found["attention"] for found in ancestors])
+        embeddings = self.network.nodes.weight[self.encoder.nodes.rows(found["id"] for found in ancestors)]
 
         def without(mask: Bools) -> Trial[History]:
             weights = mask * np.maximum(attention, 1e-30)
@@ -198,7 +210,7 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
             by_system[self.codebook.split_prefix(code)[0]].append(code)
         common = next(iter(by_system.values()))
         readings = [self.read(DiagnosisRequest(history=[Visit(codes=[code])])) for code in common]
-        scores = self.score([Trial(r, np.ones((1, len(r.inputs.pointers)), dtype=bool), r.labels) for r in readings])
+        scores = self.score([Trial(r, keep_mask(r.inputs, ()), r.labels) for r in readings])
         lifts = (np.concatenate(scores) - self.base_rates).max(1)
         codes = list(dict.fromkeys([*(common[n] for n in np.argsort(-lifts)[:3]), *common]))[:7]
         visits = {"2024-01-15": codes[2::3], "2024-04-02": codes[1::3], "2024-09-20": codes[::3]}
@@ -212,19 +224,19 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
             icd["id"].str.replace(":.*", "", regex=True).isin(self.codebook.systems) & ~icd["id"].str.contains("-")
         ]
         own = [
-            node
-            for node in self.encoder.nodes
-            if node not in self.codebook.catalogue and self.meaning(node, None) is self.code(node)
+            id_
+            for id_ in self.encoder.nodes
+            if id_ not in self.codebook.catalogue and self.meaning(id_, None) is self.code(id_)
         ]
         return dict(zip(listed["id"].tolist(), listed["name"].tolist(), strict=True)) | {
-            node: self.codebook.name(node) or node for node in own
+            id_: self.codebook.name(id_) or id_ for id_ in own
         }
 
     def learnt_tables(self) -> dict[str, pd.DataFrame]:
         """Every code and group that has an embedding of its own, as the network reads it."""
         codes = list(filter(None, map(self.code, self.encoder.nodes)))
         embeddings = [(code.id, code.name, code.vector.cpu().numpy()) for code in codes]
-        weights = [(code.id, node.id, node.name, node.attention) for code in codes for node in code.ancestors or []]
+        weights = [(code.id, a["id"], a["name"], a["attention"]) for code in codes for a in code.ancestors]
         tables = {
             "code_embeddings": pd.DataFrame(embeddings, columns=["code", "name", "embedding"]),
             "ancestor_weights": pd.DataFrame(weights, columns=["code", "ancestor", "name", "attention"]),

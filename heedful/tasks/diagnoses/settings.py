@@ -12,7 +12,7 @@ from heedful.features.columns import squeezed
 from heedful.graph.glove import glove
 from heedful.models.dipole import Dipole, DipoleShape
 from heedful.models.gram import Gram, GramShape
-from heedful.models.visits import AttributeLayout, VisitNetwork, VisitShape
+from heedful.models.visits import VisitShape
 from heedful.tasks.diagnoses.codebook import Codebook, LabelKind
 from heedful.tasks.settings import Range, Settings, Space
 
@@ -40,6 +40,7 @@ Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 class DiagnosisSettings(Settings, VisitShape):
     READING: ClassVar[tuple[str, ...]] = (*Settings.READING, "system")
 
+    NETWORK: ClassVar[Any]
     FORMER: ClassVar[Mapping[str, Any]] = {"gaps": False, "procedures_and_drugs": False}
 
     labels: LabelKind | None = Field(None, description="What is predicted. Default: `ccs` for ICD, otherwise `code`.")
@@ -126,9 +127,6 @@ class DiagnosisSettings(Settings, VisitShape):
         }
 
     @abstractmethod
-    def network(self, n_nodes: int, n_labels: int, attributes: AttributeLayout) -> VisitNetwork: ...
-
-    @abstractmethod
     def lineage(self, codebook: Codebook, code: str) -> list[str]:
         """The nodes whose embeddings stand for a code, starting with the code."""
 
@@ -137,6 +135,7 @@ class DiagnosisSettings(Settings, VisitShape):
 
 
 class DipoleSettings(DipoleShape, DiagnosisSettings):
+    NETWORK = Dipole
     PAPER: ClassVar[Mapping[str, Any]] = {**PAPERS, "roll_up": False, "attend_to_latest": False}
 
     width: int = DiagnosisSettings.with_default("width", 64)  # each direction's
@@ -147,20 +146,15 @@ class DipoleSettings(DipoleShape, DiagnosisSettings):
     def search(self) -> Space:
         return super().search() | {"attention": ("concat", "general", "location")}
 
-    def network(self, n_nodes: int, n_labels: int, attributes: AttributeLayout) -> Dipole:
-        return Dipole(self, n_nodes, n_labels, attributes)
-
     def lineage(self, codebook: Codebook, code: str) -> list[str]:
         return codebook.rolled_up(code) if self.roll_up else [code]
 
 
 class GramSettings(GramShape, DiagnosisSettings):
+    NETWORK = Gram
     PAPER: ClassVar[Mapping[str, Any]] = PAPERS
 
     initialisation: Literal["glove", "random"] = Field("glove", description="`glove` is the paper's GRAM+.")
-
-    def network(self, n_nodes: int, n_labels: int, attributes: AttributeLayout) -> Gram:
-        return Gram(self, n_nodes, n_labels, attributes)
 
     def lineage(self, codebook: Codebook, code: str) -> list[str]:
         return codebook.lineage(code)

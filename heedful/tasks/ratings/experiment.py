@@ -102,14 +102,21 @@ class RatingExperiment(Experiment[Dattn, Step]):
     def batch(self, examples: Ints, rng: np.random.Generator) -> Step:
         reviews, stored = self.reviews, self.stored
         own_keys = reviews.keys[examples, None]
-        user_rows, users = side_of(stored.by_user, reviews.users[examples], own_keys)
-        item_rows, items = side_of(stored.by_item, reviews.items[examples], own_keys)
+        user_rows, users = self.side_of(stored.by_user, reviews.users[examples], own_keys)
+        item_rows, items = self.side_of(stored.by_item, reviews.items[examples], own_keys)
         user_texts, item_texts = (text_tensors(self.texts.take(rows)) for rows in (user_rows, item_rows))
         ratings, own_ratings = (
             torch.from_numpy(stored.standardised(reviews.ratings[rows])).float()
             for rows in (examples, np.concatenate([user_rows, item_rows]))
         )
         return Step(user_texts, users, item_texts, items, ratings, own_ratings)
+
+    @staticmethod
+    def side_of(shelf: Shelf, owners: Ints, hidden_keys: Ints) -> tuple[Ints, Side]:
+        """The distinct reviews to encode, and each example's places among them."""
+        hand = shelf.hand(owners, hidden_keys)
+        distinct = np.unique(hand.rows)
+        return distinct, hand.side(shelf.residuals[hand.rows], np.searchsorted(distinct, hand.rows))
 
     def loss(self, network: Dattn, batch: Step) -> Tensor:
         ratings, openness, readings = network(*batch[:4])
@@ -130,13 +137,6 @@ class RatingExperiment(Experiment[Dattn, Step]):
 
     def contest(self, predictor: Predictor) -> Contest:
         return hold_contest(predictor, self.stored, self.reviews.take(self.parts[Part.TEST]), self.penalties)
-
-
-def side_of(shelf: Shelf, owners: Ints, hidden_keys: Ints) -> tuple[Ints, Side]:
-    """The distinct reviews to encode, and each example's places among them."""
-    hand = shelf.hand(owners, hidden_keys)
-    distinct = np.unique(hand.rows)
-    return distinct, hand.side(shelf.residuals[hand.rows], np.searchsorted(distinct, hand.rows))
 
 
 def reviews_of(events: Events, dataset: Dataset, window: int) -> Reviews:

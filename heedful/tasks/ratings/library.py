@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+from collections import OrderedDict
 from collections.abc import Sequence
-from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from heedful.explain.messages import Evidence
-from heedful.explain.predictor import best_first
+from heedful.explain.nodes import settled
 from heedful.features.lexicon import Lexicon
 from heedful.features.ragged import Bools, Ints, Ragged, offsets_of
 from heedful.features.text import spans_of, words_of
@@ -19,28 +19,35 @@ from heedful.tasks.task import to_device
 from heedful.tasks.words import text_tensors
 
 LEADING_WORDS = 5
-REVIEWS_A_PASS = 1_024
-CACHED_EXPLANATIONS = 20_000
+REVIEWS_A_PASS = 128  # few enough to stay in the processor's cache
+CACHED_EXPLANATIONS = 50_000
+Words = Sequence[str]
 
 
 class Library:
     def __init__(self, network: Dattn, tower: Tower, lexicon: Lexicon, texts: Sequence[str], review_words: int) -> None:
         self.network, self.tower, self.lexicon, self.texts, self.limit = network, tower, lexicon, texts, review_words
         self.device = tower.global_key.device
-        self.vectors = torch.empty(len(texts), self.encode([""]).vectors.shape[1], device=self.device)
+        self.vectors = torch.zeros(len(texts), self.encode([[]]).vectors.shape[1], device=self.device)
         self.is_encoded = np.zeros(len(texts), dtype=bool)
-        self.stored_words = lru_cache(CACHED_EXPLANATIONS)(lambda row: self.leading_words(texts[row]))
+        self.explained: OrderedDict[int, Any] = OrderedDict()
 
-    def encode(self, texts: Sequence[str]) -> Encoded:
-        rows = Ragged.from_lists(self.lexicon.rows(words_of(text, self.limit)) for text in texts)
+    def encode(self, texts: Sequence[Words]) -> Encoded:
+        rows = Ragged.from_lists(self.lexicon.rows(words[: self.limit]) for words in texts)
         return self.network.encode(self.tower, to_device(text_tensors(rows), self.device))
 
+    def vectors_of(self, texts: Sequence[Words]) -> Tensor:
+        return torch.cat(
+            [self.encode(texts[n : n + REVIEWS_A_PASS]).vectors for n in range(0, len(texts), REVIEWS_A_PASS)]
+        )
+
     def stored(self, rows: Ints) -> Tensor:
-        missing = np.unique(rows[~self.is_encoded[rows]])
-        for part in (missing[start : start + REVIEWS_A_PASS] for start in range(0, len(missing), REVIEWS_A_PASS)):
-            self.vectors[part] = self.encode([self.texts[row] for row in part]).vectors
-            self.is_encoded[part] = True
-        return self.vectors[rows]
+        if not self.is_encoded[rows].all():
+            missing = np.unique(rows[~self.is_encoded[rows]])
+            for part in np.array_split(missing, 1 + len(missing) // (8 * REVIEWS_A_PASS)):
+                self.vectors[part] = self.vectors_of([words_of(self.texts[row]) for row in part])
+                self.is_encoded[part] = True
+        return self.vectors[torch.from_numpy(rows)]
 
     def without_words(self, text: str, masks: Bools) -> Tensor:
         """The review's vector with each mask's missing words read as unknown ones."""
@@ -48,14 +55,39 @@ class Library:
         texts = text_tensors(Ragged(rows.ravel(), offsets_of([rows.shape[1]] * len(rows))))
         return self.network.encode(self.tower, to_device(texts, self.device)).vectors
 
-    def leading_words(self, text: str) -> list[Evidence]:
-        """The words with the highest local gates, and then any others among those with the highest global ones."""
-        spans = spans_of(text, self.limit)
-        local, wide = (gates[: len(spans)].cpu().numpy() for gates in self.encode([text])[1:])
-        leaders = dict.fromkeys(n for gates in (local, wide) for n in best_first(gates, LEADING_WORDS))
-        return [
-            Evidence(
-                kind="word", name=text[slice(*spans[n])], span=spans[n], attention=local[n], global_attention=wide[n]
-            )
-            for n in leaders
-        ]
+    def stored_words(self, rows: Sequence[int]) -> list[Any]:
+        if missing := [row for row in dict.fromkeys(rows) if row not in self.explained]:
+            texts = [self.texts[row] for row in missing]
+            words = [words_of(text) for text in texts]
+            self.explained.update(zip(missing, self.leading_words(texts, words, self.encode(words)), strict=True))
+        found = [self.explained[row] for row in rows]
+        while len(self.explained) > CACHED_EXPLANATIONS:
+            self.explained.popitem(last=False)
+        return found
+
+    def leading_words(self, texts: Sequence[str], words: Sequence[Words], encoded: Encoded) -> list[Any]:
+        """For each text, the words with the highest local gates, and then any others with the highest global ones."""
+        counts = [min(len(own), self.limit) for own in words]
+        offsets = offsets_of([max(1, count) for count in counts])
+        places, mask = Ragged(np.arange(offsets[-1]), offsets).padded()
+        gates = np.where(mask, torch.stack(encoded[1:]).cpu().numpy()[:, places], -1)
+        leaders = (
+            np.argsort(-gates, axis=2, kind="stable")[:, :, :LEADING_WORDS].transpose(1, 0, 2).reshape(len(texts), -1)
+        )
+        local, wide = np.take_along_axis(gates, leaders[None], 2).tolist()
+        found = []
+        for text, count, *columns in zip(texts, counts, leaders.tolist(), local, wide, strict=True):
+            spans = spans_of(text, count)
+            nodes = {
+                n: {
+                    "kind": "word",
+                    "name": text[spans[n][0] : spans[n][1]],
+                    "attention": a,
+                    "global_attention": g,
+                    "span": spans[n],
+                }
+                for n, a, g in zip(*columns, strict=True)
+                if n < count
+            }
+            found.append(settled(list(nodes.values())))
+        return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -23,8 +24,24 @@ OTHER_SIDE_SHRINKAGE = 10
 
 def key_of(text: str, user: str | None, item: str) -> int:
     """Equal for copies of a text, whatever their case and punctuation. A review with no words copies no other."""
-    content = " ".join(words_of(text)) or f"\0{user}\0{item}"
+    return key_of_words(words_of(text), user, item)
+
+
+def key_of_words(words: Sequence[str], user: str | None, item: str) -> int:
+    content = " ".join(words) or f"\0{user}\0{item}"
     return int.from_bytes(hashlib.blake2b(content.encode(), digest_size=8).digest(), signed=True)
+
+
+class Written(NamedTuple):
+    """One of a user's reviews. A stored one has its `row`, and one from a request its `words`."""
+
+    item_id: str
+    rating: float
+    text: str
+    key: int
+    residual: float
+    row: int | None
+    words: Sequence[str] = ()
 
 
 class Hand(NamedTuple):
@@ -112,11 +129,30 @@ class Reviews:
         reviews = Ragged(np.argsort(owners, kind="stable"), offsets_of(np.bincount(owners, minlength=n_owners + 1)))
         return Shelf(reviews, self.keys, (values - sums / (counts + OTHER_SIDE_SHRINKAGE)).to_numpy(), self.window)
 
-    def residual_of(self, rating: float, item: int, key: int) -> float:
-        """For a review in a request, as `by_user` has it for a stored one."""
-        rows = self.by_item.reviews[item % len(self.by_item.reviews)]
-        others = self.standardised(self.ratings[rows[self.keys[rows] != key]])
-        return float(self.standardised(np.array(rating)) - others.sum() / (len(others) + OTHER_SIDE_SHRINKAGE))
+    @cached_property
+    def item_biases(self) -> list[float]:
+        """With one more for an unknown item."""
+        size = len(self.item_ids) + 1
+        sums = np.bincount(self.items, self.standardised(self.ratings), size)
+        return (sums / (np.bincount(self.items, minlength=size) + OTHER_SIDE_SHRINKAGE)).tolist()
+
+    @cached_property
+    def distinct_keys(self) -> frozenset[int]:
+        return frozenset(self.keys.tolist())
+
+    def allows(self, rating: float) -> bool:
+        low, high = self.range
+        return 2 * low - high <= rating <= 2 * high - low
+
+    def sent(self, item_id: str, rating: float, text: str) -> Written:
+        """A review in a request, with the residual that `by_user` would give a stored one."""
+        words, item = words_of(text), self.item_ids.row(item_id)
+        key, bias = key_of_words(words, None, item_id), self.item_biases[item]
+        if key in self.distinct_keys:
+            rows = self.by_item.reviews[item % len(self.by_item.reviews)]
+            others = self.standardised(self.ratings[rows[self.keys[rows] != key]])
+            bias = others.sum() / (len(others) + OTHER_SIDE_SHRINKAGE)
+        return Written(item_id, rating, text, key, (rating - self.scale[0]) / self.scale[1] - bias, None, words)
 
     def take(self, rows: Ints) -> Reviews:
         columns = {name: getattr(self, name)[rows] for name in ("users", "items", "ratings", "keys")}

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,15 +13,18 @@ from torch import Tensor
 
 from heedful.bundle import Contents
 from heedful.errors import RequestError
-from heedful.explain.messages import Evidence
-from heedful.explain.predictor import best_first
+from heedful.explain.bare import BareScores, Fields
+from heedful.explain.nodes import Node, node
+from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Attended, Inputs, Reading, Scorer, Trial
 from heedful.features.ragged import Bools, Floats, Ints
-from heedful.models.dattn import Dattn, Side
+from heedful.features.text import words_of
+from heedful.models.dattn import Dattn, Encoded, Side
 from heedful.tasks.history import escaped, history_of, latest_of_each, within_window
+from heedful.tasks.ratings.bare import BareRater
 from heedful.tasks.ratings.library import Library
 from heedful.tasks.ratings.request import RatingRequest, Review
-from heedful.tasks.ratings.reviews import NO_KEY, Hand, Reviews, key_of
+from heedful.tasks.ratings.reviews import NO_KEY, Hand, Reviews, Written
 from heedful.tasks.ratings.settings import DattnSettings
 from heedful.tasks.task import to_device, with_weights
 from heedful.tasks.words import load_lexicon
@@ -33,17 +37,6 @@ MADE_UP_REVIEWS = (
 )
 
 
-class Written(NamedTuple):
-    """One of the user's reviews. `row` is None unless it is stored."""
-
-    item_id: str
-    rating: float
-    text: str
-    key: int
-    residual: float
-    row: int | None
-
-
 @dataclass(frozen=True)
 class Holding:
     """One side's hand for each candidate, with each review's residual and its column in a keep-mask."""
@@ -53,14 +46,12 @@ class Holding:
     columns: Ints
     older_columns: Ints
 
-    def under(self, keep: Bools, labels: Ints) -> tuple[Hand, Floats]:
-        """A row for each mask and label."""
-        keep = np.pad(keep, ((0, 0), (0, 1)))  # NO_COLUMN is never kept
-        hand, older = self.hand, keep[:, self.older_columns[labels]]
-        mask = (hand.mask[labels] & keep[:, self.columns[labels]]).reshape(-1, hand.mask.shape[1])
-        sums = ((older * values[labels]).ravel() for values in (hand.older_residuals, hand.older_counts))
-        repeats = (len(keep), 1)
-        return Hand(np.tile(hand.rows[labels], repeats), mask, *sums), np.tile(self.residuals[labels], repeats)
+    def under(self, keep: Bools, masks: Ints, labels: Ints) -> tuple[Hand, Floats]:
+        """A row for each pair of a mask and a label. `keep` has a last column for NO_COLUMN, which is never kept."""
+        hand, older = self.hand, keep[masks, self.older_columns[labels]]
+        mask = hand.mask[labels] & keep[masks[:, None], self.columns[labels]]
+        sums = (older * values[labels] for values in (hand.older_residuals, hand.older_counts))
+        return Hand(hand.rows[labels], mask, *sums), self.residuals[labels]
 
 
 @dataclass(frozen=True)
@@ -69,10 +60,21 @@ class Opinions:
     written: list[Written]
     user: Holding  # its rows are places in `written`
     item: Holding  # its rows are stored reviews
+    encode: Callable[[Sequence[Sequence[str]]], Encoded]
+
+    @cached_property
+    def sent(self) -> list[int]:
+        return [n for n, entry in enumerate(self.written) if entry.row is None]
+
+    @cached_property
+    def encoded(self) -> Encoded:
+        """The reviews that came with the request, once for its scores, evidence and effects."""
+        return self.encode([self.written[n].words for n in self.sent])
 
 
 class RatingScorer(Scorer[RatingRequest, Opinions]):
     request_type = RatingRequest
+    BARE_FIELDS = frozenset({"user_id", "history", "candidates"})
 
     def __init__(self, contents: Contents, settings: DattnSettings, device: torch.device) -> None:
         self.reviews, self.device, lexicon = Reviews.load(contents, settings.window), device, load_lexicon(contents)
@@ -82,6 +84,7 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
             Library(network, tower, lexicon, self.reviews.texts, settings.review_words)
             for tower in (network.user, network.item)
         )
+        self.bare = BareRater(network, self.reviews, self.user_library, self.item_library)
 
     def read(self, request: RatingRequest) -> Reading[Opinions]:
         reviews, inputs = self.reviews, Inputs()
@@ -109,6 +112,7 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
             [entry for _, entry in used],
             user_holding,
             self._item_holding(candidates, items, hidden, inputs),
+            self.user_library.encode,
         )
         return Reading(inputs, np.arange(len(candidates)), len(candidates), opinions)
 
@@ -129,31 +133,29 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
     def _written(self, pointer: str, entry: Review | Written) -> Written:
         if isinstance(entry, Written):
             return entry
-        low, high = self.reviews.range
-        if not 2 * low - high <= entry.rating <= 2 * high - low:
-            raise RequestError(
-                f"{pointer}/rating", f"This is far outside the model's scale, which is {low:g} to {high:g}."
-            )
-        key = key_of(entry.text or "", None, entry.item_id)
-        residual = self.reviews.residual_of(entry.rating, self.reviews.item_ids.row(entry.item_id), key)
-        return Written(entry.item_id, entry.rating, entry.text or "", key, residual, None)
+        if not self.reviews.allows(entry.rating):
+            scale = "{:g} to {:g}".format(*self.reviews.range)
+            raise RequestError(f"{pointer}/rating", f"This is far outside the model's scale, which is {scale}.")
+        return self.reviews.sent(entry.item_id, entry.rating, entry.text or "")
 
     def _user_holding(self, used: list[tuple[str, Written]], stored: Hand, hidden: Ints, inputs: Inputs) -> Holding:
         """One more place than there are reviews, never in use, so that the hand is never empty."""
         keys = np.array([*(entry.key for _, entry in used), NO_KEY], dtype=np.int64)
         mask = (keys[None, :, None] != hidden[:, None]).all(-1) & (np.arange(len(keys)) < len(used))
         columns = np.full(len(keys), NO_COLUMN)
-        for n, (pointer, _) in enumerate(used):
-            if mask[:, n].any() or not len(mask):
+        for n, ((pointer, _), is_used) in enumerate(zip(used, mask.any(0).tolist(), strict=False)):
+            if is_used or not len(mask):
                 columns[n] = inputs.use(pointer)
             else:
                 inputs.ignore(pointer, "the review being predicted, or a copy of it")
         older = inputs.use("/stored/older_reviews") if stored.older_counts.any() else NO_COLUMN
         residuals = np.array([*(entry.residual for _, entry in used), 0])
         rows, residuals, columns = (
-            np.tile(values, (len(mask), 1)) for values in (np.arange(len(keys)), residuals, columns)
+            values[None].repeat(len(mask), 0) for values in (np.arange(len(keys)), residuals, columns)
         )
-        return Holding(stored._replace(rows=rows, mask=mask), residuals, columns, np.full(len(mask), older))
+        return Holding(
+            stored._replace(rows=rows, mask=mask), residuals.astype(float), columns, np.full(len(mask), older)
+        )
 
     def _item_holding(self, candidates: list[str], items: Ints, hidden: Ints, inputs: Inputs) -> Holding:
         hand, stems = self.reviews.by_item.hand(items, hidden), [f"/stored/items/{escaped(id_)}" for id_ in candidates]
@@ -167,31 +169,49 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
         return Holding(hand, self.reviews.by_item.residuals[hand.rows], columns, np.array(older, dtype=np.int64))
 
     def score(self, trials: Sequence[Trial[Opinions]]) -> list[Floats]:
-        self.item_library.stored(np.concatenate([t.reading.content.item.hand.rows[t.labels].ravel() for t in trials]))
-        rows = [entry.row for trial in trials for entry in trial.reading.content.written if entry.row is not None]
-        self.user_library.stored(np.array(rows, dtype=np.int64))
-        return [self._score(trial) if len(trial.labels) else np.zeros((len(trial.keep), 0)) for trial in trials]
+        if len(trials) > 1:  # so that stored reviews are encoded in few passes
+            self.item_library.stored(
+                np.concatenate([t.reading.content.item.hand.rows[t.labels].ravel() for t in trials])
+            )
+            rows = [entry.row for trial in trials for entry in trial.reading.content.written if entry.row is not None]
+            self.user_library.stored(np.array(rows, dtype=np.int64))
+        shapes = [(len(trial.keep), len(trial.labels)) for trial in trials]
+        return [self._score(t, *np.indices(s).reshape(2, -1)).reshape(s) for t, s in zip(trials, shapes, strict=True)]
 
-    def _score(self, trial: Trial[Opinions]) -> Floats:
-        vectors = self._user_vectors(trial.reading.content)
-        n_passes = min(len(trial.keep), 1 + len(trial.keep) * len(trial.labels) // PAIRS_A_PASS)
-        parts = [self._rate(*self._towers(trial, keep, vectors)) for keep in np.array_split(trial.keep, n_passes)]
-        return np.concatenate(parts).reshape(len(trial.keep), -1)
-
-    def _user_vectors(self, opinions: Opinions) -> Tensor:
-        vectors = self.user_library.stored(np.array([*(entry.row or 0 for entry in opinions.written), 0]))
-        if given := [n for n, entry in enumerate(opinions.written) if entry.row is None]:
-            vectors[given] = self.user_library.encode([opinions.written[n].text for n in given]).vectors
-        return vectors
-
-    def _towers(self, trial: Trial[Opinions], keep: Bools, user_vectors: Tensor) -> list[tuple[Tensor, Side]]:
-        """What the user tower and the item tower are given, with a row for each mask and label."""
-        hands = (
-            holding.under(keep, trial.labels) for holding in (trial.reading.content.user, trial.reading.content.item)
+    def effects(self, trial: Trial[Opinions], columns: Sequence[int]) -> Floats:
+        """An item's review bears on that item alone, so most pairs of a removal and a label need no score."""
+        opinions, n_labels = trial.reading.content, len(trial.labels)
+        bears = np.zeros((trial.keep.shape[1] + 1, n_labels), dtype=bool)
+        for holding in (opinions.user, opinions.item):
+            bears[np.column_stack([holding.columns, holding.older_columns])[trial.labels].T, np.arange(n_labels)] = True
+        masks, places = np.vstack([np.ones(n_labels, dtype=bool), bears[columns]]).nonzero()
+        keep = trial.keep.repeat(len(columns) + 1, 0)
+        keep[1 + np.arange(len(columns)), columns] = False
+        scores, effects = (
+            self._score(Trial(trial.reading, keep, trial.labels), masks, places),
+            np.zeros((len(keep), n_labels)),
         )
+        effects[masks, places] = scores[places] - scores
+        return effects[1:]
+
+    def score_bare(self, requests: Sequence[Fields]) -> BareScores | None:
+        return self.bare.scores(requests)
+
+    def _score(self, trial: Trial[Opinions], masks: Ints, places: Ints) -> Floats:
+        """For each pair of a mask and a place among the trial's labels."""
+        opinions, keep, labels = trial.reading.content, with_no_column(trial.keep), trial.labels[places]
+        passes = (slice(start, start + PAIRS_A_PASS) for start in range(0, len(masks), PAIRS_A_PASS))
+        return np.concatenate([[], *(self._rate(*self._towers(opinions, keep, masks[p], labels[p])) for p in passes)])
+
+    def _towers(self, opinions: Opinions, keep: Bools, masks: Ints, labels: Ints) -> list[tuple[Tensor, Side]]:
+        """What the user tower and the item tower are given."""
+        vectors = self.user_library.stored(np.array([*(entry.row or 0 for entry in opinions.written), 0]))
+        if opinions.sent:
+            vectors[torch.tensor(opinions.sent)] = opinions.encoded.vectors
+        self.item_library.stored(opinions.item.hand.rows[np.unique(labels)].ravel())
+        hands = (holding.under(keep, masks, labels) for holding in (opinions.user, opinions.item))
         users, items = (to_device(hand.side(residuals, hand.rows), self.device) for hand, residuals in hands)
-        distinct, rows = items.rows.unique(return_inverse=True)
-        return [(user_vectors, users), (self.item_library.stored(distinct.cpu().numpy()), items._replace(rows=rows))]
+        return [(vectors, users), (self.item_library.vectors, items)]
 
     def _rate(self, user: tuple[Tensor, Side], item: tuple[Tensor, Side]) -> Floats:
         return self.reviews.on_scale(self.network.rate(*user, *item).double().cpu().numpy())
@@ -211,50 +231,74 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
         library = (self.user_library, self.item_library)[tower]
 
         def score(masks: Bools) -> Floats:
-            towers = self._towers(trial, np.repeat(trial.keep, len(masks), axis=0), self._user_vectors(opinions))
+            pairs = np.zeros(len(masks), dtype=np.int64)
+            towers = self._towers(opinions, with_no_column(trial.keep), pairs, pairs + label)
             vectors, side = towers[tower]
+            vectors, side = (
+                vectors[side.rows[0]],
+                side._replace(rows=torch.arange(side.rows.shape[1], device=self.device).repeat(len(masks), 1)),
+            )
             side.rows[:, place] = len(vectors) + torch.arange(len(masks), device=self.device)
             towers[tower] = (torch.cat([vectors, library.without_words(text, masks)]), side)
             return self._rate(*towers)
 
-        return Attended("word", library.encode([text]).local_gates.cpu().numpy(), score)
+        return Attended("word", library.encode([words_of(text)]).local_gates.cpu().numpy(), score)
 
-    def evidence(self, trial: Trial[Opinions]) -> list[list[Evidence]]:
+    def evidence(self, trial: Trial[Opinions]) -> list[list[Node]]:
         opinions, pointers, reviews = trial.reading.content, trial.reading.inputs.pointers, self.reviews
-        user_words = [
-            self.user_library.leading_words(entry.text)
-            if entry.row is None
-            else self.user_library.stored_words(entry.row)
-            for entry in opinions.written
-        ]
-
-        def describe(kind: str, row: int) -> tuple[str, float, str, list[Evidence]]:
-            if kind == "user_review":
-                return *opinions.written[row][:3], user_words[row]
-            return (
-                reviews.item_ids[reviews.items[row]],
-                reviews.ratings[row],
-                reviews.texts[row],
-                self.item_library.stored_words(row),
+        keep, masks = with_no_column(trial.keep), np.zeros_like(trial.labels)
+        users, items = (holding.under(keep, masks, trial.labels)[0] for holding in (opinions.user, opinions.item))
+        own = [
+            node(
+                "user_review",
+                input=pointers[column],
+                id=entry.item_id,
+                name=f"{self._title(entry.item_id)}, rated {entry.rating:g}",
+                text=entry.text,
+                parts=words,
             )
-
-        def nodes(kind: str, holding: Holding, label: int) -> list[Evidence]:
-            hand, _ = holding.under(trial.keep, np.array([label]))
-            found = []
-            for row, column in zip(hand.rows[hand.mask].tolist(), holding.columns[label][hand.mask[0]], strict=True):
-                item, rating, text, words = describe(kind, row)
-                name = f"{self._title(item)}, rated {rating:g}" if kind == "user_review" else f"Rated {rating:g}"
-                parts = words if words and self.reads_text else None
-                found.append(Evidence(kind=kind, input=pointers[column], id=item, name=name, text=text, parts=parts))
-            if n_older := int(hand.older_counts[0]):
-                pointer, name = pointers[holding.older_columns[label]], f"The ratings of {n_older:,} older reviews"
-                found.append(Evidence(kind=kind, input=pointer, name=name, text=""))
-            return found
-
-        return [
-            nodes("user_review", opinions.user, n) + nodes("item_review", opinions.item, n)
-            for n in trial.labels.tolist()
+            for entry, column, words in zip(
+                opinions.written, opinions.user.columns[0].tolist(), self._own_words(opinions), strict=False
+            )
         ]
+        trees = [[own[n] for n in mask.nonzero()[0].tolist()] for mask in users.mask]
+        self._add_older(trees, "user_review", users, opinions.user.older_columns[trial.labels], pointers)
+        rows, columns = items.rows[items.mask].tolist(), opinions.item.columns[trial.labels][items.mask].tolist()
+        words = self.item_library.stored_words(rows) if self.reads_text else [None] * len(rows)
+        ids, ratings = [opinions.candidates[label] for label in trial.labels.tolist()], reviews.ratings[rows].tolist()
+        for n, row, column, rating, parts in zip(
+            items.mask.nonzero()[0].tolist(), rows, columns, ratings, words, strict=True
+        ):
+            trees[n].append(
+                node(
+                    "item_review",
+                    input=pointers[column],
+                    id=ids[n],
+                    name=f"Rated {rating:g}",
+                    text=reviews.texts[row],
+                    parts=parts,
+                )
+            )
+        self._add_older(trees, "item_review", items, opinions.item.older_columns[trial.labels], pointers)
+        return trees
+
+    def _own_words(self, opinions: Opinions) -> list[Any]:
+        if not self.reads_text:
+            return [None] * len(opinions.written)
+        library, sent = self.user_library, [opinions.written[n] for n in opinions.sent]
+        stored = iter(library.stored_words([entry.row for entry in opinions.written if entry.row is not None]))
+        new = iter(
+            library.leading_words([w.text for w in sent], [w.words for w in sent], opinions.encoded) if sent else []
+        )
+        return [next(new if entry.row is None else stored) for entry in opinions.written]
+
+    @staticmethod
+    def _add_older(trees: list[list[Node]], kind: str, hand: Hand, columns: Ints, pointers: list[str]) -> None:
+        for tree, count, column in zip(trees, hand.older_counts.tolist(), columns.tolist(), strict=True):
+            if count:
+                tree.append(
+                    node(kind, input=pointers[column], name=f"The ratings of {count:,.0f} older reviews", text="")
+                )
 
     def _title(self, item_id: str) -> str:
         return self.reviews.titles[self.reviews.item_ids.row(item_id)] if item_id in self.reviews.item_ids else item_id
@@ -271,6 +315,10 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
 
     def directory(self) -> dict[str, str]:
         return dict(zip(self.reviews.item_ids, self.reviews.titles, strict=True))
+
+
+def with_no_column(keep: Bools) -> Bools:
+    return np.concatenate([keep, np.zeros((len(keep), 1), dtype=bool)], axis=1)
 
 
 def distinct_candidates(request: RatingRequest, inputs: Inputs) -> list[str]:

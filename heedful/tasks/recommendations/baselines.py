@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from heedful.explain.predictor import best_first
+from heedful.explain.ranking import best_first
 from heedful.features.ragged import Floats, Ints, Ragged
 from heedful.tasks import metrics
 from heedful.tasks.recommendations.questions import Questions

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 
 from heedful.bundle import Contents
-from heedful.explain.messages import Evidence
+from heedful.explain.nodes import Node, node
 from heedful.features.dataset import Dataset
 from heedful.features.images import GRID, REGIONS, box_of, check_images, image_paths, read_images
 from heedful.features.ragged import Floats, Ints, Ragged, offsets_of
@@ -23,6 +23,7 @@ from heedful.tasks.recommenders import read_items
 
 MAX_VECTOR_WIDTH = 128
 VECTORS_FOR_AXES = 20_000
+NO_ROWS = Ragged.from_lists([])
 
 
 @dataclass(frozen=True)
@@ -67,26 +68,24 @@ class Catalogue:
     def tensors(self, items: Ints, pooled: bool = False) -> Items:
         """`pooled` gives each item's mean vector and mean region, which is all that a candidate needs."""
         features = [kind.means if pooled else kind for kind in (self.vectors, self.regions)]
-        tags, *rows = (ragged.take(items) for ragged in (self.tags, *(kind.rows for kind in features)))
+        tags, *rows = (
+            r.take(items) if len(r.values) else NO_ROWS for r in (self.tags, *(kind.rows for kind in features))
+        )
         vectors, regions = (
             np.asarray(kind.table[r.values], np.float32) for kind, r in zip(features, rows, strict=True)
         )
         owners = np.concatenate([ragged.owners for ragged in (tags, *rows)])
         return Items(*map(torch.from_numpy, (items, tags.values, vectors, regions, owners)))
 
-    def components_of(self, item: int, weights: list[float]) -> list[Evidence]:
+    def components_of(self, item: int, weights: list[float]) -> list[Node]:
         """In the order of `tensors`."""
         names = [
-            *(self.tag_names[row] for row in self.tags[item]),
+            *(self.tag_names[row] for row in self.tags[item].tolist()),
             *(self.vector_names[row] for row in self.vectors.rows[item]),
         ]
-        named = [
-            Evidence(kind="component", id=name, name=name, attention=w) for name, w in zip(names, weights, strict=False)
-        ]
+        named = [node("component", id=name, name=name, attention=w) for name, w in zip(names, weights, strict=False)]
         return named + [
-            Evidence(
-                kind="component", name=f"row {n // GRID + 1}, column {n % GRID + 1}", attention=weight, box=box_of(n)
-            )
+            node("component", name=f"row {n // GRID + 1}, column {n % GRID + 1}", attention=weight, box=box_of(n))
             for n, weight in enumerate(weights[len(names) :])
         ]
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,14 @@ import torch
 from torch import Tensor
 
 from heedful.bundle import Contents
-from heedful.explain.messages import Evidence
-from heedful.explain.predictor import best_first
+from heedful.explain.bare import BareScores, Fields, regular
+from heedful.explain.messages import DEFAULT_K
+from heedful.explain.nodes import Node, node, settled
+from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Inputs, Reading, Scorer, Trial, choose_labels
-from heedful.features.ragged import Floats, Ints, Ragged, offsets_of, padded_spans
+from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, padded_spans
 from heedful.models.acf import Acf, Entries, Items
-from heedful.tasks.history import ItemEntry, history_of, latest_of_each, within_window
+from heedful.tasks.history import ItemEntry, bare_history, history_of, latest_of_each, within_window
 from heedful.tasks.recommendations.catalogue import Catalogue
 from heedful.tasks.recommendations.request import RecommendationRequest
 from heedful.tasks.recommendations.settings import AcfSettings
@@ -30,10 +32,12 @@ TRIALS_A_PASS = 32
 class Past:
     user: int  # the row after the last stands for any new user
     items: Ints
+    read: list[Any] = field(default_factory=list)  # what the network made of them, kept for the evidence and effects
 
 
 class RecommendationScorer(Scorer[RecommendationRequest, Past]):
     request_type = RecommendationRequest
+    BARE_FIELDS = frozenset({"user_id", "history", "recent"})
 
     def __init__(self, contents: Contents, settings: AcfSettings, device: torch.device) -> None:
         self.settings, self.device, self.catalogue = settings, device, Catalogue.load(contents)
@@ -45,7 +49,9 @@ class RecommendationScorer(Scorer[RecommendationRequest, Past]):
         parts = [
             self.network.candidates(to_device(self.catalogue.tensors(rows, pooled=True), device)) for rows in passes
         ]
-        self.vectors, self.biases = (torch.cat(column) for column in zip(*parts, strict=True))
+        vectors, self.biases = (torch.cat(column) for column in zip(*parts, strict=True))
+        self.columns = vectors.T.contiguous()  # one profile is multiplied faster by this layout
+        self.every_item = np.arange(len(self.items))
 
     def read(self, request: RecommendationRequest) -> Reading[Past]:
         inputs, user = Inputs(), self.users.row(request.user_id)
@@ -58,15 +64,12 @@ class RecommendationScorer(Scorer[RecommendationRequest, Past]):
         used = latest_of_each(within_window(known, self.settings.window, inputs), inputs)
         for pointer, _ in used:
             inputs.use(pointer)
-        labels, default_k = choose_labels(self.items, request.candidates, request.exclude, inputs)
-        if request.candidates is None:
-            seen = np.zeros(len(self.items), dtype=bool)
-            seen[self.items.rows(entry.item_id for _, entry in known)] = True
-            if request.history is None and user >= 0:
-                seen[self.stored[user]] = True
-            labels = labels[~seen[labels]]
         past = Past(user if user >= 0 else len(self.users), self.items.rows(entry.item_id for _, entry in used))
-        return Reading(inputs, labels, default_k, past)
+        if request.candidates is not None:
+            return Reading(inputs, *choose_labels(self.items, request.candidates, request.exclude, inputs), past)
+        left_out = self.items.known_rows([*(entry.item_id for _, entry in known), *request.exclude])
+        left_out += self.stored[user].tolist() if request.history is None and user >= 0 else []
+        return Reading(inputs, self.every_item, DEFAULT_K, past, left_out)
 
     def stored_ids(self, user_id: str) -> list[str]:
         return [self.items[row] for row in self.stored[self.users.row(user_id)]] if user_id in self.users else []
@@ -74,49 +77,86 @@ class RecommendationScorer(Scorer[RecommendationRequest, Past]):
     def _stored_window(self, user: int) -> list[ItemEntry]:
         return [ItemEntry(item_id=self.items[row]) for row in self.stored[user][-self.settings.window :]]
 
+    def _read_pasts(self, users: Ints, pasts: Ragged) -> tuple[Tensor, Items, Entries]:
+        """Each past item is read once, however many masks it is under. Padding points at the first."""
+        values, owners = (pasts.values, pasts.owners) if len(pasts.values) else (np.zeros(1, dtype=np.int64),) * 2
+        u = self.network.user_vectors(torch.from_numpy(users).to(self.device))
+        items = to_device(self.catalogue.tensors(values), self.device)
+        return u, items, self.network.entries(u[torch.from_numpy(owners)], items)
+
+    def _profiles(self, u: Tensor, entries: Entries, history: Ints, mask: Bools) -> tuple[Tensor, Tensor]:
+        return self.network.profiles(
+            u, entries, *(torch.from_numpy(array).to(self.device) for array in (history, mask))
+        )
+
     def _run(self, trials: Sequence[Trial[Past]]) -> tuple[Tensor, Tensor, Items, Entries]:
-        """A profile and its attention for every mask of every trial. Each past item is read once."""
-        pasts = [trial.reading.content for trial in trials]
-        past = Ragged.from_lists([*(p.items.tolist() for p in pasts), [0]])  # the last is for padding to point at
-        owners = np.repeat(np.arange(len(trials)), [len(trial.keep) for trial in trials])
-        history, mask = padded_spans(past.offsets[owners], past.offsets[owners + 1])
-        for trial, first in zip(trials, offsets_of([len(trial.keep) for trial in trials]), strict=False):
+        """A profile and its attention for every mask of every trial."""
+        pasts, counts = [trial.reading.content for trial in trials], [len(trial.keep) for trial in trials]
+        offsets, owners = offsets_of([len(past.items) for past in pasts]), np.arange(len(trials)).repeat(counts)
+        history, mask = padded_spans(offsets[owners], offsets[owners + 1])
+        for trial, first in zip(trials, offsets_of(counts), strict=False):
             mask[first : first + len(trial.keep), : trial.keep.shape[1]] = trial.keep
-        u = self.network.user_vectors(torch.tensor([*(p.user for p in pasts), 0], device=self.device))
-        items = to_device(self.catalogue.tensors(past.values), self.device)
-        entries = self.network.entries(u[past.owners], items)
-        arguments = (torch.from_numpy(array).to(self.device) for array in (history, mask))
-        return *self.network.profiles(u[owners], entries, *arguments), items, entries
+        items = Ragged(np.concatenate([past.items for past in pasts]), offsets)
+        read = pasts[0].read if len(pasts) == 1 else []
+        if not read:
+            read += self._read_pasts(np.array([past.user for past in pasts]), items)
+        u, parts, entries = read
+        return *self._profiles(u[torch.from_numpy(owners)], entries, history, mask), parts, entries
+
+    def against_catalogue(self, profiles: Tensor) -> Floats:
+        return torch.addmm(self.biases, profiles, self.columns).cpu().numpy()
 
     def score(self, trials: Sequence[Trial[Past]]) -> list[Floats]:
         scores = []
         for start in range(0, len(trials), TRIALS_A_PASS):
             some = trials[start : start + TRIALS_A_PASS]
-            profiles = self._run(some)[0]
-            if sum(len(trial.labels) for trial in some) > len(self.items) // 4:
-                whole = torch.addmm(self.biases, profiles, self.vectors.T).split([len(trial.keep) for trial in some])
-                scores += [rows.cpu().numpy()[:, trial.labels] for trial, rows in zip(some, whole, strict=True)]
-            else:
-                for trial, rows in zip(some, profiles.split([len(trial.keep) for trial in some]), strict=True):
+            profiles, bounds = self._run(some)[0], offsets_of([len(trial.keep) for trial in some]).tolist()
+            whole = self.against_catalogue(profiles) if any(t.labels is self.every_item for t in some) else None
+            for trial, first, last in zip(some, bounds, bounds[1:], strict=False):
+                if whole is not None and trial.labels is self.every_item:
+                    scores.append(whole[first:last])
+                else:
+                    labels = torch.from_numpy(trial.labels)
                     scores.append(
-                        torch.addmm(self.biases[trial.labels], rows, self.vectors[trial.labels].T).cpu().numpy()
+                        torch.addmm(self.biases[labels], profiles[first:last], self.columns[:, labels]).cpu().numpy()
                     )
         return scores
 
-    def evidence(self, trial: Trial[Past]) -> list[list[Evidence]]:
+    def score_bare(self, requests: Sequence[Fields]) -> BareScores | None:
+        if not (found := regular(requests, self._read_bare)):
+            return None
+        users, histories, seen = zip(*found.values(), strict=True)
+        pasts, left_out = Ragged.from_lists(histories), Ragged.from_lists(seen)
+        u, _, entries = self._read_pasts(np.array(users) % (len(self.users) + 1), pasts)
+        scores = self.against_catalogue(
+            self._profiles(u, entries, *padded_spans(pasts.offsets[:-1], pasts.offsets[1:]))[0]
+        )
+        scores[left_out.owners, left_out.values] = -np.inf
+        return BareScores(list(found), scores, None, self.items.ids, self.catalogue.titles)
+
+    def _read_bare(self, request: Fields) -> tuple[int, list[int], list[int]]:
+        user, rows = bare_history(request, self.users, self.stored, self.items, self.settings.window)
+        return user, rows, rows if user < 0 or "history" in request else rows + self.stored[user].tolist()
+
+    def evidence(self, trial: Trial[Past]) -> list[list[Node]]:
         _, attention, items, entries = self._run([trial])
-        owners, weights = items.owners.cpu().numpy(), entries.component_attention.cpu().numpy()
+        past, pointers = trial.reading.content.items.tolist(), trial.reading.inputs.pointers
+        weights: list[list[float]] = [[] for _ in range(len(past) + 1)]
+        for owner, weight in zip(items.owners.tolist(), entries.component_attention.tolist(), strict=True):
+            weights[owner].append(weight)
         tree = [
-            Evidence(
-                kind="item",
-                input=trial.reading.inputs.pointers[n],
+            node(
+                "item",
+                input=pointers[n],
                 id=self.items[item],
                 name=self.catalogue.titles[item],
-                attention=attention[0, n].item(),
-                parts=self.catalogue.components_of(item, weights[owners == n].tolist()) or None,
+                attention=alpha,
+                parts=settled(self.catalogue.components_of(item, weights[n])),
             )
-            for n, item in enumerate(trial.reading.content.items.tolist())
-            if trial.keep[0, n]
+            for n, (item, alpha, is_kept) in enumerate(
+                zip(past, attention[0].tolist(), trial.keep[0].tolist(), strict=False)
+            )
+            if is_kept
         ]
         return [tree] * len(trial.labels)
 

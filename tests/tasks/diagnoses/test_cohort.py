@@ -144,8 +144,8 @@ def test_memory_follows_rows_and_not_the_longest_history():
     rng = np.random.default_rng(0)
     lengths = experiment.histories.ends - experiment.histories.starts
     longest = max((step for part in Part for step in experiment.plan(part, rng)), key=lambda step: lengths[step].sum())
-    layout = experiment.batch(longest, rng).visits.layout
+    steps = experiment.batch(longest, rng).visits.forwards.sizes
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert layout.shape[1] == 50
+    assert len(steps) == 50
     assert peak < 500 * len(visits)

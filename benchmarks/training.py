@@ -1,0 +1,55 @@
+"""Training speed beside peers and plain versions, in CPU time on one thread, with batching included."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.generated import tables_for
+from benchmarks.plain import PlainAcf, PlainDattn
+from benchmarks.rivals import pyhealth_rates, recommenders_rate
+from benchmarks.table import Row
+from heedful.features.dataset import Source, read_dataset
+from heedful.features.splits import Part
+from heedful.pipelines.team import Team
+from heedful.pipelines.trainer import Trainer
+from heedful.tasks.registry import task_of
+
+ROUNDS, SECONDS, WARM_UP = 3, 3, 3  # the best round counts, as the best of PyHealth's three epochs does
+
+
+def experiment_of(model: str, kind: Any = None, **given: Any) -> Any:
+    task = task_of(model)
+    settings = task.models[model].of(given)
+    return (kind or task.experiment)(read_dataset(Source(tables_for(model)), task.layout(settings)), settings, 0)
+
+
+def examples_a_second(experiment: Any) -> float:
+    trainer, rng = Trainer(experiment, 0, Team(torch.device("cpu"))), np.random.default_rng(0)
+    steps = (step for _ in range(1_000) for step in experiment.plan(Part.TRAINING, rng))
+    for _ in range(WARM_UP):
+        trainer.step(next(steps), rng)
+    rates = []
+    for _ in range(ROUNDS):
+        start, examples = time.process_time(), 0
+        while time.process_time() - start < SECONDS:
+            trainer.step(step := next(steps), rng)
+            trainer.follow(horizon=100)
+            examples += len(step)
+        rates.append(examples / (time.process_time() - start))
+    return max(rates)
+
+
+def rows() -> Iterator[Row]:
+    dipole, gram = (experiment_of(model, labels="code", width=128) for model in ("dipole", "gram"))
+    theirs = pyhealth_rates(gram)
+    yield Row("Dipole training", examples_a_second(dipole), "PyHealth's RETAIN", theirs["RETAIN"], "examples/s", 3)
+    yield Row("GRAM training", examples_a_second(gram), "PyHealth's RNN", theirs["RNN"], "examples/s", 5)
+    dkn = experiment_of("dkn")
+    ours = examples_a_second(dkn) * dkn.log.shown.lengths.mean()
+    yield Row("DKN training", ours, "Microsoft Recommenders' DKN", recommenders_rate(dkn), "candidates/s", 20)
+    for model, title, plain in (("acf", "ACF", PlainAcf), ("dattn", "D-Attn", PlainDattn)):
+        ours, slow = (examples_a_second(experiment_of(model, kind)) for kind in (None, plain))
+        yield Row(f"{title} training", ours, "A plain version", slow, "examples/s", 5)

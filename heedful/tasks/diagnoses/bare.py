@@ -1,0 +1,101 @@
+"""Reads many regular diagnosis requests straight into flat arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from heedful.explain.bare import Fields, Irregular, regular
+from heedful.features.columns import column_key
+from heedful.features.limits import MAX_ID
+from heedful.features.ragged import Ragged, offsets_of
+from heedful.features.times import read_time
+from heedful.tasks.diagnoses.attributes import Attributes
+from heedful.tasks.diagnoses.encoder import Histories
+from heedful.tasks.diagnoses.reading import Code, Meaning
+from heedful.tasks.diagnoses.request import MAX_CODES_A_VISIT, Visit
+
+VISIT_FIELDS = frozenset(Visit.model_fields)
+key_of = lru_cache(1_000)(column_key)
+
+
+class Spellings(dict[str, int]):
+    """One system's codes as they are written, and their rows in the batch's table."""
+
+    def __init__(self, system: str | None, meaning: Meaning, table: dict[Code, int]) -> None:
+        self.system, self.meaning, self.table = system if system is None else short_text(system), meaning, table
+
+    def __missing__(self, text: str) -> int:
+        if isinstance(code := self.meaning(short_text(text), self.system), str):
+            raise Irregular
+        self[text] = row = self.table.setdefault(code, len(self.table))
+        return row
+
+
+def short_text(value: Any) -> str:
+    if type(value) is not str or len(value) > MAX_ID:
+        raise Irregular
+    return value
+
+
+@lru_cache(100_000)
+def date_of(text: str) -> float:
+    seconds, is_date = read_time(short_text(text))
+    if not is_date:
+        raise Irregular
+    return seconds
+
+
+class BareReader:
+    def __init__(self, meaning: Meaning, attributes: Attributes, window: int) -> None:
+        self.meaning, self.attributes, self.window = meaning, attributes, window
+        self.table: dict[Code, int] = {}
+        self.systems: dict[str | None, Spellings] = {}
+
+    def histories(self, requests: Sequence[Fields]) -> tuple[list[int], Histories | None]:
+        if not (found := regular(requests, self.read)):
+            return [], None
+        visits, times, values = (list(chain.from_iterable(part)) for part in zip(*found.values(), strict=True))
+        bounds = offsets_of([len(own) for own, _, _ in found.values()])
+        columns = np.column_stack([np.array(values).reshape(len(visits), -1), np.array(times, dtype=float)])
+        return list(found), Histories(Ragged.from_lists(visits), bounds[:-1], bounds[1:], columns)
+
+    def read(self, request: Fields) -> tuple[list[list[int]], list[float], list[list[float]]]:
+        visits, coded = request["history"], []
+        if type(visits) is not list or not 0 < len(visits) <= self.window:
+            raise Irregular
+        for visit in visits:
+            codes, system = visit["codes"], visit.get("system")
+            if system not in self.systems:
+                self.systems[system] = Spellings(system, self.meaning, self.table)
+            rows = list(map(self.systems[system].__getitem__, codes))
+            if type(codes) is not list or not 0 < len(set(rows)) == len(rows) <= MAX_CODES_A_VISIT:
+                raise Irregular
+            coded.append(rows)
+        fields = set().union(*visits)
+        if not fields <= VISIT_FIELDS:
+            raise Irregular
+        values = [self.values(visit) for visit in visits] if self.attributes.named or "attributes" in fields else []
+        return coded, self.dates(visits) if "time" in fields else [np.nan] * len(visits), values
+
+    def dates(self, visits: list[Fields]) -> list[float]:
+        times = [visit["time"] for visit in visits]
+        are_numbers = not self.attributes.gap and all(type(time) is int and abs(time) < 2**53 for time in times)
+        moments = times if are_numbers else list(map(date_of, times))
+        if moments != sorted(moments):
+            raise Irregular
+        return moments
+
+    def values(self, visit: Fields) -> list[float]:
+        values = [np.nan] * len(self.attributes.named)
+        for name, given in visit.get("attributes", {}).items():
+            slot = self.attributes.places[key_of(short_text(name))]
+            value = self.attributes.named[slot].read(given if type(given) in (int, float, bool) else short_text(given))
+            if isinstance(value, str) or values[slot] == values[slot]:
+                raise Irregular
+            values[slot] = value
+        return values
