@@ -127,6 +127,22 @@ def requests_for(model: str, count: int, length: int = 20) -> Iterator[dict[str,
             }
 
 
+def cases_of(model: str, count: int) -> Iterator[tuple[str, Iterator[dict[str, Any]]]]:
+    """A row's title and its requests. D-Attn's cost depends on whether it must read the user's reviews."""
+    if model != "dattn":
+        yield TITLES[model], requests_for(model, count)
+        return
+    yield "D-Attn, reviews sent", requests_for(model, min(count, 10_000))
+    rated, rng = reviews(1)["reviews"].groupby("user_id")["item_id"].agg(set), np.random.default_rng(1)
+
+    def of_stored_user(number: int) -> dict[str, Any]:
+        user = rated.index[number % len(rated)]
+        items = [item for n in rng.choice(400, 40, replace=False) if (item := f"i{n}") not in rated[user]]
+        return {"id": f"r{number}", "user_id": user, "candidates": items[:10]}
+
+    yield "D-Attn, stored user", map(of_stored_user, range(count))
+
+
 def write_lines(requests: Iterator[dict[str, Any]], path: Path) -> Path:
     with path.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(request) + "\n" for request in requests)

@@ -8,7 +8,7 @@ from typing import Any
 from unittest.mock import patch
 
 import heedful
-from benchmarks.generated import TITLES, bundle_of, requests_for, write_lines
+from benchmarks.generated import bundle_of, cases_of, write_lines
 from benchmarks.processes import WORK
 from benchmarks.table import Row
 from heedful.models.acf import Acf
@@ -18,7 +18,7 @@ from heedful.models.visits import VisitNetwork
 from heedful.tasks.recommendations.scorer import RecommendationScorer
 from heedful.tasks.registry import MODELS
 
-ALONE = 1_000
+REQUESTS, ALONE = 100_000, 1_000
 # All of the networks that scoring calls. What a model computes once, when it loads, is no part of it.
 FORWARD = {
     VisitNetwork: ["predict"],
@@ -44,23 +44,23 @@ class Stopwatch:
         return timed
 
 
-def rows_of(model: str) -> Iterator[Row]:
-    bundle, count, network = bundle_of(model, WORK), 10_000 if model == "dattn" else 100_000, Stopwatch()
-    if not (source := WORK / f"{model}.jsonl").exists():
-        write_lines((request | {"explain": "none"} for request in requests_for(model, count)), source)
+def rows_of(model: str, title: str, requests: Iterator[dict[str, Any]]) -> Iterator[Row]:
+    bundle, network = bundle_of(model, WORK), Stopwatch()
+    if not (source := WORK / f"{title}.jsonl").exists():
+        write_lines((request | {"explain": "none"} for request in requests), source)
     with ExitStack() as stack:
         for kind, names in FORWARD.items():
             for name in names:
                 stack.enter_context(patch.object(kind, name, network.around(getattr(kind, name))))
         start = time.perf_counter()
-        heedful.score(bundle, source, WORK / "scored.jsonl", device="cpu")
+        count = heedful.score(bundle, source, WORK / "scored.jsonl", device="cpu").scored
         seconds = time.perf_counter() - start
     predictor, lines = heedful.load(bundle), source.read_text().splitlines()[:ALONE]
     predictor.predict(lines)
     start = time.perf_counter()
     for line in lines:
         predictor.predict(line).model_dump_json()
-    alone, title = ALONE / (time.perf_counter() - start), TITLES[model]
+    alone = ALONE / (time.perf_counter() - start)
     yield Row(f"{title}, `heedful score`", count / seconds, "One at a time", alone, "requests/s", 10)
     yield Row(
         f"{title}, file to file", 1e6 * seconds / count, "The network alone", 1e6 * network.seconds / count, "µs", 2
@@ -69,4 +69,5 @@ def rows_of(model: str) -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     for model in MODELS:
-        yield from rows_of(model)
+        for title, requests in cases_of(model, REQUESTS):
+            yield from rows_of(model, title, requests)

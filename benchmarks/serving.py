@@ -9,14 +9,14 @@ from typing import Any
 import torch
 
 import heedful
-from benchmarks.generated import TITLES, bundle_of, interactions, requests_for
+from benchmarks.generated import bundle_of, cases_of, interactions, requests_for
 from benchmarks.processes import WORK, posted, serving
 from benchmarks.table import Row
 from heedful.explain.effects import walk
 from heedful.explain.messages import Response
 from heedful.tasks.registry import MODELS
 
-REQUESTS = 400
+REQUESTS = 200
 SETTLING_SECONDS = 2
 
 
@@ -46,17 +46,23 @@ def http_rows() -> Iterator[Row]:
                 assert status == 200, reply
                 return reply
 
-            yield from rows_of(model, ask, lambda _, idle=idle: posted(idle, "/nothing", b"{}"))
+            for title, requests in cases_of(model, REQUESTS):
+                yield from rows_of(
+                    model, title, list(requests), ask, lambda _, idle=idle: posted(idle, "/nothing", b"{}")
+                )
         print(f"The service of all five models was ready in {ours.seconds_to_start:.1f} s.")
 
 
-def rows_of(model: str, ask: Callable[[bytes], bytes], nothing: Callable[[int], object]) -> Iterator[Row]:
-    requests, title = [request | {"model": model} for request in requests_for(model, REQUESTS)], TITLES[model]
+def rows_of(
+    model: str, title: str, requests: list[Any], ask: Callable[[bytes], bytes], nothing: Callable[[int], object]
+) -> Iterator[Row]:
+    requests = [request | {"model": model} for request in requests]
 
     def asker(**fields: Any) -> Callable[[int], bytes]:
         bodies = [json.dumps(request | fields).encode() for request in requests]
         return lambda number: ask(bodies[number])
 
+    list(map(asker(), range(REQUESTS)))  # a service that has run for a while has read its codes and stored reviews
     ours, theirs = medians(REQUESTS, asker(explain="none"), nothing)
     yield Row(f"{title} over HTTP, `explain=none`", ours, "An empty endpoint", theirs, "ms", 2)
     if model in ("dipole", "gram"):

@@ -5,9 +5,12 @@ import pandas as pd
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
+from heedful.explain.bare import leading
+from heedful.explain.ranking import best_first
 from heedful.features.icd import ICD_SYSTEMS, built_in_catalogue, split_node
 from heedful.features.splits import Part, split_by_time, split_people
 from heedful.features.systems import INPUT_SYSTEMS, input_id
+from heedful.features.text import any_words, spans_of, words_of
 from tests.helpers import experiment_of
 from tests.tasks.diagnoses.test_hospital_formats import read
 
@@ -107,3 +110,20 @@ def test_no_held_out_answer_is_among_the_training_visits(seed, split, horizon):
         held_out = experiment.part(part)
         has_next = held_out.ends < experiment.cohort.first_visits[held_out.patients + 1]
         assert not np.isin(held_out.ends[has_next], experiment.training_rows).any()
+
+
+@settings(seeded, max_examples=500)
+@given(
+    st.lists(st.sampled_from(["n't", "N'T", "'", "do", "Q", "n", "t", "_", "7", " ", "#", "-", "\x1f"])).map("".join)
+)
+def test_ascii_text_has_the_words_and_spans_that_any_text_has(text):
+    assert words_of(text) == any_words(text) == [text[start:end].lower() for start, end in spans_of(text)]
+
+
+@seeded
+@given(st.integers(1, 30_000), st.integers(0, 12), st.sampled_from([3, 10**9]))
+def test_the_best_few_are_the_start_of_a_stable_sort(size, k, levels):
+    scores = np.random.default_rng(size).integers(levels, size=(2, size)).astype(np.float32)
+    expected = np.argsort(-scores, kind="stable")[:, :k]
+    assert best_first(scores[0], k).tolist() == expected[0].tolist()
+    assert leading(scores, min(k, size)).tolist() == expected.tolist()

@@ -55,9 +55,9 @@ def regular(requests: Sequence[Fields], read: Callable[[Fields], T]) -> dict[int
 
 
 def distinct_rows(ids: Any, row_of: Callable[[str], int], most: int) -> list[int]:
-    if type(ids) is not list or len(ids) > most or len(set(rows := list(map(row_of, ids)))) < len(ids):
+    if type(ids) is not list or len(ids) > most or len(set(ids)) < len(ids):
         raise Irregular
-    return rows
+    return list(map(row_of, ids))
 
 
 def bare_answers(requests: Sequence[Fields], found: BareScores, model: dict[str, Any]) -> Iterator[tuple[int, Answer]]:

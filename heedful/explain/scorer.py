@@ -46,8 +46,8 @@ class Reading(Generic[T]):
     left_out: Sequence[int] = ()  # places in `labels` that are scored with the rest, but never predicted
 
     def best(self, scores: Floats, k: int) -> Ints:
-        best = best_first(scores, k + len(self.left_out))
-        return best[~np.isin(best, self.left_out)][:k] if len(self.left_out) else best
+        best, left_out = best_first(scores, k + len(self.left_out)), set(self.left_out)
+        return best[[place not in left_out for place in best.tolist()]][:k] if left_out else best
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """How large an input may be. Each limit is far above real data, and is checked before the work that it guards."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TextIO
 
 import numpy as np
@@ -25,7 +26,7 @@ def line_too_long(origin: str, row: int) -> UserError:
 
 
 def bounded_lines(text: TextIO, origin: str) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+    for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
         if len(line) > MAX_LINE:
             raise line_too_long(origin, number)
         yield line

@@ -47,7 +47,7 @@ class IcdOntology(Ontology):
         # Leaves are most of the table, and `parents` finds them without the graph.
         parents = set(table["parent"].tolist())
         inner = table[table["id"].map(parents.__contains__).astype(bool) | (table["parent"] == "")]
-        self.graph = dag_of(inner.rename(columns={"id": "child"}))
+        self.graph = graph_of(inner.rename(columns={"id": "child"}))
 
     def parents(self, code: str) -> list[str]:
         return [node for node in (self.catalogue.parent(code), self.catalogue.group(code)) if node]
@@ -89,11 +89,16 @@ class OwnOntology(Ontology):
         return self._names.get(node)
 
 
-def dag_of(table: pd.DataFrame, origin: str = "The ontology") -> nx.DiGraph:
+def graph_of(table: pd.DataFrame) -> nx.DiGraph:
     graph = nx.DiGraph()
     graph.add_nodes_from(table["child"].tolist())
     edges = table[table["parent"] != ""]
     graph.add_edges_from(zip(edges["child"].tolist(), edges["parent"].tolist(), strict=True))
+    return graph
+
+
+def dag_of(table: pd.DataFrame, origin: str = "The ontology") -> nx.DiGraph:
+    graph = graph_of(table)
     if not nx.is_directed_acyclic_graph(graph):
         cycle = [child for child, _ in nx.find_cycle(graph)]
         shown = cycle if len(cycle) <= 20 else [*cycle[:20], "..."]

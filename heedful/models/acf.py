@@ -81,7 +81,13 @@ class Acf(nn.Module):
         self.dropout = Dropout(shape.dropout)
 
     def components(self, items: Items) -> Tensor:
-        return torch.cat([self.tags(items.tags), self.vectors(items.vectors), self.regions(items.regions)])
+        others = [
+            project(rows)
+            for project, rows in ((self.vectors, items.vectors), (self.regions, items.regions))
+            if len(rows)
+        ]
+        tags = self.tags.weight.index_select(0, items.tags)
+        return torch.cat([tags, *others]) if others else tags
 
     def user_vectors(self, users: Tensor) -> Tensor:
         return self.new_user + self.hide_users(self.users(users))
@@ -96,7 +102,7 @@ class Acf(nn.Module):
     def entries(self, u: Tensor, items: Items) -> Entries:
         """`u` [N, D] is the user of each past item."""
         parts, n = self.components(items), len(items.ids)
-        part_scores = self.component_score(u.index_select(0, items.owners), parts) * (not self.uniform)
+        part_scores = self.component_score.of_parts(u, items, parts, self.tags.weight) * (not self.uniform)
         beta = grouped_softmax(part_scores, items.owners, n)
         x = grouped_sum(beta[:, None] * parts, items.owners, n)
         v, p = self.hide_items(torch.cat([self.v(items.ids), self.p(items.ids)], -1)).chunk(2, -1)
@@ -126,7 +132,18 @@ class ReluScore(nn.Module):
         self.hidden, self.w = nn.Linear(width, hidden), nn.Linear(hidden, 1, bias=False)
 
     def forward(self, *inputs: Tensor) -> Tensor:
-        return self.w(self.hidden(torch.cat(inputs, -1)).relu()).squeeze(-1)
+        return self.w(self.hidden(torch.cat(inputs, -1)).relu_()).squeeze(-1)
+
+    def of_parts(self, u: Tensor, items: Items, parts: Tensor, tags: Tensor) -> Tensor:
+        """The same for [u; part], with each item's user projected once, and each tag too if that is fewer."""
+        of_user, of_part = self.hidden.weight.chunk(2, 1)
+        if len(tags) < (n := len(items.tags)):
+            hidden = torch.cat([F.linear(tags, of_part).index_select(0, items.tags), F.linear(parts[n:], of_part)])
+        else:
+            hidden = F.linear(parts, of_part)
+        return self.w((hidden + F.linear(u, of_user, self.hidden.bias).index_select(0, items.owners)).relu_()).squeeze(
+            -1
+        )
 
 
 def zeros(rows: int, width: int) -> nn.Embedding:

@@ -2,7 +2,9 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from scipy.special import expit
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import PackedSequence
@@ -23,12 +25,28 @@ def run_gru(gru: nn.GRU, table: Tensor, pack: Pack) -> Tensor:
         return with_torch_gru(gru, table, pack)
     weight_in, weight, bias_in, bias = gru.parameters()
     inputs = F.linear(table, weight_in, bias_in).float()
+    if pack.sizes[0] == 1 and not inputs.requires_grad:
+        return torch.from_numpy(
+            one_sequence(inputs.numpy()[pack.rows.numpy()], weight.numpy(force=True), bias.numpy(force=True))
+        )
     with torch.autocast("cpu", enabled=False):
         return Steps.apply(inputs, weight, bias, pack)
 
 
 def with_torch_gru(gru: nn.GRU, table: Tensor, pack: Pack) -> Tensor:
     return gru(PackedSequence(table.index_select(0, pack.rows), torch.tensor(pack.sizes)))[0].data
+
+
+def one_sequence(inputs: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """A lone request's steps are so small that the cost of each call rules, and NumPy's is a quarter of torch's."""
+    width = weight.shape[1]
+    states, state = np.empty((len(inputs), width), dtype=np.float32), np.zeros(width, dtype=np.float32)
+    for step, (gates, new) in enumerate(zip(inputs[:, : 2 * width], inputs[:, 2 * width :], strict=True)):
+        carried = weight @ state + bias
+        gates = expit(gates + carried[: 2 * width])
+        new = np.tanh(new + gates[:width] * carried[2 * width :])
+        states[step] = state = new + gates[width:] * (state - new)
+    return states
 
 
 class Steps(torch.autograd.Function):

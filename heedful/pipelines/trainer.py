@@ -56,9 +56,14 @@ class Trainer:
         self.optimizer.param_groups[0]["weight_decay"] = settings.weight_decay / (len(plan) * settings.learning_rate)
         total = torch.zeros((), device=self.device)
         self.shared.train()
-        for examples in progress(plan, f"Epoch {number}"):
-            total += self.step(examples, rng)
-            self.follow(horizon=settings.averaging * len(plan))
+        # Adam's moments for a rare code decay into denormal numbers, which some processors handle very slowly.
+        torch.set_flush_denormal(True)
+        try:
+            for examples in progress(plan, f"Epoch {number}"):
+                total += self.step(examples, rng)
+                self.follow(horizon=settings.averaging * len(plan))
+        finally:
+            torch.set_flush_denormal(False)
         if not self.team.total(total).isfinite():
             raise Diverged("Training diverged: the loss is not a finite number. Lower --set learning_rate.")
         return total.item() / sum(map(len, plan))

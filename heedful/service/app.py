@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Callable
 from typing import Any
@@ -13,6 +14,7 @@ import torch
 from pydantic import create_model
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, Response
+from threadpoolctl import threadpool_limits
 
 from heedful.explain import messages
 from heedful.explain.pages import inspector_page
@@ -55,10 +57,12 @@ class Worker:
     current: ServedModels
 
     def __init__(self) -> None:
-        torch.set_num_threads(max(1, default_threads() // N_WORKERS))
+        threadpool_limits(threads := max(1, default_threads() // N_WORKERS))
+        torch.set_num_threads(threads)
         Worker.current = self.served = ServedModels.from_environment()
         self.follower = Follower(self.served)
         self.follower.start()
+        gc.freeze()  # or a request would now and then wait for the collector to walk every library's objects
 
     @bentoml.on_shutdown
     def stop_following(self) -> None:
@@ -93,6 +97,7 @@ Heedful = bentoml.service(
     workers=N_WORKERS,
     http={"host": "127.0.0.1"},
     traffic={"timeout": 120},
+    tracing={"excluded_urls": "/v1/"},
     logging={"access": {"enabled": False}},
 )(
     type(

@@ -27,3 +27,6 @@ def training_step(experiment, network, examples, rng):
         candidates = [items[item] for item in shown[n]]
         scores = (slope * logits[n] + intercept).sigmoid().tolist()
         yield {"history": history, "candidates": candidates}, dict(zip(candidates, scores, strict=False))
+
+
+BARE = [{"user_id": "reader-2", "candidates": ["news-9", "news-1"], "k": 1}, {"history": [], "candidates": ["news-2"]}]

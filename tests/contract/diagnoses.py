@@ -20,3 +20,6 @@ def training_step(experiment, network, examples, rng):
     for start, end, row in zip(cut.starts, cut.ends, scores, strict=True):
         history = [visit.model_dump() for visit in cohort.request(range(start, end)).history]
         yield {"history": history, "candidates": labels}, dict(zip(labels, row, strict=True))
+
+
+BARE = [{"history": [{"codes": ["I10", "I50.9"], "time": f"2020-0{n}-01", "system": "icd10"} for n in (1, 3)], "k": 99}]

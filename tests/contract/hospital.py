@@ -26,3 +26,6 @@ def generate(signal):
     stays["discharge"] = rng.choice(["home", "hospice", ""], len(stays))
     procedures = stays[::3].assign(code=rng.choice(["00.29", "39.61"], len(stays[::3])), system="icd9proc")
     return data | {"visits": pd.concat([data["visits"].merge(stays), procedures], ignore_index=True)}
+
+
+BARE = [*diagnoses.BARE, PROBES[2] | {"id": 7}]

@@ -22,3 +22,10 @@ def training_step(experiment, network, examples, rng):
     for row, rating in zip(examples, ratings, strict=True):
         item = reviews.item_ids[reviews.items[row]]
         yield {"user_id": reviews.user_ids[reviews.users[row]], "candidates": [item]}, {item: rating}
+
+
+BARE = [
+    {"user_id": "reviewer-1", "candidates": ["gear-6", "gear-7"]},
+    {"history": [{"item_id": "gear-1", "rating": 2, "text": "It isn't for travel"}], "candidates": ["gear-2"]},
+    {"history": [], "candidates": ["gear-2"]},
+]

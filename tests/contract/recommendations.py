@@ -27,3 +27,6 @@ def training_step(experiment, network, examples, rng):
         answers = {pool[column]: scores[column].item() for column in torch.unique(targets)}
         assert answers.keys().isdisjoint(history)
         yield {"user_id": events.user_ids[user], "history": history, "candidates": list(answers)}, answers
+
+
+BARE = [{"user_id": "shopper-1", "recent": ["item-130"], "k": 500}, {"history": []}, {"history": ["item-1", "item-2"]}]

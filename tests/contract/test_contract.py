@@ -1,6 +1,8 @@
 """What every model promises."""
 
+import copy
 import json
+import random
 import subprocess
 import sys
 from collections import defaultdict
@@ -19,7 +21,8 @@ from heedful.pipelines.team import Team
 from heedful.pipelines.trainer import Trainer
 from heedful.tasks.registry import MODELS, task_of
 from tests.contract.members import MEMBERS
-from tests.helpers import experiment_of, scores_of
+from tests.damage import damaged_json
+from tests.helpers import experiment_of, nearly, scores_of
 
 NAMES = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in MEMBERS]
 ONE_OF_EACH = [name for name in NAMES if name.values[0] in MODELS]
@@ -71,6 +74,20 @@ def test_batch_mates_padding_and_explain_change_nothing(model):
     for explain in ("none", "attention"):
         together = model.predictor.predict([{**probe, "explain": explain} for probe in model.probes[::-1] * 3])
         assert [scores_of(response) for response in together] == [pytest.approx(s, abs=1e-5) for s in alone[::-1] * 3]
+
+
+def test_bare_requests_in_bulk_get_the_answers_that_they_get_alone(model, monkeypatch):
+    rng = random.Random(0)
+    regular = [{**probe, "explain": "none"} for probe in (*model.probes, *model.member.task.BARE)]
+    requests = [*regular, *(damaged_json(copy.deepcopy(rng.choice(regular)), rng) for _ in range(400))]
+    requests = [json.dumps(request) for request in requests]
+    alone = [next(model.predictor.answer([request])).model_dump() for request in requests]
+    in_bulk, answer_bare = [], Predictor._answer_bare
+    monkeypatch.setattr(
+        Predictor, "_answer_bare", lambda *given: in_bulk.append(answer_bare(*given)) or {**in_bulk[-1]}
+    )
+    assert [answer.model_dump() for answer in model.predictor.answer(requests)] == nearly(alone, 1e-5)
+    assert set(range(len(model.probes), len(regular))) <= in_bulk[0].keys()
 
 
 def test_other_candidates_change_nothing(model):

@@ -37,10 +37,12 @@ def bundles(tmp_path_factory):
         table.to_csv(folder / f"{name}.csv", index=False)
     patients, reviews = diagnoses.generate(150), hostile(ratings.generate(100))
     patients["outcomes"]["outcome"] = HOSTILE
+    visits = patients["visits"]
+    visits["age"], visits["ward"] = visits["time"].str[-2:], visits["time"].str[3].map({"3": HOSTILE}).fillna("west")
     reviews["reviews"]["text"] += " 😀 " + HOSTILE
     trainings = {
         "dipole": (patients, {"labels": "outcomes"}),
-        "gram": (patients, {}),
+        "gram": (patients, {"attributes": "age,ward"}),
         "dkn": (hostile(clicks.generate(30)), {"filters": 4}),
         "acf": (folder, recommendations.SAMPLE_SETTINGS),
         "dattn": (reviews, {}),
@@ -143,8 +145,12 @@ def test_a_request_is_built_by_searching_names(page, service):
     page.keyboard.type("nonsense")
     page.keyboard.press("Enter")
     expect(page.locator(".chip")).to_have_count(2)
+    page.get_by_role("spinbutton").fill("21")
+    page.locator("fieldset select").select_option("west")
     page.get_by_role("button", name="Predict").click()
-    expect(page.locator(".code > .line")).to_contain_text("Congestive heart failure, unspecified")
+    expect(page.locator(".code > .line")).to_contain_text(
+        ["Congestive heart failure, unspecified", "age: 21", "ward: west"]
+    )
     expect(page.locator(".ignored")).to_contain_text("nonsense (/history/0/codes/1): not a known")
     page.locator(".predictions button").nth(2).click()
     expect(page.locator(".evidence h2")).to_contain_text(page.locator(".predictions button span").nth(4).inner_text())

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from functools import lru_cache
-from itertools import chain
-from typing import Any
+from itertools import chain, compress
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from heedful.explain.bare import Fields, Irregular, regular
+from heedful.explain.bare import Fields, Irregular
 from heedful.features.columns import column_key
 from heedful.features.limits import MAX_ID
 from heedful.features.ragged import Ragged, offsets_of
@@ -20,7 +21,15 @@ from heedful.tasks.diagnoses.reading import Code, Meaning
 from heedful.tasks.diagnoses.request import MAX_CODES_A_VISIT, Visit
 
 VISIT_FIELDS = frozenset(Visit.model_fields)
+CODES, TIME = itemgetter("codes"), itemgetter("time")
 key_of = lru_cache(1_000)(column_key)
+
+
+class Read(NamedTuple):
+    rows: list[int]
+    sizes: list[int]
+    times: list[float]
+    values: list[list[float]]
 
 
 class Spellings(dict[str, int]):
@@ -56,34 +65,50 @@ class BareReader:
         self.table: dict[Code, int] = {}
         self.systems: dict[str | None, Spellings] = {}
 
-    def histories(self, requests: Sequence[Fields]) -> tuple[list[int], Histories | None]:
-        if not (found := regular(requests, self.read)):
+    def histories(self, found: dict[int, Read]) -> tuple[list[int], Histories | None]:
+        """Less any request with a visit that repeats a code, or has none or too many."""
+        if not found:
             return [], None
-        visits, times, values = (list(chain.from_iterable(part)) for part in zip(*found.values(), strict=True))
-        bounds = offsets_of([len(own) for own, _, _ in found.values()])
+        rows, sizes, times, values = (list(chain.from_iterable(part)) for part in zip(*found.values(), strict=True))
+        visits, bounds = (
+            Ragged(np.array(rows, dtype=np.int64), offsets_of(sizes)),
+            offsets_of([len(one.sizes) for one in found.values()]),
+        )
+        keys, is_odd = (
+            np.sort(visits.owners << 32 | visits.values),
+            (visits.lengths == 0) | (visits.lengths > MAX_CODES_A_VISIT),
+        )
+        is_odd[keys[1:][keys[1:] == keys[:-1]] >> 32] = True
+        if is_odd.any():
+            return self.histories(dict(compress(found.items(), ~np.logical_or.reduceat(is_odd, bounds[:-1]))))
         columns = np.column_stack([np.array(values).reshape(len(visits), -1), np.array(times, dtype=float)])
-        return list(found), Histories(Ragged.from_lists(visits), bounds[:-1], bounds[1:], columns)
+        return list(found), Histories(visits, bounds[:-1], bounds[1:], columns)
 
-    def read(self, request: Fields) -> tuple[list[list[int]], list[float], list[list[float]]]:
-        visits, coded = request["history"], []
-        if type(visits) is not list or not 0 < len(visits) <= self.window:
+    def read(self, request: Fields) -> Read:
+        visits = request["history"]
+        lists, fields = list(map(CODES, visits)), set().union(*visits)
+        if (
+            {type(visits), *map(type, lists)} != {list}
+            or not 0 < len(visits) <= self.window
+            or not fields <= VISIT_FIELDS
+        ):
             raise Irregular
-        for visit in visits:
-            codes, system = visit["codes"], visit.get("system")
-            if system not in self.systems:
-                self.systems[system] = Spellings(system, self.meaning, self.table)
-            rows = list(map(self.systems[system].__getitem__, codes))
-            if type(codes) is not list or not 0 < len(set(rows)) == len(rows) <= MAX_CODES_A_VISIT:
-                raise Irregular
-            coded.append(rows)
-        fields = set().union(*visits)
-        if not fields <= VISIT_FIELDS:
-            raise Irregular
+        if "system" in fields:
+            rows = [row for visit in visits for row in map(self.rows_in(visit.get("system")), visit["codes"])]
+        else:
+            rows = list(map(self.rows_in(None), chain.from_iterable(lists)))
         values = [self.values(visit) for visit in visits] if self.attributes.named or "attributes" in fields else []
-        return coded, self.dates(visits) if "time" in fields else [np.nan] * len(visits), values
+        return Read(
+            rows, list(map(len, lists)), self.dates(visits) if "time" in fields else [np.nan] * len(visits), values
+        )
+
+    def rows_in(self, system: str | None) -> Callable[[str], int]:
+        if system not in self.systems:
+            self.systems[system] = Spellings(system, self.meaning, self.table)
+        return self.systems[system].__getitem__
 
     def dates(self, visits: list[Fields]) -> list[float]:
-        times = [visit["time"] for visit in visits]
+        times = list(map(TIME, visits))
         are_numbers = not self.attributes.gap and all(type(time) is int and abs(time) < 2**53 for time in times)
         moments = times if are_numbers else list(map(date_of, times))
         if moments != sorted(moments):

@@ -16,7 +16,7 @@ import torch
 from scipy.special import expit
 
 from heedful.bundle import Contents
-from heedful.explain.bare import BareScores, Fields
+from heedful.explain.bare import BareScores, Fields, regular
 from heedful.explain.effects import keep_mask
 from heedful.explain.nodes import Node, node, settled
 from heedful.explain.scorer import Attended, Inputs, Reading, Scorer, Trial, choose_labels
@@ -127,7 +127,7 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
 
     def score_bare(self, requests: Sequence[Fields]) -> BareScores | None:
         reader = BareReader(self.meaning, self.encoder.attributes, self.settings.window)
-        places, histories = reader.histories(requests)
+        places, histories = reader.histories(regular(requests, reader.read))
         if histories is None:
             return None
         risks = self._predict(histories, reader.table).log_odds.sigmoid_().cpu().numpy()
