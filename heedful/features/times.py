@@ -21,10 +21,20 @@ DAY = 86_400
 STRAY_SHARE = 0.1
 NUMBER = r"[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?"
 DOTTED_DATE = r"\d{1,2}\.\d{1,2}\.\d{2,4}|\d{4}\.\d{1,2}\.\d{1,2}"
-COMPACT_DATE = r"(?:1[89]|2\d)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+MONTH, DAY_OF_MONTH = r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
+COMPACT_DATE = rf"(?:1[89]|2\d)\d\d{MONTH}{DAY_OF_MONTH}"
+COMPACT_CLOCK = r"(?:[01]\d|2[0-3])(?:[0-5]\d){1,2}"
+# As a number, 03012024 loses its first zero.
+COMPACT_YEAR_LAST = rf"(?:(?:[1-9]|{MONTH}){DAY_OF_MONTH}|{DAY_OF_MONTH}{MONTH})(?:19|2[01])\d\d"
+COMPACT = rf"(?:{COMPACT_DATE}(?:{COMPACT_CLOCK})?|{COMPACT_YEAR_LAST})(?:\.0)?"
+MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*"
+SHORT_YEAR = rf"^(\d{{1,2}}\w{{0,2}}\W*{MONTH_NAME}\W*)(\d\d)(\s.*)?$"
 YEAR_LAST = r"^(\d{1,2})[./-] ?(\d{1,2})[./-] ?(\d{4}|\d{2})(?:[ T,]+(.*))?$"
 # Without a day, a month and a year, the parser of last resort would fill in today's.
-WHOLE_DATE = r"\d{4}[./-]\d{1,2}[./-]\d{1,2}|\d{1,2}\w{0,2}\W*[A-Za-z]{3,}\W*\d{2,4}|[A-Za-z]{3,}\W+\d{1,2}\w*\W+\d{4}"
+WHOLE_DATE = (
+    r"\d{4}[./-]\d{1,2}[./-]\d{1,2}|\d{1,2}\w{0,2}\W*[A-Za-z]{3,}\W*\d{4}|[A-Za-z]{3,}\W+\d{1,2}\w*\W+\d{4}"
+    rf"|\d{{1,2}}\w{{0,2}}\W*{MONTH_NAME}\W*\d\d"
+)
 
 
 class Times(NamedTuple):
@@ -45,8 +55,8 @@ def read_times(table: Table, column: str, order: DateOrder | None = None) -> Tim
 
 
 def time_style(cells: pd.Series) -> Style:
-    is_number, is_compact = is_a_number(cells), cells.str.fullmatch(COMPACT_DATE)
-    first, second, third = (part.astype(int) for part in year_last_parts(cells)[:3])
+    is_number, is_compact = is_a_number(cells), cells.str.fullmatch(COMPACT)
+    first, second, third = (part.astype(int) for part in year_last_parts(with_separators(cells))[:3])
     dashed = cells.str.match(r"\d\d-\d\d-\d\d(?:\D|$)")[first.index]
     return number_style(cells[is_number]) + Style(
         cells=(cells != "").sum(),
@@ -62,7 +72,7 @@ def time_style(cells: pd.Series) -> Style:
 def look_like_dates(cells: pd.Series) -> bool:
     """Whether any cell holds a date, or all are like 20240301."""
     written_out = cells.str.contains(rf"^(?:{WHOLE_DATE})|^\d{{1,2}}[./-]\d{{1,2}}[./-]\d{{2}}").any()
-    return bool(written_out or cells.str.fullmatch(COMPACT_DATE).all())
+    return bool(written_out or cells.str.fullmatch(COMPACT).all())
 
 
 def is_a_number(cells: pd.Series) -> pd.Series:
@@ -96,10 +106,24 @@ def times_of(cells: pd.Series, style: Style, order: DateOrder | None) -> Times:
     """NaN for a cell that is not a time of the column's style."""
     if not holds_dates(style):
         return Times(numbers_of(cells, style), are_dates=False)
-    text = cells.mask(is_a_number(cells) & ~cells.str.fullmatch(COMPACT_DATE), "")
+    text = with_separators(cells.mask(is_a_number(cells) & ~cells.str.fullmatch(COMPACT), ""))
     return Times(
         parse_dates(with_year_first(text, order or ("day_first" if style["day_first"] else "month_first"))), True
     )
+
+
+def with_separators(cells: pd.Series) -> pd.Series:
+    is_compact = cells.str.fullmatch(COMPACT)
+    digits = cells[is_compact].str.removesuffix(".0").str.zfill(8)
+    year_first = digits.str.replace(r"^(\d{8})(\d+)$", r"\1T\2", regex=True)
+    year_last = digits.str.replace(r"^(\d\d)(\d\d)", r"\1/\2/", regex=True)
+    return cells.mask(is_compact, year_first.where(digits.str.match(COMPACT_DATE), year_last))
+
+
+def with_century(years: pd.Series) -> pd.Series:
+    """Two digits stand for one of the hundred years that end with the next."""
+    last = datetime.now(UTC).year + 1
+    return years.replace({f"{year % 100:02}": str(year) for year in range(last - 99, last + 1)})
 
 
 def year_last_parts(cells: pd.Series) -> list[pd.Series]:
@@ -115,8 +139,7 @@ def with_year_first(text: pd.Series, order: DateOrder) -> pd.Series:
         "month_first": (third, first, second),
         "year_first": (first, second, third),
     }[order]
-    year = year.mask(year.str.len() == 2, ("20" + year).where(year < "69", "19" + year))
-    rewritten = (year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + " " + clock).str.strip()
+    rewritten = (with_century(year) + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + " " + clock).str.strip()
     return text.mask(text.index.isin(first.index), rewritten.mask(month.astype(int) > 12, ""))
 
 
@@ -128,6 +151,9 @@ def parse_dates(text: pd.Series) -> Floats:
     # SAS joins the clock with a colon. The parser would take GMT+2 to be two hours behind.
     spelt = text[other].str.replace(r"^(\d+[A-Za-z]{3}\d+):", r"\1 ", regex=True)
     spelt = spelt.str.replace(r"(?:GMT|UTC)([+-])", r"\1", regex=True).str.replace(r"\s*[(\[].*[)\]]$", "", regex=True)
+    short = spelt[spelt.str.fullmatch(SHORT_YEAR)]
+    head, year, clock = (short.str.replace(SHORT_YEAR, rf"\{group}", regex=True) for group in range(1, 4))
+    spelt = spelt.mask(spelt.index.isin(short.index), head + with_century(year) + clock)
     seconds[other] = seconds_of(pd.to_datetime(spelt, format="mixed", utc=True, errors="coerce"))
     return seconds
 

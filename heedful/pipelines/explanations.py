@@ -49,7 +49,8 @@ def survey(name: Reference, source: Source, settings: dict[str, str], sample: in
         requests = list(task.tabulator(predictor.scorer, reading, dataset).requests(rows))
         count = min(sample, len(requests))
         answers = predictor.answer(random.Random(0).sample(requests, count))
-        table = largest_mean_effects(progress(answers, "Explaining", count), top)
+        numbers = [a["name"] for a in predictor.scorer.described().get("attributes", []) if a["categories"] is None]
+        table = largest_mean_effects(progress(answers, "Explaining", count), top, numbers)
     if table.empty:
         raise UserError(
             f"No input bears on the same label in {MIN_REQUESTS} of {count} requests. Give more, or raise --sample."

@@ -62,3 +62,21 @@ def test_mean_effects_are_ranked_by_size_and_need_three_requests():
     ]
     assert largest_mean_effects([response(a=1)], top=2).empty
     assert largest_mean_effects([], top=2).empty
+
+
+def test_an_attributes_values_and_bands_do_not_cancel():
+    def response(age):
+        shown = {"age": (age, age - 45), "sex": ("fm"[age % 2], age % 2 - 0.5)}
+        evidence = [{"kind": "attribute", "id": a, "name": f"{a}: {v}", "effect": e} for a, (v, e) in shown.items()]
+        prediction = {"label": "x", "name": "X", "score": 1, "evidence": evidence}
+        return Response(id=None, model={"name": "m", "version": 1}, predictions=[prediction], ignored=[])
+
+    table = largest_mean_effects(map(response, range(40, 52)), top=9, numbers=["age"])
+    assert dict(zip(table["input_name"], table["mean_effect"], strict=True)) == {
+        "age: 40 to 42": -4,
+        "age: 43 to 45": -1,
+        "age: 46 to 48": 2,
+        "age: 49 to 51": 5,
+        "sex: f": -0.5,
+        "sex: m": 0.5,
+    }

@@ -19,6 +19,11 @@ def read(*cells, order=None):
     [
         ("2020-04-03", "2020-04-13 00:00:00"),
         ("20200403", "20200413"),
+        ("20200403.0", "20200413.0"),
+        ("202004030000", "20200413000000"),
+        ("04032020", "04132020"),
+        ("4032020", "4132020"),
+        ("3042020", "13042020"),
         ("03/04/2020", "13/04/2020"),
         ("4/3/20 12:00 AM", "4/13/20 0:00"),
         ("03.04.2020", "13.04.2020"),
@@ -63,3 +68,8 @@ def test_two_digits_at_both_ends_ask_which_is_the_year():
 def test_a_bad_date_among_compact_ones_does_not_turn_them_into_numbers():
     with pytest.raises(UserError, match="row 22: 'time' is not a date"):
         read(*(f"202004{day:02}" for day in range(1, 21)), "20201301")
+
+
+@pytest.mark.parametrize("cell", ["13/03/55", "13-Mar-55", "13MAR55:00:00:00", "13 March 55 00:00"])
+def test_a_two_digit_year_is_not_put_in_the_future(cell):
+    assert read(cell).values[0] == datetime(1955, 3, 13, tzinfo=UTC).timestamp()

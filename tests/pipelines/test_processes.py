@@ -17,7 +17,8 @@ from heedful.tasks.diagnoses import sample
 from tests.helpers import nearly, scores_of
 from tests.service.servers import eventually
 
-SETTINGS = {"width": 8, "dropout": 0, "visit_dropout": 0, "epochs": 3, "labels": "outcomes"}
+# Each process makes its own random draws, and gaps are hidden at random.
+SETTINGS = {"width": 8, "dropout": 0, "visit_dropout": 0, "gaps": False, "epochs": 3, "labels": "outcomes"}
 
 
 @pytest.fixture

@@ -38,7 +38,10 @@ def bundles(tmp_path_factory):
     patients, reviews = diagnoses.generate(150), hostile(ratings.generate(100))
     patients["outcomes"]["outcome"] = HOSTILE
     visits = patients["visits"]
-    visits["age"], visits["ward"] = visits["time"].str[-2:], visits["time"].str[3].map({"3": HOSTILE}).fillna("west")
+    visits["age"], visits["ward"] = (
+        visits["time"].str[-2:].astype(int),
+        visits["time"].str[3].map({"3": HOSTILE}).fillna("west"),
+    )
     reviews["reviews"]["text"] += " 😀 " + HOSTILE
     trainings = {
         "dipole": (patients, {"labels": "outcomes"}),

@@ -18,8 +18,12 @@ STAYS = TableSpec("stays", ("patient_id", "admitted", "discharged"), ("ending",)
 FOLLOW_UP = TableSpec("follow_up", ("patient_id",), ("start", "end", "died"))
 # Names and parents for codes that are not ICD. Unlike an `ontology` table, it leaves the built-in graph in place.
 CONCEPTS = "concepts"
-DIED = r"(?i)\b(?:died|dead|death|deceased|expired)\b"
-TRANSFERRED = r"(?i)^transfer|acute hospital|short term hosp"
+# The numbers are UB-04's discharge statuses. A nursing home, rehabilitation or long-term care is a discharge.
+DIED = r"(?i)\b(?:died|dead|death|deceased|expired)\b|^(?:20|4[012])$"
+TRANSFERRED = (
+    r"(?i)^(?:transfer(?:red)?(?: out)?|0?2|82)$|^acute (?:care )?hosp|short.term (?:\w+ )?hosp"
+    r"|transfer\w* to (?:an? )?(?:(?:another|other|acute|care) )+hosp"
+)
 YEAR = 365.25 * DAY
 
 

@@ -72,6 +72,8 @@ def read_meds(path: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
     )
     frames = {"visits": visits, "patients": sexes.rename("sex").reset_index(), CONCEPTS: concepts_of(path, rows)}
     if wanted.stays and len(stays):
+        admissions = markers[ADMISSION][["patient_id", "time"]].dropna().rename(columns={"time": "admitted"})
+        stays = stays.merge(admissions, how="outer").fillna({"ending": ""})  # with those not yet discharged
         frames["stays"] = stays.assign(admitted=as_dates(stays["admitted"]), discharged=as_dates(stays["discharged"]))
     if wanted.follow_up:
         frames["follow_up"] = pd.DataFrame({"patient_id": died.index, "died": as_dates(died)})

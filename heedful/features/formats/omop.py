@@ -68,6 +68,8 @@ def read_omop(folder: Path, summary: Summary, wanted: Wanted) -> dict[str, Table
     )
     rows = pd.concat([coded(table, domain, concepts, wanted, summary) for domain, table in events.items()])
     rows = rows.join(visits.set_index(["person_id", "visit_occurrence_id"]), on=["person_id", "visit_occurrence_id"])
+    if len(visits):
+        count_unlinked(rows, events[CONDITIONS].origin, summary)
     # What is dated after its visit's end was not known at the discharge, so it is a visit of its own.
     linked = rows["date"] <= rows["end"]
     rows.loc[~linked, visits.columns.drop("person_id")] = np.nan
@@ -86,6 +88,14 @@ def read_omop(folder: Path, summary: Summary, wanted: Wanted) -> dict[str, Table
     if wanted.stays and len(visits):
         tables["stays"] = stays_of(visits, origin)
     return tables | ({"follow_up": follow_up_of(folder)} if wanted.follow_up else {})
+
+
+def count_unlinked(rows: pd.DataFrame, origin: str, summary: Summary) -> None:
+    unlinked = rows["end"][rows["visit_occurrence_id"] != ""].isna()
+    if unlinked.mean() > 0.5:
+        raise UserError(f"{origin}: most rows name a visit that VISIT_OCCURRENCE does not have for their person.")
+    if unlinked.any():
+        summary.notes.append(f"{unlinked.sum():,} rows name a visit that is not there, and stand on their own date.")
 
 
 def read_or_empty(folder: Path, spec: TableSpec) -> Table:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -31,11 +32,14 @@ class Input:
     tables: Mapping[str, Path] = field(default_factory=dict)
 
     def identity(self, output: Path) -> dict[str, object]:
-        """Changes when the input does. A folder stands for the tables in it and in the folders just below."""
-        paths = [existing(path).resolve() for path in (*self.paths, *self.tables.values())]
-        folders = [below for path in paths if path.is_dir() for below in (path, *path.iterdir()) if below.is_dir()]
-        files = [*paths, *(file for folder in folders if folder.name[:1] != "." for file in find_files(folder, "*"))]
-        stamps = {str(f): [f.stat().st_size, f.stat().st_mtime_ns] for f in files if f.is_file() and f != output}
+        """Changes when the input does, or its order. A folder stands for every table below it."""
+        named = [*(("", path) for path in self.paths), *sorted(self.tables.items())]
+        stamps = [
+            [table, str(file), file.stat().st_size, file.stat().st_mtime_ns]
+            for table, path in named
+            for file in tables_below(existing(path).resolve())
+            if file != output
+        ]
         return {"files": stamps, "format": self.format, "columns": dict(self.columns)}
 
     def open(
@@ -107,3 +111,11 @@ def files_of(path: Path, layout: Layout) -> list[Path]:
     if files := named or [file for file in find_files(path, "*") if file not in find_files(path, *others)]:
         return files
     raise UserError(f"{path} holds no table. Name a file, or give a --format.")
+
+
+def tables_below(path: Path) -> Iterator[Path]:
+    if path.is_file():
+        yield path
+    for folder, below, _ in os.walk(path, followlinks=True):
+        below[:] = sorted(name for name in below if not name.startswith("."))
+        yield from filter(Path.is_file, find_files(Path(folder), "*"))

@@ -16,6 +16,7 @@ from heedful.features.times import look_like_dates
 
 MOSTLY = 0.9
 MAX_CATEGORIES = 1_000
+MANY_PATIENTS, ONE_EACH = 30, 0.95
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ class AttributeColumn:
 
 
 def category_key(text: str) -> str:
-    return " ".join(text.casefold().split())
+    """A column of whole numbers with a gap in it is often saved as 1.0 and 2.0."""
+    key = " ".join(text.casefold().split())
+    return key[:-2] if key.endswith(".0") and key[:-2].lstrip("-").isdecimal() else key
 
 
 def read_column(table: Table, name: str, kind: str | None) -> AttributeColumn:
@@ -50,6 +53,7 @@ def read_column(table: Table, name: str, kind: str | None) -> AttributeColumn:
     numbers = numbers_in(cells, style)
     is_text = np.isnan(numbers) & cells.index.isin(given.index)
     if kind is None:
+        refuse_patient_numbers(table, name, given)
         is_coded = re.search(r"(?i)(^|[\s_-])(id|code|cd|type)$", name) or given.str.fullmatch(r"0\d+").any()
         kind = "category" if is_coded or is_text.sum() > (1 - MOSTLY) * len(given) else "number"
     if len(given) > MAX_CATEGORIES and (kind == "category" or given.str.fullmatch(r"\d{7,}").all()):
@@ -62,6 +66,17 @@ def read_column(table: Table, name: str, kind: str | None) -> AttributeColumn:
     check_number_style(style, f"{table.origin}: '{name}'")
     table.refuse(is_text[rows], name, f"is not a number. Empty such cells, or give attributes={name}:category.")
     return AttributeColumn(numbers[rows], None)
+
+
+def refuse_patient_numbers(table: Table, name: str, given: pd.Series) -> None:
+    """A number's quantiles are stored, and those of a record number would be some patients' own."""
+    if len(given) >= MANY_PATIENTS and given.str.fullmatch(r"\d+(?:\.0)?").all():
+        pairs = table.frame.loc[table[name].isin(given), ["patient_id", name]].drop_duplicates()
+        if min(len(given), pairs["patient_id"].nunique()) >= ONE_EACH * len(pairs):
+            raise UserError(
+                f"{table.origin}: the attribute '{name}' gives each patient a whole number of their own, like an id. "
+                f"Leave it out of `attributes`, or if it is a quantity, give attributes={name}:number."
+            )
 
 
 def numbers_in(cells: pd.Series, style: Style) -> Floats:

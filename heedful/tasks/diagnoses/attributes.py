@@ -72,7 +72,7 @@ class Attribute(BaseModel):
 
     def read(self, value: str | float | None) -> float | str:
         """A request's value as a number or a category's row, or else the reason why it is not used."""
-        text = category_key(str(value).removesuffix(".0") if isinstance(value, float) else str(value))
+        text = category_key(str(value))
         if value is None or text in MISSING:
             return "missing"
         if self.categories is not None:

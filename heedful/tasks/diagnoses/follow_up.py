@@ -15,6 +15,9 @@ from heedful.features.times import DAY
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
+OPEN_ENDED_DAYS = 365
+STRAY_SHARE, STRAY_GAP_DAYS = 0.01, 90
+
 
 @dataclass(frozen=True)
 class FollowUp:
@@ -22,6 +25,7 @@ class FollowUp:
 
     periods: pd.DataFrame  # patient, start, end
     deaths: Floats  # for each patient; infinite if none is known
+    last_day: float  # of anyone
     summary: Summary
 
     @classmethod
@@ -36,7 +40,9 @@ class FollowUp:
         np.fmin.at(deaths, rows["patient"], rows["died"])
         periods = rows.dropna(subset="end").fillna({"start": -np.inf}).drop(columns="died")
         others = pd.DataFrame({"patient": np.setdiff1d(np.arange(n_patients), periods["patient"]), "start": -np.inf})
-        others["end"] = np.inf if cohort.has_shifted_dates else cohort.times.max() // DAY
+        others["end"] = last_visit = np.inf if cohort.has_shifted_dates else last_day_of(cohort, dataset.summary)
+        # An end such as 9999-12-31 stands for "still enrolled".
+        periods["end"] = periods["end"].mask(periods["end"] > last_visit + OPEN_ENDED_DAYS, last_visit)
         if len(others):
             until = (
                 "for good, since shifted dates hide when the data ends"
@@ -46,12 +52,15 @@ class FollowUp:
             dataset.summary.notes.append(
                 f"{len(others):,} patients with no end of follow-up are taken as observed {until}."
             )
-        return cls(pd.concat([periods, others]), deaths, dataset.summary)
+        return cls(
+            pd.concat([periods, others]), deaths, periods["end"].to_numpy().max(initial=last_visit), dataset.summary
+        )
 
     def known(self, patients: Ints, times: Floats, days: int, if_dead: Bools | bool = True) -> Bools:
         """Whether the next days were all observed, whatever happened in them, or cases would be over-counted.
 
         A death in those days ends them, so nothing is unobserved. `if_dead` says which such examples to keep.
+        None is kept where the data ends too soon for a survivor's, or the latest period would hold only the dead.
         """
         today = times // DAY
         pairs = pd.DataFrame({"patient": patients, "today": today}).reset_index().merge(self.periods, on="patient")
@@ -59,8 +68,21 @@ class FollowUp:
         until = np.full(len(patients), -np.inf)
         np.maximum.at(until, pairs["index"], pairs["end"])
         deaths = self.deaths[patients]
-        dies = deaths <= today + days
+        dies = (deaths <= today + days) & (today + days <= self.last_day)
         known = np.where(dies, if_dead & (deaths > today) & (until >= deaths), until >= today + days)
         self.summary.leave_out(f"examples of patients who died within {days} days", np.sum(dies & ~known))
         self.summary.leave_out(f"examples with under {days} days of follow-up", np.sum(~dies & ~known))
         return known
+
+
+def last_day_of(cohort: Cohort, summary: Summary) -> float:
+    """A few visits long after all the others are slips or bookings, and do not show that everyone was observed."""
+    days = np.sort(cohort.times // DAY)[-1 - int(STRAY_SHARE * len(cohort.times)) :]
+    gaps = np.flatnonzero(np.diff(days) > STRAY_GAP_DAYS)
+    if not len(gaps):
+        return float(days[-1])
+    summary.notes.append(
+        f"{len(days) - 1 - gaps[0]:,} visits come over {STRAY_GAP_DAYS} days after all the others, "
+        "so the data is taken to end before them."
+    )
+    return float(days[gaps[0]])

@@ -14,6 +14,7 @@ from heedful.tasks.diagnoses.examples import Examples
 # Nothing that is known beforehand separates a clinical outcome this well.
 PERFECT = 0.995
 MIN_CASES = 15
+NEIGHBOURS = 5
 NEARLY_ALWAYS, NOT_ALWAYS = 0.95, 0.8
 
 
@@ -47,13 +48,23 @@ def outcome_in(name: str, column: AttributeColumn, training: Examples) -> str | 
 
 
 def separation(column: AttributeColumn, truth: Floats) -> float:
-    """The best AUROC of the attribute alone, with a missing value at either end or as a category of its own."""
+    """The best AUROC of the attribute alone: as a category, as a number either way up, or by ranges of that number."""
     if column.categories is None:
-        scores = [np.nan_to_num(column.values, nan=end) for end in (-1e300, 1e300)]
+        ends = [np.nan_to_num(column.values, nan=end) for end in (-1e300, 1e300)]
+        scores = [*ends, *map(np.negative, ends), rate_nearby(ends[0], truth)]
     else:
         levels = np.nan_to_num(column.values, nan=-1).astype(np.int64) + 1
         scores = [np.bincount(levels, truth)[levels] / np.bincount(levels)[levels]]
-    return max(0.5 + abs(metrics.auroc(score, truth).under(np.ones((1, len(truth))))[0] - 0.5) for score in scores)
+    return max(metrics.auroc(score, truth).under(np.ones((1, len(truth))))[0] for score in scores)
+
+
+def rate_nearby(values: Floats, truth: Floats) -> Floats:
+    """The outcome's rate among the other examples that have the same value, or one of the nearest."""
+    order = np.argsort(values, kind="stable")
+    places, totals = np.argsort(order), np.cumsum([0, *truth[order]])
+    first = np.minimum(np.searchsorted(values[order], values), places - NEIGHBOURS).clip(0)
+    end = np.maximum(np.searchsorted(values[order], values, "right"), places + NEIGHBOURS + 1).clip(0, len(values))
+    return (totals[end] - totals[first] - truth) / (end - first - 1)
 
 
 def diagnosis_in(column: AttributeColumn, encoder: Encoder, cohort: Cohort, training: Examples) -> str | None:

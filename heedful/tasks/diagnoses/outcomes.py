@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.dataset import Dataset
-from heedful.features.formats.clinical import DIED, STAYS, TRANSFERRED, Wanted
+from heedful.features.formats.clinical import DIED, TRANSFERRED, Wanted
 from heedful.features.ragged import Bools, Ragged
 from heedful.features.table import Table
 from heedful.features.times import DAY, read_times
@@ -28,28 +29,35 @@ def readmission_examples(cohort: Cohort, dataset: Dataset, settings: DiagnosisSe
     """Stays that overlap, or meet on one day, are one episode: all but the last to end are transfers."""
     summary = dataset.summary
     table = dataset.require("stays", "labels=readmission needs hospital stays: patient_id, admitted and discharged.")
-    table = summary.drop_incomplete(table, "stays", *STAYS.required)
+    table = summary.drop_incomplete(table, "stays", "patient_id", "admitted")
     table = summary.drop(table, cohort.patient_ids.rows(table["patient_id"]) < 0, "stays of patients with no visit")
     admitted, discharged = (Wanted(dates=settings.dates).seconds(table, name) for name in ("admitted", "discharged"))
-    if not (discharged % DAY).any() and (cohort.times % DAY).any():
+    is_open = np.isnan(discharged)  # such a stay is a readmission all the same
+    summary.drop(table, is_open, "stays with no discharge")
+    discharged = np.where(is_open, admitted, discharged)
+    if not (discharged[~is_open] % DAY).any() and (cohort.times % DAY).any():
         discharged = end_of_horizon(discharged, 0)
     stays = pd.DataFrame(
         {"patient": cohort.patient_ids.rows(table["patient_id"]), "first": admitted // DAY, "time": discharged}
     )
     ending = table.frame.get("ending", pd.Series("", table.frame.index, dtype=str)).str.replace("_", " ")
     stays["died"], stays["moved"] = (ending.str.contains(pattern).to_numpy() for pattern in (DIED, TRANSFERRED))
-    stays = stays.drop_duplicates().sort_values(["patient", "first", "time"])
+    if table.has("ending") and not (stays["died"] | stays["moved"]).any():
+        summary.notes.append("No stay's `ending` was read as a death or a transfer. Write `died` or `transferred`.")
+    stays = stays.assign(open=is_open).drop_duplicates().sort_values(["patient", "first", "time"])
     earlier_end = (stays["time"] // DAY).groupby(stays["patient"]).cummax().groupby(stays["patient"]).shift()
     stays["episode"] = (~(stays["first"] <= earlier_end)).cumsum()
-    by_episode = stays.sort_values(["episode", "time", "moved"]).groupby("episode")
-    episodes = by_episode.agg({"patient": "first", "first": "min", "time": "max", "died": "any", "moved": "last"})
+    by_episode = stays.sort_values(["episode", "time", "moved", "open"]).groupby("episode")
+    episodes = by_episode.agg(
+        {"patient": "first", "first": "min", "time": "max", "died": "any", "moved": "last", "open": "last"}
+    )
     episodes["again"] = episodes.groupby("patient")["first"].shift(-1) <= episodes["time"] // DAY + days
     summary.count("stays", len(stays))
     summary.leave_out("stays that ended in death", episodes["died"].sum())
     summary.leave_out(
         "stays that ended in a transfer", len(stays) - len(episodes) + (episodes["moved"] & ~episodes["died"]).sum()
     )
-    episodes = episodes[~episodes["died"] & ~episodes["moved"]]
+    episodes = episodes[~episodes["died"] & ~episodes["moved"] & ~episodes["open"]]
     patients, times, again = (episodes[name].to_numpy() for name in ("patient", "time", "again"))
     known = FollowUp.read(dataset, cohort, settings).known(patients, times, days, again)
     examples = one_outcome(cohort, READMITTED, patients[known], times[known], again[known])
@@ -87,10 +95,27 @@ def in_group(cohort: Cohort, codebook: Codebook, names: tuple[str, ...]) -> Bool
             raise UserError(f"onset={name} could be {' or '.join(sorted(meanings))}. Write it with its system.")
         if not meanings:
             raise UserError(
-                f"No diagnosis in the data is {name} or lies under it. `onset` takes ids like CCS:108 or I50."
+                f"No diagnosis in the data is {name} or lies under it. `onset` takes ids like CCS:108 or ICD10:I50."
             )
         group |= meanings
-    return np.array([not group.isdisjoint(nodes) for nodes in above])
+    inside = np.array([not group.isdisjoint(nodes) for nodes in above])
+    if not any(":" in name for name in names):
+        refuse_one_revision(cohort, codebook, inside, ",".join(names))
+    return inside
+
+
+def refuse_one_revision(cohort: Cohort, codebook: Codebook, inside: Bools, onset: str) -> None:
+    """Otherwise a patient who had the illness under the other revision of ICD would count as never having had it."""
+    pairs = [(code.partition(":")[0], codebook.catalogue.group(code)) for code in cohort.codes]
+    systems, groups = map(set, zip(*compress(pairs, inside), strict=True))
+    if missed := sorted(
+        {(system, group) for system, group in pairs if group and group in groups and system not in systems}
+    ):
+        system, group = missed[0]
+        raise UserError(
+            f"onset={onset} names no {system} code, and the data has some of {codebook.name(group)}. Give "
+            f"onset={group}, or list codes of both revisions. For one alone, give its system, as in ICD10:I50."
+        )
 
 
 def column_examples(cohort: Cohort, name: str) -> Examples:

@@ -8,6 +8,7 @@ import pytest
 import heedful
 from heedful.errors import UserError
 from heedful.pipelines.batch.cluster import connected
+from heedful.pipelines.batch.inputs import Input
 from heedful.pipelines.batch.journal import Journal
 from tests.helpers import lines_of
 from tests.service.servers import free_port
@@ -100,3 +101,20 @@ def test_a_scheduler_that_is_not_there_is_named(requests, tmp_path, monkeypatch)
     monkeypatch.setattr("heedful.pipelines.batch.cluster.CONNECT_SECONDS", 0.2)
     with pytest.raises(UserError, match="No Dask scheduler answers"):
         heedful.score(GRAM, requests, tmp_path / "out.csv", scheduler=f"tcp://127.0.0.1:{free_port()}")
+
+
+def test_a_job_knows_its_input_by_order_and_by_files_at_any_depth(tmp_path):
+    shard, other = tmp_path / "data" / "train" / "0.parquet", tmp_path / "other.csv"
+    shard.parent.mkdir(parents=True)
+    shard.touch()
+    other.touch()
+
+    def identity(*paths):
+        return Input(paths).identity(tmp_path / "out.csv")
+
+    assert identity(shard, other) != identity(other, shard)
+    before = identity(tmp_path)
+    (tmp_path / "out.csv").touch()
+    assert identity(tmp_path) == before
+    shard.write_text("changed")
+    assert identity(tmp_path) != before

@@ -130,6 +130,12 @@ ROWS = stays("age", 200)
             np.where(ROWS["back"], ROWS["age"] % 30, 31 + ROWS["age"]),
             "'days_to_next' gives the answer away",
         ),
+        (
+            "days_or_0",
+            np.where(ROWS["back"], 1 + ROWS["age"] % 30, ROWS["age"].where(ROWS["age"] > 50, 0)),
+            "'days_or_0' gives the answer away",
+        ),
+        ("mrn", 1000 + 7 * (ROWS.index // 3), "'mrn' gives each patient a whole number of their own"),
         ("next_cost", ROWS["age"].where(ROWS["back"] == 1), "'next_cost' gives the answer away"),
         ("back", ROWS["back"], "'back' is the outcome"),
         ("born", ROWS["time"], "'born' holds dates"),
@@ -140,6 +146,14 @@ ROWS = stays("age", 200)
 def test_an_attribute_that_cannot_be_used_is_refused_by_name(column, cells, message):
     with pytest.raises(UserError, match=message):
         experiment_of("gram", ROWS.assign(**{column: cells}), outcome="back", attributes=f"age,{column}")
+
+
+def test_bands_and_coded_categories_are_read_however_they_are_saved():
+    rows = ROWS.assign(band=np.where(ROWS["age"] < 45, "18 thru 44", "45 thru 99"), adm_type=ROWS["age"] % 3 + 0.0)
+    _, predictor = quickly_trained("gram", rows.astype({"adm_type": str}), outcome="back", attributes="band,adm_type")
+    for value in (1, 1.0, "1", "1.0"):
+        history = [{"codes": ["I10"], "attributes": {"band": "18 thru 44", "adm_type": value}}]
+        assert not predictor.predict({"history": history}).ignored
 
 
 def test_the_next_diagnosis_is_refused_as_an_attribute_unless_it_is_trusted():
@@ -172,6 +186,32 @@ def test_a_horizon_takes_every_diagnosis_of_its_days_and_needs_them_all_observed
     assert summary.left_out == {"examples with under 30 days of follow-up": 6}
     cut_short = {"visits": rows, "follow_up": table("patient_id,end\n0,2020-02-05")}
     assert answers_of(experiment_of("gram", cut_short, horizon_days=30)[0])[:2] == [(1, ["b", "c"])] * 2
+
+
+@pytest.mark.parametrize(
+    ("stray", "follow_up"),
+    [
+        ([("0", "2109-01-01", "a")], "patient_id,died\n0,"),
+        ([], "patient_id,died\n" + "\n".join(f"{patient},2020-12-05" for patient in range(10))),
+        ([], "patient_id,end\n0,9999-12-31"),
+    ],
+)
+def test_no_stray_date_death_or_open_period_keeps_an_example_from_the_last_days(stray, follow_up):
+    visits = [(str(patient), f"2020-{month:02}-01", "a") for patient in range(20) for month in range(1, 13)]
+    rows = pd.DataFrame(visits + stray, columns=["patient_id", "time", "code"])
+    experiment, _ = experiment_of("gram", {"visits": rows, "follow_up": table(follow_up)}, horizon_days=30)
+    assert len(experiment.examples) == 20 * 11
+
+
+def test_an_onset_that_would_miss_one_revision_of_icd_is_refused():
+    rows = ROWS.assign(code=ROWS["code"].mask(ROWS.index % 9 == 1, "I50.9").mask(ROWS.index % 9 == 5, "428.0"))
+    with pytest.raises(UserError, match=r"names no ICD9 code.*onset=CCS:108"):
+        experiment_of("gram", rows, onset="I50")
+    both, group, one = (
+        experiment_of("gram", rows, onset=onset)[1].counts["patients with an onset"]
+        for onset in ("I50,428", "CCS:108", "ICD10:I50")
+    )
+    assert (both, group, one) == (134, 134, 67)
 
 
 @pytest.mark.parametrize(

@@ -211,6 +211,41 @@ def test_readmission_leaves_out_deaths_transfers_and_short_follow_up(hospital):
     }
 
 
+def readmissions(endings, discharged="2014-01-21"):
+    stays = pd.DataFrame({"patient_id": "a", "admitted": ["2014-01-01", "2014-01-20"], "ending": endings})
+    visits = table("patient_id,time,code\na,2014-01-02,I10\nb,2015-01-01,I10")
+    tables = {"visits": visits, "stays": stays.assign(discharged=["2014-01-02", discharged])}
+    cohort, _, examples, _ = read(tables, None, labels="readmission")
+    return [outcome[2] for outcome in outcomes_of(cohort, examples)]
+
+
+def test_a_stay_that_is_still_open_is_a_readmission_and_no_example():
+    assert readmissions("home", discharged="") == [1]
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_discharge"),
+    [
+        *((ending, False) for ending in ("02", "20", "Transferred", "ACUTE HOSPITAL", "Transfer to another hospital")),
+        ("Discharged/transferred to a short-term general hospital for inpatient care", False),
+        *((ending, True) for ending in ("01", "Transferred to SNF", "Long term acute care hospital", "")),
+    ],
+)
+def test_which_endings_are_deaths_or_transfers(ending, is_discharge):
+    assert readmissions(["home", ending]) == [1] + [0] * is_discharge
+
+
+def test_omop_links_visits_whose_ids_were_saved_as_decimals_and_refuses_others(tmp_path):
+    omop(tmp_path)
+    expected, file = read(tmp_path, "omop")[0].times.tolist(), tmp_path / "CONDITION_OCCURRENCE.csv"
+    rows = pd.read_csv(file).astype({"visit_occurrence_id": float, "condition_concept_id": float})
+    rows.to_csv(file, index=False)
+    assert read(tmp_path, "omop")[0].times.tolist() == expected
+    rows.assign(visit_occurrence_id=5).to_csv(file, index=False)
+    with pytest.raises(UserError, match="name a visit that VISIT_OCCURRENCE does not have"):
+        read(tmp_path, "omop")
+
+
 def test_onset_is_predicted_only_from_before_it(hospital):
     cohort, _, examples, _ = hospital(onset="CCS:108")
     assert outcomes_of(cohort, examples) == [("1", 1, 1), ("2", 1, 0), ("2", 2, 0), ("3", 1, 0), ("4", 1, 0)]
