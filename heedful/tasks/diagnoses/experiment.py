@@ -107,11 +107,8 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
 
     def loss(self, network: VisitNetwork, batch: Step) -> Tensor:
         log_odds, truth = network(batch.lineages, batch.visits).log_odds, batch.truth
-        if self.examples.asked is None:
-            return F.binary_cross_entropy_with_logits(log_odds, truth, reduction="none").sum(-1)
-        return F.binary_cross_entropy_with_logits(log_odds, truth.nan_to_num(), ~truth.isnan(), reduction="none").sum(
-            -1
-        )
+        truth, known = (truth, None) if self.examples.asked is None else (truth.nan_to_num(), ~truth.isnan())
+        return F.binary_cross_entropy_with_logits(log_odds, truth, known, reduction="none").sum(-1)
 
     @cached_property
     def baselines(self) -> Baselines:

@@ -27,6 +27,9 @@ PAPERS = {
 MAX_GLOVE_VISITS = 100_000
 OWN_COLUMNS = ("patient_id", "time", "code", "visit_id", "system")
 KINDS = ("number", "category")
+OUTCOME_LABELS = ("outcomes", "readmission", "onset")
+# An outcome is learnt in two or three epochs, and a little worse in long steps.
+OUTCOME_STEPS = {"batch_size": 128, "learning_rate": 0.002}
 
 
 def listed(given: Any) -> Any:
@@ -43,6 +46,8 @@ class DiagnosisSettings(Settings, VisitShape):
     NETWORK: ClassVar[Any]
     FORMER: ClassVar[Mapping[str, Any]] = {"gaps": False, "procedures_and_drugs": False}
 
+    batch_size: int = Field(512, ge=1, description="Examples in a step: 128 for outcomes, and fewer on small data.")
+    learning_rate: float = Field(0.004, gt=0, description="AdamW's step size: 0.002 for outcomes.")
     labels: LabelKind | None = Field(None, description="What is predicted. Default: `ccs` for ICD, otherwise `code`.")
     onset: Names = Field((), description="Predict the first diagnosis in these groups or codes, such as CCS:108.")
     outcome: str | None = Field(
@@ -79,7 +84,7 @@ class DiagnosisSettings(Settings, VisitShape):
                 if given.get("labels") not in (None, labels):
                     raise ValueError(f"{setting} needs labels={labels}")
                 given = given | {"labels": labels}
-        return given
+        return OUTCOME_STEPS | given if given.get("labels") in OUTCOME_LABELS else given
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -109,7 +114,7 @@ class DiagnosisSettings(Settings, VisitShape):
 
     @property
     def predicts_outcomes(self) -> bool:
-        return self.labels in ("outcomes", "readmission", "onset")
+        return self.labels in OUTCOME_LABELS
 
     @property
     def looks_ahead(self) -> bool:
