@@ -14,7 +14,7 @@ NEVER_WORDS = frozenset(
 )
 WORDS_FOR_MISSING = [spelling for word in MISSING for spelling in {word, word.upper(), word.title()}] + ["NaN", "NaT"]
 # MIMIC, OMOP and MEDS define these as integers, which pandas saves as 123.0 once one is missing.
-INTEGER_IDS = ("hadm_id", "subject_id", "person_id", "visit_occurrence_id", "concept_id")
+INTEGERS = ("icd_version", "hadm_id", "subject_id", "person_id", "visit_occurrence_id", "concept_id")
 ROUNDED = r"\d(?:[.,]\d+)?[eE]\+\d\d"
 
 
@@ -32,7 +32,7 @@ def cleaned_column(table: Table, name: str) -> pd.Series:
     if is_id and cells.str.contains("+", regex=False).any():
         problem = "is like 1.23E+11, so its last digits are lost. Export it again as text."
         table.refuse(cells.str.fullmatch(ROUNDED), name, problem)
-    if name.endswith(INTEGER_IDS):
+    if name.endswith(INTEGERS):
         cells = cells.str.removesuffix(".0")
     is_missing = cells.isin(WORDS_FOR_MISSING) if name in NEVER_WORDS else cells == "\\N"
     return cells.mask(is_missing, "") if is_missing.any() else cells

@@ -59,7 +59,8 @@ def as_dates(seconds: Floats | pd.Series) -> pd.api.extensions.ExtensionArray:
 
 
 def as_whole_numbers(values: Floats | pd.Series, index: pd.Index) -> pd.Series:
-    return pd.Series(np.floor(np.asarray(values, dtype=float)), index).astype("Int64").astype("str").fillna("")
+    whole = pd.Series(np.floor(np.asarray(values, dtype=float)), index)
+    return whole.where(whole.abs() < 2**53).astype("Int64").astype("str").fillna("")
 
 
 def days_between(start: Floats, end: Floats) -> Floats:

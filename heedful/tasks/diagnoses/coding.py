@@ -21,6 +21,10 @@ PLAINLY_ICD = 0.9
 PLAINLY_NOT_ICD = 0.5
 STRAY_SHARE = 0.001
 SEVERAL = "holds several codes. Give each a row, or a column that you name with --column code=A,B."
+STORED_AS_NUMBERS = (
+    "'code' is stored as numbers, which lose the zeros that tell 038.9 from 389 and 250.10 from 250.1. Store codes as "
+    "text: in pandas, read them with dtype=str, and in a workbook format the column as Text."
+)
 SAY_WHICH = "Add a `system` column, or give --set system=icd9, icd10 or a name of your own."
 
 
@@ -72,11 +76,7 @@ def is_several(text: str, catalogue: IcdCatalogue) -> bool:
 
 def check_codes_are_text(visits: Table, systems: Container[str]) -> None:
     if "code" in visits.stored_as_numbers and (ICD9.prefix in systems or ICD9_PROCEDURES in systems):
-        raise UserError(
-            f"{visits.origin}: 'code' is stored as numbers, which lose the zeros that tell 038.9 from 389 and 250.10 "
-            "from 250.1. Store codes as text: in pandas, "
-            "read them with dtype=str, and in a workbook format the column as Text."
-        )
+        raise UserError(f"{visits.origin}: {STORED_AS_NUMBERS}")
 
 
 def settle_systems(
@@ -88,6 +88,11 @@ def settle_systems(
     listed = shares @ [any(code and code in catalogue for code in pair) for pair in zip(icd9, icd10, strict=True)]
     is_icd9, is_icd10 = pd.notna(np.array(icd9, dtype=object)), pd.notna(np.array(icd10, dtype=object))
     if listed < PLAINLY_NOT_ICD and named.isdisjoint(ICD_SYSTEMS):
+        if (
+            text.str.fullmatch(r"\d+\.0").all()
+            and shares @ [catalogue.read(c[:-2], ICD9) in catalogue for c in text] >= PLAINLY_ICD
+        ):
+            raise UserError(f"{origin}: {STORED_AS_NUMBERS}")
         summary.notes.append("The codes are not ICD codes, so each stands for itself.")
         return [NO_SYSTEM] * len(text)
     if shares @ (is_icd9 | is_icd10) < PLAINLY_ICD and named.isdisjoint(ICD_SYSTEMS):

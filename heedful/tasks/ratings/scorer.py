@@ -251,7 +251,7 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
         own = [
             node(
                 "user_review",
-                input=pointers[column],
+                input=None if column == NO_COLUMN else pointers[column],
                 id=entry.item_id,
                 name=f"{self._title(entry.item_id)}, rated {entry.rating:g}",
                 text=entry.text,

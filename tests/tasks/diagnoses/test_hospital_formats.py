@@ -281,3 +281,8 @@ def test_claims_with_a_column_for_each_code(columns):
     assert summary.left_out == {"visits rows with no code": 1}
     with pytest.raises(UserError, match="no column 'diag_9'"):
         read(claims, None, {"code": "diag_1,diag_9"})
+
+
+def test_icd_codes_that_were_saved_as_decimals_are_refused():
+    with pytest.raises(UserError, match="'code' is stored as numbers"):
+        read(table("patient_id,time,code\na,1,4019.0\na,2,4280.0\na,3,486.0"), None)

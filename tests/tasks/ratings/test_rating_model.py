@@ -51,6 +51,11 @@ def test_a_review_of_the_candidate_is_left_out_with_its_copies(dattn, trained):
     assert text in [node.text for node in dattn.predict({"candidates": [item]}).predictions[0].evidence]
 
 
+def test_a_request_with_nothing_left_to_use_is_still_explained(dattn):
+    response = dattn.predict({"history": [{"item_id": "new", "rating": 3, "text": "Fine."}], "candidates": ["new"]})
+    assert (response.predictions[0].evidence, len(response.ignored)) == ([], 1)
+
+
 def test_a_review_with_no_text_counts_and_another_script_keeps_its_words(dattn):
     def silent(rating):
         return {"history": [{"item_id": "x", "rating": rating}, {"item_id": "y", "rating": rating, "text": ""}]}
