@@ -21,6 +21,15 @@ def offsets_of(lengths: Ints | Sequence[int]) -> Ints:
     return offsets
 
 
+def sorted_set(*parts: NDArray) -> NDArray:
+    """`np.unique` of all their values. Its hash table is ten to twenty times slower than this sort."""
+    values = np.concatenate(parts, axis=None)
+    values.sort()
+    is_first = np.ones(len(values), dtype=bool)
+    is_first[1:] = values[1:] != values[:-1]
+    return values[is_first]
+
+
 def spans(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     """Every position in each range [start, end), as (which range, position)."""
     lengths = ends - starts
@@ -57,7 +66,7 @@ class Ragged:
         """Each row's distinct values in ascending order. Negative values are left out."""
         rows, values = rows[values >= 0], values[values >= 0]
         width = int(values.max(initial=0)) + 1
-        rows, values = np.divmod(np.unique(rows.astype(np.int64) * width + values), width)
+        rows, values = np.divmod(sorted_set(rows.astype(np.int64) * width + values), width)
         return cls(values, offsets_of(np.bincount(rows, minlength=n_rows)))
 
     @classmethod

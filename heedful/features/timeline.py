@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from heedful.features.ragged import Bools, Floats, Ints, Ragged
+from heedful.features.ragged import Bools, Floats, Ints, Ragged, sorted_set
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,6 @@ def search_by_person(
     sorted_people: Ints, sorted_times: Floats, people: Ints, times: Floats, side: Literal["left", "right"]
 ) -> Ints:
     """`searchsorted` for events that are in order of person and then time."""
-    moments = np.unique(np.concatenate([sorted_times, times]))
+    moments = sorted_set(sorted_times, times)
     keys = sorted_people * len(moments) + np.searchsorted(moments, sorted_times)
     return np.searchsorted(keys, people * len(moments) + np.searchsorted(moments, times), side=side)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import TypeVar
@@ -51,7 +52,9 @@ class Team:
     def sharing_gradients(self, network: nn.Module) -> nn.Module:
         if self.size == 1:
             return network
-        return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False, find_unused_parameters=True)
+        # torch 2.13 deprecates `broadcast_buffers`, but older ones are supported too.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            return nn.parallel.DistributedDataParallel(network, broadcast_buffers=False, find_unused_parameters=True)
 
     def share_of(self, examples: Ints) -> Ints:
         return np.array_split(examples, self.size)[self.rank]

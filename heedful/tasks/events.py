@@ -11,7 +11,7 @@ from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.features.dataset import Dataset
 from heedful.features.limits import MAX_EVENTS_A_USER, check_histories
-from heedful.features.ragged import Bools, Floats, Ints, offsets_of
+from heedful.features.ragged import Bools, Floats, Ints, offsets_of, sorted_set
 from heedful.features.splits import Part, content_hash, split_by_time
 from heedful.features.summary import Summary
 from heedful.features.table import Table
@@ -44,7 +44,7 @@ class Events:
             raise UserError(
                 f"{self.table.origin} has {len(self.times)} usable {self.name}. At least {MIN_EVENTS} are needed."
             )
-        if len(np.unique(self.times)) < len(Part):
+        if len(sorted_set(self.times)) < len(Part):
             raise UserError(
                 f"{self.table.origin}: a split by time needs three or more different times. Fix or remove `time`."
             )

@@ -1,5 +1,7 @@
+import numpy as np
 import torch
 
+from heedful.features.ragged import sorted_set
 from heedful.models.acf import Acf, AcfShape, Items, Sizes
 from heedful.models.hiding import Dropout
 from heedful.models.words import ShiftedSum
@@ -24,3 +26,12 @@ def test_components_score_the_same_however_they_are_projected():
     )
     parts, score = network.components(items), network.component_score
     torch.testing.assert_close(score.of_parts(u, items, parts, network.tags.weight), score(u[items.owners], parts))
+
+
+def test_a_sorted_set_is_numpys_union():
+    table, none = np.random.default_rng(0).integers(-9, 30, (5, 8)), np.zeros(0, dtype=np.int64)
+    before = table.copy()
+    for parts in ((table, table[0] + 40), (table, none), (none, none)):
+        assert sorted_set(*parts).tolist() == np.union1d(*parts).tolist()
+    sorted_set(table)
+    assert (table == before).all()

@@ -15,7 +15,7 @@ from heedful.errors import UserError
 from heedful.explain.messages import MAX_CANDIDATES, RawRequest, Requests
 from heedful.explain.predictor import Predictor
 from heedful.features.dataset import Dataset
-from heedful.features.ragged import Bools, Floats, Ints, Ragged
+from heedful.features.ragged import Bools, Floats, Ints, Ragged, sorted_set
 from heedful.features.times import Times
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
@@ -184,7 +184,7 @@ def similarity(vectors: sparse.csr_array, histories: Ragged, shown: Ragged) -> F
     scores = []
     for impressions in np.array_split(np.arange(len(shown)), 1 + len(shown) // 64):
         history, offered = histories.take(impressions), shown.take(impressions)
-        clicks, candidates = np.unique(history.values), np.unique(offered.values)
+        clicks, candidates = sorted_set(history.values), sorted_set(offered.values)
         shares = history.matrix(vectors.shape[0])[:, clicks] * (1 / np.maximum(1, history.lengths))[:, None]
         means = (shares @ (vectors[clicks] @ vectors[candidates].T)).toarray()
         scores.append(means[offered.owners, np.searchsorted(candidates, offered.values)])

@@ -16,7 +16,7 @@ from heedful.errors import UserError
 from heedful.explain.predictor import Predictor
 from heedful.features.dataset import Dataset
 from heedful.features.lexicon import Lexicon
-from heedful.features.ragged import Floats, Ints, Ragged
+from heedful.features.ragged import Floats, Ints, Ragged, sorted_set
 from heedful.features.splits import Part, split_by_time
 from heedful.models.dkn import Dkn, Titles
 from heedful.progress import say
@@ -64,7 +64,7 @@ class ClickExperiment(Experiment[Dkn, Step]):
         if linked := with_entities - articles.mentions["item_id"].nunique():
             summary.notes.append(f"{linked:,} titles without mentions were linked by the entity names already known.")
         self.log = log = read_log(dataset, self.catalogue.items, settings, seed)
-        if len(np.unique(log.times)) < len(Part):
+        if len(sorted_set(log.times)) < len(Part):
             raise UserError("A split by time needs impressions at three or more different times. Check `time`.")
         parts = split_by_time(log.times, settings.validation_share, settings.test_share)
         self.pretrained = settings.read_word_vectors((title.words for title in self.catalogue.titles), summary)
@@ -72,7 +72,7 @@ class ClickExperiment(Experiment[Dkn, Step]):
         self.use_parts(parts, known_until=log.times[parts == Part.TRAINING].max())
         for part, rows in self.parts.items():
             summary.count(f"{part.name.lower()} impressions", len(rows))
-            if len(np.unique(log.offered(rows)[1])) < 2:
+            if len(sorted_set(log.offered(rows)[1])) < 2:
                 raise UserError(
                     f"The {part.name.lower()} part lacks clicks or unclicked articles. The log is too small."
                 )
@@ -81,7 +81,7 @@ class ClickExperiment(Experiment[Dkn, Step]):
         self.parts = {part: np.flatnonzero(parts == part) for part in Part}
         self.known_until = known_until
         training, titles = self.parts[Part.TRAINING], self.catalogue.titles
-        seen = np.union1d(
+        seen = sorted_set(
             self.log.shown.take(training).values, self.log.clicks.until(self.log.times[training[-1]]).values
         )
         self.lexicon = Lexicon.fit((titles[item].words for item in seen), self.settings.min_count, self.pretrained)
@@ -94,7 +94,7 @@ class ClickExperiment(Experiment[Dkn, Step]):
         again, parts = copy.copy(self), np.full(len(self.log.times), Part.TRAINING)
         test = self.parts[Part.TEST]
         newest = test[len(test) // 2 :]
-        parts[newest if len(np.unique(self.log.offered(newest)[1])) == 2 else test] = Part.VALIDATION
+        parts[newest if len(sorted_set(self.log.offered(newest)[1])) == 2 else test] = Part.VALIDATION
         again.use_parts(parts, known_until=np.inf)
         return again
 
@@ -124,7 +124,7 @@ class ClickExperiment(Experiment[Dkn, Step]):
             self.log.histories(examples, self.settings.window).padded(),
             shown.padded(),
         )
-        items, truth = np.union1d(clicks, candidates), np.zeros(mask.shape, dtype=np.float32)
+        items, truth = sorted_set(clicks, candidates), np.zeros(mask.shape, dtype=np.float32)
         truth[mask] = clicked
         arrays = (np.searchsorted(items, clicks), click_mask, np.searchsorted(items, candidates), mask, truth)
         return Step(self.titles.tensors(items), *map(torch.from_numpy, arrays))

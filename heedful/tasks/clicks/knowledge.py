@@ -11,7 +11,7 @@ import torch
 from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.features.dataset import Dataset
-from heedful.features.ragged import Floats, Ragged
+from heedful.features.ragged import Floats, Ragged, sorted_set
 from heedful.features.table import Table
 from heedful.features.text import words_of
 from heedful.features.vocabulary import Vocabulary
@@ -44,7 +44,7 @@ def read_graph(dataset: Dataset, articles: Articles, hops: int) -> tuple[Knowled
             "`entity_id` column of a mentions table."
         )
     summary.count("entities", len(graph.entities))
-    summary.count("entities in triples", len(np.unique(graph.triples[:, ::2])))
+    summary.count("entities in triples", len(sorted_set(graph.triples[:, ::2])))
     summary.count("triples", len(graph.triples))
     summary.leave_out("triples that are repeated or far from every mentioned entity", len(triples) - len(graph.triples))
     return graph, labels

@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import logit
 
-from heedful.features.ragged import Bools, Floats, Ints
+from heedful.features.ragged import Bools, Floats, Ints, sorted_set
 from heedful.tasks import metrics
 from heedful.tasks.sections import Chart, Grid, Section, Series
 
@@ -39,7 +39,7 @@ class Risks:
         return Risks(self.predicted[keep], self.truth[keep], self.patients[keep])
 
     def n_patients(self, among: Bools | None = None) -> int:
-        return len(np.unique(self.patients if among is None else self.patients[among]))
+        return len(sorted_set(self.patients if among is None else self.patients[among]))
 
     @property
     def is_reportable(self) -> bool:

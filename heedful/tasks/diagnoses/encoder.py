@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from heedful.bundle import Contents
-from heedful.features.ragged import Floats, Ints, Ragged, offsets_of
+from heedful.features.ragged import Floats, Ints, Ragged, offsets_of, sorted_set
 from heedful.features.vocabulary import Vocabulary
 from heedful.models.visits import VisitNetwork
 from heedful.tasks.diagnoses.attribute_columns import AttributeColumn
@@ -47,7 +47,7 @@ class Encoder:
     ) -> Encoder:
         """From the `training` visits."""
         codes, visits = cohort.codes, cohort.visits.take(training)
-        seen = np.unique(visits.values)
+        seen = sorted_set(visits.values)
         lineages = [settings.lineage(codebook, codes[row]) for row in seen]
         nodes = Vocabulary.of(node for lineage in lineages for node in lineage)
         members = Ragged.from_lists(map(nodes.known_rows, lineages)).matrix(len(nodes))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, run_starts, spans
+from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, run_starts, sorted_set, spans
 from heedful.features.timeline import search_by_person
 from heedful.features.times import DAY
 from heedful.features.vocabulary import Vocabulary
@@ -55,7 +55,7 @@ def visits_until(cohort: Cohort, patients: Ints, times: Floats) -> Ints:
 
 def moments_of(cohort: Cohort) -> tuple[Ints, Floats]:
     """Each distinct patient and time."""
-    firsts = np.unique(run_starts(cohort.patients, cohort.times))
+    firsts = sorted_set(run_starts(cohort.patients, cohort.times))
     return cohort.patients[firsts], cohort.times[firsts]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.ragged import Bools, Ints
+from heedful.features.ragged import Bools, Ints, sorted_set
 from heedful.features.splits import Part, content_hash, split_by_time, split_people
 from heedful.features.summary import Summary
 from heedful.features.times import DAY
@@ -56,7 +56,7 @@ def by_time(cohort: Cohort, examples: Examples, settings: DiagnosisSettings, see
             "split=time cannot tell which patients came later: these dates lie in the future, so each patient's were "
             "shifted, as in MIMIC. Use split=patient."
         )
-    if len(np.unique(examples.times)) < len(Part):
+    if len(sorted_set(examples.times)) < len(Part):
         raise UserError("split=time needs examples at three or more different times. Check `time`.")
     is_test = split_by_time(examples.times, 0, settings.test_share) == Part.TEST
     start, days = examples.times[is_test].min(), settings.horizon_days

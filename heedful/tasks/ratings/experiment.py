@@ -14,7 +14,7 @@ from heedful.errors import UserError
 from heedful.explain.predictor import Predictor
 from heedful.features.dataset import Dataset
 from heedful.features.lexicon import Lexicon
-from heedful.features.ragged import Ints, Ragged
+from heedful.features.ragged import Ints, Ragged, sorted_set
 from heedful.features.splits import Part, content_hash
 from heedful.features.text import words_of
 from heedful.features.vocabulary import Vocabulary
@@ -115,7 +115,7 @@ class RatingExperiment(Experiment[Dattn, Step]):
     def side_of(shelf: Shelf, owners: Ints, hidden_keys: Ints) -> tuple[Ints, Side]:
         """The distinct reviews to encode, and each example's places among them."""
         hand = shelf.hand(owners, hidden_keys)
-        distinct = np.unique(hand.rows)
+        distinct = sorted_set(hand.rows)
         return distinct, hand.side(shelf.residuals[hand.rows], np.searchsorted(distinct, hand.rows))
 
     def loss(self, network: Dattn, batch: Step) -> Tensor:

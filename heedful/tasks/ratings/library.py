@@ -12,7 +12,7 @@ from torch import Tensor
 
 from heedful.explain.nodes import settled
 from heedful.features.lexicon import Lexicon
-from heedful.features.ragged import Bools, Ints, Ragged, offsets_of
+from heedful.features.ragged import Bools, Ints, Ragged, offsets_of, sorted_set
 from heedful.features.text import spans_of, words_of
 from heedful.models.dattn import Dattn, Encoded, Tower
 from heedful.tasks.task import to_device
@@ -43,7 +43,7 @@ class Library:
 
     def stored(self, rows: Ints) -> Tensor:
         if not self.is_encoded[rows].all():
-            missing = np.unique(rows[~self.is_encoded[rows]])
+            missing = sorted_set(rows[~self.is_encoded[rows]])
             for part in np.array_split(missing, 1 + len(missing) // (8 * REVIEWS_A_PASS)):
                 self.vectors[part] = self.vectors_of([words_of(self.texts[row]) for row in part])
                 self.is_encoded[part] = True

@@ -17,7 +17,7 @@ from heedful.explain.bare import BareScores, Fields
 from heedful.explain.nodes import Node, node
 from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Attended, Inputs, Reading, Scorer, Trial
-from heedful.features.ragged import Bools, Floats, Ints
+from heedful.features.ragged import Bools, Floats, Ints, sorted_set
 from heedful.features.text import words_of
 from heedful.models.dattn import Dattn, Encoded, Side
 from heedful.tasks.history import escaped, history_of, latest_of_each, within_window
@@ -208,7 +208,7 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
         vectors = self.user_library.stored(np.array([*(entry.row or 0 for entry in opinions.written), 0]))
         if opinions.sent:
             vectors[torch.tensor(opinions.sent)] = opinions.encoded.vectors
-        self.item_library.stored(opinions.item.hand.rows[np.unique(labels)].ravel())
+        self.item_library.stored(opinions.item.hand.rows[sorted_set(labels)].ravel())
         hands = (holding.under(keep, masks, labels) for holding in (opinions.user, opinions.item))
         users, items = (to_device(hand.side(residuals, hand.rows), self.device) for hand, residuals in hands)
         return [(vectors, users), (self.item_library.vectors, items)]

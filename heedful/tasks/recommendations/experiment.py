@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from heedful.bundle import Contents
 from heedful.explain.predictor import Predictor
 from heedful.features.dataset import Dataset
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, padded_spans
+from heedful.features.ragged import Bools, Floats, Ints, Ragged, padded_spans, sorted_set
 from heedful.features.splits import Part
 from heedful.features.timeline import Timeline
 from heedful.features.vocabulary import Vocabulary
@@ -106,7 +106,7 @@ class RecommendationExperiment(Experiment[Acf, Step]):
         corrections: Floats = np.zeros(1)
         if settings.loss == "bpr" and self.part_of[examples[0]] == Part.TRAINING:
             rivals = self.unseen_items(owners[examples], targets, rng)
-            pool = np.union1d(targets, rivals)
+            pool = sorted_set(targets, rivals)
         else:
             pool, corrections = self.softmax_pool(targets, is_target, rng)
         offsets = np.empty((len(examples), len(pool)), dtype=np.float32)
@@ -114,7 +114,7 @@ class RecommendationExperiment(Experiment[Acf, Step]):
         columns = np.searchsorted(pool, items[history]).clip(max=len(pool) - 1)
         in_pool = mask & (pool[columns] == items[history])
         offsets[in_pool.nonzero()[0], columns[in_pool]] = EXCLUDED
-        past = np.union1d(history[mask], examples[:1])
+        past = sorted_set(history[mask], examples[:1])
         users, who = np.unique(owners[examples], return_inverse=True)
         return Step(
             users=torch.from_numpy(users),
@@ -134,9 +134,9 @@ class RecommendationExperiment(Experiment[Acf, Step]):
         """Every trained item, or else the step's targets and a uniform sample, less the log of each one's chance."""
         n_trained, n_drawn = len(self.trained_items), self.settings.softmax_items // 2
         if n_trained <= self.settings.softmax_items:
-            return np.union1d(self.trained_items, targets), np.zeros(1)
-        pool = np.union1d(rng.choice(self.trained_items, n_drawn), targets)
-        n_targets = len(np.unique(targets[is_target]))
+            return sorted_set(self.trained_items, targets), np.zeros(1)
+        pool = sorted_set(rng.choice(self.trained_items, n_drawn), targets)
+        n_targets = len(sorted_set(targets[is_target]))
         expected = n_drawn / n_trained + n_targets * self.counts[pool] / len(self.stored.values)
         return pool, -np.log(-np.expm1(-expected))
 
