@@ -66,8 +66,11 @@ def delimited_chunks(text: TextIO, columns: ColumnFinder) -> Iterator[Table]:
     positions = columns.positions(header)
     for chunk in cell_chunks(start[line.end() :], text, columns.origin, dialect, positions, number + 1):
         # Files that were joined end to end hold the header again.
-        again = [chunk[ours].str.removeprefix("\ufeff") == header[i].strip() for ours, i in positions.items()]
-        yield chunk.where(~np.all(again, axis=0)) if np.all(again, axis=0).any() else chunk
+        again = np.ones(len(chunk), dtype=bool)
+        for ours, i in positions.items():
+            if again.any():
+                again &= chunk[ours].isin([name := header[i].strip(), f"\ufeff{name}"]).to_numpy()
+        yield chunk.where(~again) if again.any() else chunk
 
 
 def cell_chunks(

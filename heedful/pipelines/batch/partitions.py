@@ -5,7 +5,9 @@ from __future__ import annotations
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +26,7 @@ from heedful.tasks.tabular import Rows, complete, styles_of
 # An explained answer is some twenty times the work and the bytes of a bare one.
 BARE_REQUESTS = 10_000
 EXPLAINED_REQUESTS = 500
+CHUNKS_A_LOT = 5
 MAX_CHARACTERS = 8 * 2**20
 
 
@@ -84,12 +87,24 @@ class Roll:
     def call(self, ids: pd.Series) -> np.ndarray:
         rows, distinct = pd.factorize(ids)
         hashes = pd.util.hash_array(distinct.to_numpy(dtype=object), categorize=False)
+        order = np.argsort(hashes)  # a search for sorted values stays in the processor's cache
+        hashes = hashes[order]
         places = np.searchsorted(self.hashes, hashes)
-        new = np.flatnonzero(places == np.searchsorted(self.hashes, hashes, side="right"))
-        by_hash = np.argsort(hashes[new])
-        self.numbers = np.insert(self.numbers, places[new][by_hash], len(self) + by_hash)
-        self.hashes = np.insert(self.hashes, places[new][by_hash], hashes[new][by_hash])
-        return self.numbers[np.searchsorted(self.hashes, hashes)][rows]
+        is_new = places == np.searchsorted(self.hashes, hashes, side="right")
+        self.numbers = np.insert(self.numbers, places[is_new], len(self) + order[is_new].argsort().argsort())
+        self.hashes = np.insert(self.hashes, places[is_new], hashes[is_new])
+        numbers = np.empty(len(order), dtype=np.uint32)
+        numbers[order] = self.numbers[np.searchsorted(self.hashes, hashes)]
+        return numbers[rows]
+
+
+def in_lots(chunks: Iterator[Table]) -> Iterator[Table]:
+    """Several chunks as one, while a thread reads the next. No worker can begin until all the rows are dealt."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(list, islice(chunks, CHUNKS_A_LOT))
+        while lot := coming.result():
+            coming = reader.submit(list, islice(chunks, CHUNKS_A_LOT))
+            yield Table.joined(lot)
 
 
 class GroupedRows:
@@ -104,7 +119,7 @@ class GroupedRows:
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
         roll, n_rows = Roll(), 0
-        for chunk in chunks:
+        for chunk in in_lots(iter(chunks)):
             self.origin, self.stored_as_numbers = chunk.origin, self.stored_as_numbers | chunk.stored_as_numbers
             table = complete(chunk, self.spec, self.summary)
             for column, style in styles_of(table, self.spec).items():
