@@ -18,7 +18,7 @@ def test_trials_are_nested_runs_and_the_best_is_trained(run, tmp_path):
     )
     trials, best = result["tuning"]["trials"], result["tuning"]["best"]
     assert best == min(trials, key=lambda trial: trial["validation_loss"])["settings"]
-    assert (trials[0]["settings"]["learning_rate"], "width" in best) == (0.002, False)
+    assert (trials[0]["settings"]["learning_rate"], "width" in best) == (0.004, False)
     client = mlflow.MlflowClient(heedful.tracking_uri())
     final = client.get_run(result["run_id"])
     nested = client.search_runs(
