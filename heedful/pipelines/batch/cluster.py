@@ -24,7 +24,13 @@ from heedful.progress import say
 
 PARTITIONS_A_THREAD = 2
 CONNECT_SECONDS = 15
-LOCAL_SETTINGS = {"distributed.worker.profile.enabled": False, "distributed.admin.tick.limit": "1h"}
+LOCAL_SETTINGS = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.limit": "1h",
+    # Dask's default hands every freed tensor back to the system, and a quarter of the time goes on page faults.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 128 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
+}
 
 
 class Kit(WorkerPlugin):
