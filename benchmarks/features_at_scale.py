@@ -1,6 +1,7 @@
 """Time and memory of building features, from a CSV file to examples, at 1 and 10 million visit rows."""
 
-import time
+from functools import partial
+from timeit import repeat
 
 import heedful
 from benchmarks.generated import visits
@@ -9,15 +10,20 @@ from heedful.progress import console
 
 PATIENTS_A_MILLION_ROWS = 60_600
 
+
+def best_seconds(millions: int, order: str) -> float:
+    if not (path := WORK / f"visits-{millions}-{order}.csv").exists():
+        rows = visits(millions * PATIENTS_A_MILLION_ROWS)
+        (rows.sample(frac=1, random_state=0) if order == "shuffled" else rows).to_csv(path, index=False)
+    cost = cost_of("heedful", "check", "gram", path)
+    seconds = min(repeat(partial(heedful.check, "gram", path), "gc.enable()", repeat=3, number=1))
+    print(f"{millions} million rows, {order}: {seconds:.1f} s. As a command: {cost}", flush=True)
+    return seconds
+
+
 if __name__ == "__main__":
     WORK.mkdir(parents=True, exist_ok=True)
-    console.quiet, seconds = True, []
-    for millions in (0.001, 1, 10):  # the first pays for the imports
-        if not (path := WORK / f"visits-{millions}.csv").exists():
-            visits(int(millions * PATIENTS_A_MILLION_ROWS)).sample(frac=1, random_state=0).to_csv(path, index=False)
-        cost = cost_of("heedful", "check", "gram", path)
-        start = time.perf_counter()
-        heedful.check("gram", path)
-        seconds.append(time.perf_counter() - start)
-        print(f"{millions * 1e6:,.0f} rows: {seconds[-1]:.1f} s. As a command: {cost}", flush=True)
-    print(f"Ten times the rows take {seconds[2] / seconds[1]:.1f}x as long.")
+    console.quiet = True
+    for order in ("by-patient", "shuffled"):
+        small, large = (best_seconds(millions, order) for millions in (1, 10))
+        print(f"Ten times the rows take {large / small:.1f}x as long.")

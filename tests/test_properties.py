@@ -11,6 +11,7 @@ from heedful.features.icd import ICD_SYSTEMS, built_in_catalogue, split_node
 from heedful.features.splits import Part, split_by_time, split_people
 from heedful.features.systems import INPUT_SYSTEMS, input_id
 from heedful.features.text import any_words, spans_of, words_of
+from heedful.features.vocabulary import Vocabulary
 from tests.helpers import experiment_of
 from tests.tasks.diagnoses.test_hospital_formats import read
 
@@ -127,3 +128,11 @@ def test_the_best_few_are_the_start_of_a_stable_sort(size, k, levels):
     expected = np.argsort(-scores, kind="stable")[:, :k]
     assert best_first(scores[0], k).tolist() == expected[0].tolist()
     assert leading(scores, min(k, size)).tolist() == expected.tolist()
+
+
+@seeded
+@given(st.lists(st.text(max_size=3) | st.sampled_from(["a", "B", "é", "\uffff", "😀"]), max_size=30))
+def test_one_pass_numbers_ids_in_sorted_order(ids):
+    vocabulary, rows = Vocabulary.with_rows(pd.Series(ids, dtype=str))
+    assert vocabulary.ids == sorted(set(ids))
+    assert [vocabulary[row] for row in rows] == ids

@@ -24,6 +24,12 @@ class Vocabulary:
         """The distinct ids, sorted, so that row numbers do not depend on the order of a file."""
         return cls(sorted(set(ids.unique() if isinstance(ids, pd.Series) else ids)))
 
+    @classmethod
+    def with_rows(cls, ids: pd.Series) -> tuple[Vocabulary, Ints]:
+        """`of` and `rows` in one pass over a long column."""
+        rows, distinct = pd.factorize(ids, sort=True)
+        return cls(distinct.tolist()), rows
+
     def __len__(self) -> int:
         return len(self.ids)
 

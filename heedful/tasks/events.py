@@ -82,8 +82,7 @@ def read_events(dataset: Dataset, name: str, settings: Settings, seed: int, *req
     times = read_times(table, "time", settings.dates) if has_times else Times(pairs / 2.0**64, False)
     if has_times:
         summary.note_times(times)
-    user_ids = Vocabulary.of(table["user_id"])
-    users = user_ids.rows(table["user_id"])
+    user_ids, users = Vocabulary.with_rows(table["user_id"])
     check_histories(table, "user_id", users, MAX_EVENTS_A_USER, name)
     others = [content_hash(table.frame.drop(columns="time", errors="ignore"))] if required else []
     order = np.lexsort((*others, pairs, times.values, users))

@@ -79,10 +79,10 @@ def read_cohort(dataset: Dataset, settings: DiagnosisSettings) -> Cohort:
     table = summary.drop_incomplete(dataset.tables["visits"], "visits", "patient_id", "time", "code")
     table = with_code_ids(table, settings, built_in_catalogue(), summary)
     times = read_times(table, "time", settings.dates)
-    patient_ids, codes = Vocabulary.of(table["patient_id"]), Vocabulary.of(table["code"])
-    rows, patients, when = group_visits(table, patient_ids.rows(table["patient_id"]), times.values)
+    (patient_ids, patients), (codes, code_rows) = (Vocabulary.with_rows(table[name]) for name in ("patient_id", "code"))
+    rows, patients, when = group_visits(table, patients, times.values)
     check_histories(table, "patient_id", patients, MAX_VISITS_A_PATIENT, "visits")
-    visits = Ragged.from_pairs(rows, codes.rows(table["code"]), len(patients))
+    visits = Ragged.from_pairs(rows, code_rows, len(patients))
 
     def of_visits(name: str, column: AttributeColumn) -> AttributeColumn:
         values, n_unclear = by_visit(column.values, rows, times.values, len(patients))
