@@ -28,8 +28,8 @@ class KnowledgeGraph:
             touching = near[heads] | near[tails]
             near[heads[touching]] = near[tails[touching]] = True
         kept, renumbered = near[heads] & near[tails], np.cumsum(near) - 1
-        relations = Vocabulary.of(table["relation"][kept])
-        columns = [renumbered[heads[kept]], relations.rows(table["relation"][kept]), renumbered[tails[kept]]]
+        relations, relation_rows = Vocabulary.with_rows(table["relation"][kept])
+        columns = [renumbered[heads[kept]], relation_rows, renumbered[tails[kept]]]
         entities = Vocabulary(everything[row] for row in np.flatnonzero(near))
         return cls(entities, relations, np.unique(np.column_stack(columns), axis=0))
 

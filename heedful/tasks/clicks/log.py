@@ -56,11 +56,12 @@ def read_log(dataset: Dataset, items: Vocabulary, settings: DknSettings, seed: i
     has_labels = "clicked" in table.frame
     table = summary.drop_incomplete(table, "impressions", "user_id", "item_id", "time", *["clicked"] * has_labels)
     table = summary.drop(table, items.rows(table["item_id"]) < 0, "impressions rows whose article is not in items")
-    times, user_ids = read_times(table, "time", settings.dates), Vocabulary.of(table["user_id"])
+    times = read_times(table, "time", settings.dates)
     summary.note_times(times)
+    user_ids, user_rows = Vocabulary.with_rows(table["user_id"])
     rows = pd.DataFrame(
         {
-            "user": user_ids.rows(table["user_id"]),
+            "user": user_rows,
             "item": items.rows(table["item_id"]),
             "time": times.values,
             "clicked": table.flags("clicked") if has_labels else True,

@@ -127,8 +127,8 @@ def read_catalogue(dataset: Dataset, interacted: Vocabulary, settings: AcfSettin
     parts = parts.where(np.full(len(parts), settings.components))
     has_vector = parts["vector"] != "" if "vector" in parts.frame else np.zeros(len(parts), dtype=bool)
     tagged = parts.where(~has_vector)
-    tag_names = Vocabulary.of(tagged["component"])
-    tags = Ragged.from_pairs(items.rows(tagged["item_id"]), tag_names.rows(tagged["component"]), len(items))
+    tag_names, tag_rows = Vocabulary.with_rows(tagged["component"])
+    tags = Ragged.from_pairs(items.rows(tagged["item_id"]), tag_rows, len(items))
     vector_names, vectors = read_vectors(parts.where(has_vector), items)
     regions, thumbnails = read_regions(dataset, items, settings)
     counts = {"items": len(items), "tags": len(tag_names), "vectors": len(vector_names)}
