@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from heedful.pipelines.train import train
     from heedful.pipelines.tune import tune
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["UserError", "check", "evaluate", "load", "score", "tracking_uri", "train", "tune"]
 
 _MODULES = {

@@ -19,9 +19,9 @@ from pydantic import BaseModel, ValidationError
 
 from heedful.errors import UserError
 from heedful.features.ragged import Ragged
-from heedful.features.vocabulary import Vocabulary
+from heedful.features.vocabulary import Ids, Vocabulary
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 RECORD = "metrics.json"
 WEIGHTS = "weights.safetensors"
@@ -58,6 +58,9 @@ class Contents:
     def vocabulary(self, name: str) -> Vocabulary:
         return Vocabulary(self.tables[name]["id"].tolist())
 
+    def ids(self, name: str) -> Ids:
+        return Ids(self.tables[name]["id"].tolist())
+
     def put_ragged(self, name: str, ragged: Ragged) -> None:
         self.arrays |= {f"{name}.values": ragged.values.astype(np.int32), f"{name}.offsets": ragged.offsets}
 
@@ -75,6 +78,12 @@ class Bundle:
 def check_destination(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(path.name != CHECKPOINTS for path in folder.iterdir())):
         raise UserError(f"{folder} already holds something. Name a new or empty folder.")
+
+
+def check_outside_bundles(output: Path) -> None:
+    file = output.resolve()
+    if file.exists() and (file.parent / WEIGHTS).exists() and file in files_of(file.parent):
+        raise UserError(f"{output} is a part of a model's bundle. Name another output file.")
 
 
 def write_bundle(bundle: Bundle, folder: Path) -> None:

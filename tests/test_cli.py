@@ -120,7 +120,7 @@ def test_sample_is_called_synthetic_and_overwrites_nothing_else(run, tmp_path):
         ("train gram visits.csv --set epochs=many", "epochs=many is not valid"),
         ("train gram visits.csv --set epochs", "KEY=VALUE"),
         ("train gram visits.csv --name a/b", "cannot name a model"),
-        ("train gram visits.csv --column code=time", "'code' is not an ICD-9"),
+        ("train gram visits.csv --column code=time", "'code' is not an ICD-10"),
         ("train gram visits.csv --config visits.csv", "must hold settings"),
         ("register .", "not a bundle"),
         ("explain gram {}", "No model has been trained"),

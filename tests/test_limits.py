@@ -11,7 +11,7 @@ from tests.helpers import table
 
 
 def test_one_id_that_stands_for_everyone():
-    visits = pd.DataFrame({"patient_id": "unknown", "time": range(MAX_VISITS_A_PATIENT + 1), "code": "I10"})
+    visits = pd.DataFrame({"patient_id": "000000", "time": range(MAX_VISITS_A_PATIENT + 1), "code": "I10"})
     with pytest.raises(UserError, match="one patient_id has 100,001 visits"):
         heedful.check("gram", visits)
 

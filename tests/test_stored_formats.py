@@ -25,7 +25,20 @@ def test_a_stored_bundle_gives_its_recorded_answers(version, model):
     for line in (folder / "recorded.jsonl").read_text(encoding="utf-8").splitlines():
         recorded = json.loads(line)
         answer = json.loads(served.predictor.predict(recorded["request"]).model_dump_json())
-        assert answer == nearly(recorded["response"])
+        assert all(entry in answer["ignored"] for entry in recorded["response"]["ignored"])
+        assert without_words(answer["predictions"]) == nearly(without_words(recorded["response"]["predictions"]))
+
+
+def without_words(nodes):
+    """Which of a review's words are shown is no part of a bundle."""
+    return [
+        {
+            key: without_words(value) if key in ("evidence", "parts") else value
+            for key, value in node.items()
+            if key != "parts" or "text" not in node
+        }
+        for node in nodes
+    ]
 
 
 @pytest.mark.parametrize("model", ["gram", "dkn"])

@@ -34,13 +34,17 @@ Port = Annotated[int, typer.Option(min=1, max=65535)]
 
 
 def reading(format_: str | None, columns: list[str] | None, tables: list[str] | None) -> dict[str, Any]:
-    return {"format": format_, "columns": pairs("--column", columns), "tables": pairs("--table", tables)}
+    return {
+        "format": format_,
+        "columns": pairs("--column", columns, may_be_empty=True),
+        "tables": pairs("--table", tables),
+    }
 
 
-def pairs(option: str, given: list[str] | None) -> dict[str, Any]:
+def pairs(option: str, given: list[str] | None, may_be_empty: bool = False) -> dict[str, Any]:
     parts = [text.partition("=") for text in given or []]
-    for key, _, value in parts:
-        if not key.strip() or not value.strip():
+    for key, equals, value in parts:
+        if not key.strip() or not (value.strip() or (equals and may_be_empty)):
             raise UserError(f"{option} takes KEY=VALUE, and '{key or value}' lacks one of the two.")
     return {key.strip(): value.strip() for key, _, value in parts}
 

@@ -15,7 +15,7 @@ from heedful.progress import say
 def score(
     name: Name,
     source: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="JSON Lines of requests, or the task's table.")
+        list[Path], typer.Argument(metavar="INPUT...", help="JSON Lines of requests, the task's table, or user ids.")
     ],
     output: Annotated[Path, typer.Option(help="A .jsonl, .parquet or .csv file.")],
     k: Annotated[int | None, typer.Option(min=1, help="For requests that leave it out.")] = None,

@@ -32,6 +32,7 @@ class BareScores(NamedTuple):
     candidates: Ints | None  # each score's label, where requests name their own
     ids: Sequence[str]
     names: Sequence[str]
+    ignored: Sequence[Sequence[dict[str, str]]] = ()  # for each, where a model lists unknown words
 
 
 def is_bare(request: Any, own_fields: frozenset[str], model: str) -> bool:
@@ -70,12 +71,13 @@ def bare_answers(requests: Sequence[Fields], found: BareScores, model: dict[str,
         raise FloatingPointError("The model gave a score that is not a finite number.")
     labels = columns if found.candidates is None else np.take_along_axis(found.candidates, columns, 1)
     counts = (top > -np.inf).sum(1).tolist()
-    for place, k, count, rows, values in zip(found.places, ks, counts, labels.tolist(), top.tolist(), strict=True):
+    parts = (found.places, ks, counts, labels.tolist(), top.tolist(), found.ignored or [()] * len(ks))
+    for place, k, count, rows, values, ignored in zip(*parts, strict=True):
         predictions = [
             {"label": ids[row], "name": names[row], "score": score, "evidence": ()}
             for row, score in zip(rows[: min(k, count)], values, strict=False)
         ]
-        yield place, {"id": requests[place].get("id"), "model": model, "predictions": predictions, "ignored": ()}
+        yield place, {"id": requests[place].get("id"), "model": model, "predictions": predictions, "ignored": ignored}
 
 
 def leading(scores: Floats, k: int) -> Ints:

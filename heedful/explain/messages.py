@@ -106,7 +106,7 @@ class Refusal(BaseModel):
         return cls(id=id_of(request), error=Problem(field=error.field or None, message=error.message))
 
 
-RawRequest = Request | Mapping[str, Any] | str | bytes
+RawRequest = Request | Refusal | Mapping[str, Any] | str | bytes
 R = TypeVar("R", bound=BaseModel)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import islice
 from typing import Any, overload
 
@@ -15,6 +16,7 @@ from heedful.explain.effects import finite, keep_mask, with_effects
 from heedful.explain.messages import ModelVersion, RawRequest, Refusal, Request, Response, parse_request
 from heedful.explain.nodes import Answer, Node, dumped
 from heedful.explain.scorer import AnyScorer, Trial
+from heedful.explain.usage import Usage
 from heedful.features.ragged import Floats
 
 BATCH_SIZE = 256
@@ -34,7 +36,7 @@ class Predictor:
 
     def predict(self, requests: RawRequest | Iterable[RawRequest]) -> Response | list[Response]:
         """A response for one request, or a list for several. Raises RequestError at the first bad one."""
-        if isinstance(requests, Request | Mapping | str | bytes):
+        if isinstance(requests, Request | Refusal | Mapping | str | bytes):
             return self.predict([requests])[0]
         responses = []
         for answer in self.answer(requests):
@@ -70,6 +72,14 @@ class Predictor:
         """For each request, the score of every label that it asks about, before ranking."""
         return [finite(row) for (row,) in self.scorer.score([self._accept(raw)[1] for raw in requests])]
 
+    def usage(self, requests: Sequence[RawRequest], most: int) -> Usage:
+        """From evenly spaced requests, if there are more than `most`."""
+        usage, stride = Usage(), max(1, -(-len(requests) // most))
+        for raw in requests[::stride]:
+            with suppress(RequestError):
+                usage.add(self.scorer.read(parse_request(raw, self.scorer.request_type)).inputs.tallies, stride)
+        return usage
+
     def _answer_bare(self, batch: Sequence[RawRequest]) -> dict[int, Answer]:
         fields, name = [as_fields(raw) for raw in batch], self.model.name
         places = [place for place, request in enumerate(fields) if is_bare(request, self._bare_fields, name)]
@@ -82,6 +92,9 @@ class Predictor:
         answers: dict[int, Answer] = {}
         accepted: dict[int, tuple[Request, Trial[Any]]] = {}
         for place, raw in batch.items():
+            if isinstance(raw, Refusal):  # of a table's rows that make no request
+                answers[place] = raw.model_dump()
+                continue
             try:
                 accepted[place] = self._accept(raw)
             except RequestError as error:

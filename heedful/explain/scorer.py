@@ -15,7 +15,6 @@ from heedful.explain.messages import DEFAULT_K, Request
 from heedful.explain.nodes import Node
 from heedful.explain.ranking import best_first
 from heedful.features.ragged import Bools, Floats, Ints
-from heedful.features.vocabulary import Vocabulary
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Request)
@@ -27,6 +26,7 @@ class Inputs:
 
     pointers: list[str] = field(default_factory=list)
     ignored: list[dict[str, str]] = field(default_factory=list)
+    tallies: dict[str, tuple[int, int]] = field(default_factory=dict)  # for `Usage`
 
     def use(self, pointer: str) -> int:
         """Returns the input's column in a keep-mask."""
@@ -35,6 +35,10 @@ class Inputs:
 
     def ignore(self, pointer: str, reason: str) -> None:
         self.ignored.append({"input": pointer, "reason": reason})
+
+    def tally(self, column: str, n_values: int, n_usable: int) -> None:
+        values, unusable = self.tallies.get(column, (0, 0))
+        self.tallies[column] = (values + n_values, unusable + n_values - n_usable)
 
 
 @dataclass
@@ -138,19 +142,24 @@ AnyScorer = Scorer[Any, Any]
 
 
 def choose_labels(
-    known: Vocabulary, candidates: Sequence[str] | None, exclude: Sequence[str], inputs: Inputs
+    n_labels: int,
+    row_of: Callable[[str, str], int],
+    candidates: Sequence[str] | None,
+    exclude: Sequence[str],
+    inputs: Inputs,
 ) -> tuple[Ints, int]:
-    """The rows to rank, and how many of them a request gets by default."""
-    excluded = known.known_rows(exclude)
+    """The rows to rank, and how many of them a request gets by default. `row_of` takes a pointer and its text."""
+    chosen: dict[str, dict[int, None]] = {"candidates": {}, "exclude": {}}
+    for field_, labels in (("candidates", candidates or ()), ("exclude", exclude)):
+        for position, label in enumerate(labels):
+            if (row := row_of(pointer := f"/{field_}/{position}", label)) < 0:
+                inputs.ignore(pointer, "not one that this model can predict")
+            elif row in chosen[field_] and field_ == "candidates":
+                inputs.ignore(pointer, "repeated")
+            else:
+                chosen[field_][row] = None
+    asked, excluded = (np.fromiter(rows, np.int64) for rows in chosen.values())
     if candidates is None:
-        return np.delete(np.arange(len(known)), excluded) if excluded else np.arange(len(known)), DEFAULT_K
-    chosen: dict[int, None] = {}
-    for position, label in enumerate(candidates):
-        if label not in known:
-            inputs.ignore(f"/candidates/{position}", "not one that this model can predict")
-        elif known.row(label) in chosen:
-            inputs.ignore(f"/candidates/{position}", "repeated")
-        else:
-            chosen[known.row(label)] = None
-    rows = np.setdiff1d(np.fromiter(chosen, np.int64), np.array(excluded, dtype=np.int64))
+        return np.delete(np.arange(n_labels), excluded), DEFAULT_K
+    rows = np.setdiff1d(asked, excluded)
     return rows, len(rows)

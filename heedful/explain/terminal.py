@@ -65,7 +65,7 @@ def rows_of(evidence: list[Evidence], depth: int = 0) -> Iterator[tuple[Text, Te
 
 
 def title_of(id_: str | None, name: str | None) -> str:
-    return " ".join(dict.fromkeys(filter(None, (id_, name))))
+    return name if name and name.startswith(f"{id_}: ") else " ".join(dict.fromkeys(filter(None, (id_, name))))
 
 
 def render_mean_effects(effects: pd.DataFrame) -> RenderableType:

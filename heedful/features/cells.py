@@ -1,5 +1,11 @@
 """What is done to the cells of every table, whatever kind of file they came from."""
 
+import ast
+import html
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import pandas as pd
@@ -12,27 +18,97 @@ NEVER_WORDS = frozenset(
     {"time", "rating", "clicked", "value", "visit_id", "impression_id", "hadm_id", "visit_occurrence_id", "system"}
     | {"parent", "vector", "image", "admitted", "discharged", "start", "end", "died", "deathtime", "dod"}
 )
-WORDS_FOR_MISSING = [spelling for word in MISSING for spelling in {word, word.upper(), word.title()}] + ["NaN", "NaT"]
-# MIMIC, OMOP and MEDS define these as integers, which pandas saves as 123.0 once one is missing.
-INTEGERS = ("icd_version", "hadm_id", "subject_id", "person_id", "visit_occurrence_id", "concept_id")
+PROSE = frozenset({"title", "text", "name", "component"})
+MAYBE_MISSING = (*MISSING, "none", "nil", "(null)", "(blank)", "undefined", "unknown", "missing", "anonymous", "guest")
+MIN_ROWS_OF_NOBODY, ROWS_OF_NOBODY_ALONE = 20, 1_000
 ROUNDED = r"\d(?:[.,]\d+)?[eE]\+\d\d"
 
+INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
+ENTITY = r"&(?:amp|lt|gt|quot|apos|nbsp|[A-Za-z](?:acute|grave|uml|tilde|circ|cedil)|#\d{1,6}|#[xX][0-9A-Fa-f]{1,5});"
+WRAPPED = r"""^(?:b?['"]|=(?:T\()?"|\[['"])"""
+# pandas saves 105 as 105.0 once a column has a gap. 1.000 may be a thousand, and is left alone.
+DECIMAL_ID = r"^(-?(?:0|[1-9]\d*))[.,](?:00?|0{4,})$"
 
-def cleaned(table: Table) -> Table:
-    frame = pd.DataFrame({name: cleaned_column(table, name) for name in table.frame}, index=table.frame.index)
-    return replace(table, frame=without_empty_rows(frame))
+
+def in_any_case(words: tuple[str, ...]) -> list[str]:
+    return [spelling for word in words for spelling in {word, word.upper(), word.title()}] + ["NaN", "NaT"]
 
 
-def cleaned_column(table: Table, name: str) -> pd.Series:
-    cells, is_id = table[name], name.endswith("_id") or name == "code"
-    lengths, limit = cells.str.len(), MAX_ID if is_id else MAX_CELL
-    table.refuse(lengths > limit, name, f"has more than {limit:,} characters. Is a quote left open above it?")
-    if (guarded := cells.str.startswith('="')).any():  # how exports keep a spreadsheet from dropping zeros
-        cells = cells.mask(guarded, cells.str.replace(r'^="([^"]*)"$', r"\1", regex=True))
-    if is_id and cells.str.contains("+", regex=False).any():
-        problem = "is like 1.23E+11, so its last digits are lost. Export it again as text."
-        table.refuse(cells.str.fullmatch(ROUNDED), name, problem)
-    if name.endswith(INTEGERS):
-        cells = cells.str.removesuffix(".0")
-    is_missing = cells.isin(WORDS_FOR_MISSING) if name in NEVER_WORDS else cells == "\\N"
-    return cells.mask(is_missing, "") if is_missing.any() else cells
+WORDS_FOR_MISSING, IDS_OF_NOBODY = in_any_case(MISSING), in_any_case((*MAYBE_MISSING, "-", "."))
+WORDS_FOR_NO_CODE = [word for word in WORDS_FOR_MISSING if word.lower() != "na"]  # which may be sodium
+
+
+def plain_text(cell: str) -> str:
+    """Without what Python writes round bytes, or an export adds so that a spreadsheet keeps zeros."""
+    if re.fullmatch(r"""b'(?:[^'\\]|\\.)*'|b"(?:[^"\\]|\\.)*\"""", cell):
+        with suppress(ValueError, SyntaxError):
+            return ast.literal_eval(cell).decode().strip()
+    return re.sub(r'^=(?:"([^"]*)"|T\("([^"]*)"\))$', r"\1\2", cell).strip()
+
+
+def plain_prose(cell: str) -> str:
+    return re.sub(ENTITY, lambda entity: html.unescape(entity[0]), plain_text(cell)).strip()
+
+
+def plain_value(cell: str) -> str:
+    """Also without quotes, or the apostrophe that keeps a spreadsheet's cell text."""
+    cell = plain_text(cell.strip(INVISIBLE))
+    return re.sub(r"""^(?:'([^']*)'|"([^"]*)"|'([^']*[\d=+@-][^']*))$""", r"\1\2\3", cell).strip()
+
+
+def plain_code(cell: str) -> str:
+    """Also without the brackets of a list of one."""
+    return plain_value(re.sub(r"""^\[('[^']*'|"[^"]*")\]$""", r"\1", cell))
+
+
+def plain_id(cell: str) -> str:
+    return re.sub(DECIMAL_ID, r"\1", plain_code(cell))
+
+
+def rewritten(cells: pd.Series, pattern: str, rewrite: Callable[[str], str]) -> pd.Series:
+    """Only the distinct cells that hold the pattern pass through Python."""
+    if not (found := cells.str.contains(pattern)).any():
+        return cells
+    return cells.mask(found, cells[found].map({cell: rewrite(cell) for cell in cells[found].unique()}))
+
+
+class CellCleaner:
+    """For the chunks of one file, in order."""
+
+    def __init__(self) -> None:
+        self.nobody: dict[str, set[str]] = defaultdict(set)
+
+    def __call__(self, table: Table) -> Table:
+        frame = pd.DataFrame({name: self.column(table, name) for name in table.frame}, index=table.frame.index)
+        return replace(table, frame=without_empty_rows(frame))
+
+    def column(self, table: Table, name: str) -> pd.Series:
+        cells, is_id = table[name], name.endswith("_id") or name in ("head", "tail", "icd_version")
+        lengths, limit = cells.str.len(), MAX_ID if is_id or name == "code" else MAX_CELL
+        table.refuse(lengths > limit, name, f"has more than {limit:,} characters. Is a quote left open above it?")
+        if name in PROSE:
+            cells = rewritten(cells, f"{WRAPPED}|{ENTITY}", plain_prose)
+        elif is_id:
+            cells = rewritten(cells, rf"{WRAPPED}|[.,]0+$|[{INVISIBLE}]", plain_id)
+        else:
+            cells = rewritten(cells, f"{WRAPPED}|[{INVISIBLE}]", plain_code if name == "code" else plain_value)
+        if (is_id or name == "code") and cells.str.contains("+", regex=False).any():
+            problem = "is like 1.23E+11, so its last digits are lost. Export it again as text."
+            table.refuse(cells.str.fullmatch(ROUNDED), name, problem)
+        missing = WORDS_FOR_MISSING if name in NEVER_WORDS else WORDS_FOR_NO_CODE if name == "code" else ["\\N"]
+        if name in ("patient_id", "user_id", "item_id", "entity_id", "subject_id", "person_id"):
+            self.nobody[name] |= ids_of_nobody(cells)
+            missing = [*missing, *self.nobody[name]]
+        return cells.mask(is_missing, "") if (is_missing := cells.isin(missing)).any() else cells
+
+
+def ids_of_nobody(ids: pd.Series) -> set[str]:
+    """A user may be called NA, but not one who has far more rows than the others."""
+    is_word = ids.isin(IDS_OF_NOBODY)
+    words = ids[is_word & (ids != "")].value_counts()
+    if (words := words[words >= MIN_ROWS_OF_NOBODY]).empty:
+        return set()
+    others = ids[~is_word].value_counts()
+    return set(
+        words.index[words > (min(2 * others.max(), 10 * others.mean()) if len(others) else ROWS_OF_NOBODY_ALONE)]
+    )

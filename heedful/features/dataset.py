@@ -62,7 +62,9 @@ class Dataset:
 
     def require(self, name: str, why: str) -> Table:
         if name not in self.tables:
-            raise UserError(f"{why} Put {name}.csv in the data folder, or name the file with --table {name}=FILE.")
+            advice = (table.advice[name] for table in self.tables.values() if name in table.advice)
+            cure = next(advice, f"Put {name}.csv in the data folder, or name the file with --table {name}=FILE.")
+            raise UserError(f"{why} {cure}")
         return self.tables[name]
 
     def digest(self) -> str:
@@ -119,7 +121,10 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
             )
         raise UserError(f"The data has no {first} table. Give that file itself, or name it {first}.csv.{formats}")
     check_renames_found(source.columns, dataset.tables)
+    if not source.format:
+        dataset.summary.count("rows", dataset.tables[first].count_rows())
     dataset.summary.columns = {name: dict(table.headings) for name, table in dataset.tables.items() if table.headings}
+    dataset.summary.notes += [note for table in dataset.tables.values() for note in table.notes]
     dataset.descriptions = {
         name: dataset.tables.pop(name) for name in list(dataset.tables) if name in specs and specs[name].describes
     }

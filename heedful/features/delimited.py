@@ -32,21 +32,31 @@ class Dialect(NamedTuple):
 class Body(io.TextIOBase):
     """Text that was read ahead, and then the rest. pandas would cut a cell at a NUL in silence."""
 
-    def __init__(self, ahead: str, rest: TextIO, origin: str, first_row: int) -> None:
-        self.ahead, self.rest, self.origin, self.row = ahead, rest, origin, first_row
-        self.unended = 0
+    def __init__(self, ahead: str, rest: TextIO, origin: str, first_row: int, dialect: Dialect) -> None:
+        self.ahead, self.rest, self.origin, self.row, self.dialect = ahead, rest, origin, first_row, dialect
 
     def read(self, size: int | None = -1) -> str:
-        text, self.ahead = self.ahead or self.rest.read(size or -1), ""
+        text, self.ahead = (self.ahead or self.rest.read(size or -1)) + self.rest.readline(MAX_LINE + 1), ""
         if (nul := text.find("\0")) >= 0:
             row = self.row + text.count("\n", 0, nul)
-            raise UserError(f"{self.origin}, row {row} holds a NUL character, so the file is damaged or is not text.")
-        last_end = max(text.rfind("\n"), text.rfind("\r"))
-        self.unended = len(text) - last_end + self.unended * (last_end < 0)
-        if self.unended > MAX_LINE:
+            raise UserError(f"{self.origin}, row {row} holds a NUL character, so the file is damaged, or is not text.")
+        if len(text) - max(text.rfind("\n"), text.rfind("\r")) > MAX_LINE:
             raise line_too_long(self.origin, self.row)
         self.row += text.count("\n")
-        return text
+        return with_doubled_quotes(text, self.dialect.separator) if self.dialect.quoted and '\\"' in text else text
+
+
+def with_doubled_quotes(text: str, separator: str) -> str:
+    r"""MySQL, R and Spark write a quote inside a cell as \". pandas' `escapechar` would also drop other backslashes."""
+    edge = re.escape(separator) + r"\r\n"
+    cells = rf'(?<![^{edge}]) *(?:"((?:[^"\\]|\\.)*+)"(?![^{edge}])|"(?:[^"]|"")*+")'
+
+    def doubled(cell: re.Match[str]) -> str:
+        if '\\"' not in (cell[1] or ""):
+            return cell[0]
+        return '"' + re.sub(r'\\(["\\])', r"\1", cell[1]).replace('"', '""') + '"'
+
+    return re.sub(cells, doubled, text, flags=re.DOTALL)
 
 
 def delimited_chunks(text: TextIO, columns: ColumnFinder) -> Iterator[Table]:
@@ -80,7 +90,7 @@ def cell_chunks(
         if (spills := chunk[dialect.width].str.strip() != "").any():
             raise UserError(
                 f"{origin}, row {spills.idxmax()} has more than {dialect.width} cells. "
-                f"Put quotes around any cell that holds {dialect.separator!r}."
+                f"Put double quotes around any cell that holds {dialect.separator!r}, and double any quote inside it."
             )
         frame = pd.DataFrame({ours: chunk[position].str.strip() for ours, position in positions.items()})
         yield Table(frame if dialect.quoted else frame.apply(unquoted), origin)
@@ -92,7 +102,7 @@ def parsed(ahead: str, rest: TextIO, origin: str, dialect: Dialect, first_row: i
     ruler = separator * width + "\n"
     try:
         for chunk in pd.read_csv(
-            Body(ruler + ahead, rest, origin, first_row - 1),
+            Body(ruler + ahead, rest, origin, first_row - 1, dialect),
             sep=separator,
             header=None,
             names=range(width + 1),

@@ -5,20 +5,23 @@ import lzma
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
-import charset_normalizer
+import chardet
 from fsspec.compression import compr
 from fsspec.utils import infer_compression
 
 from heedful.errors import UserError
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-BLOCK = 2**20
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+BLOCK, BLOCKS_EXAMINED = 4096, 64
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+STATISTICAL_SUFFIXES = {".dta", ".sas7bdat", ".xpt", ".sav", ".zsav", ".por"}
+RECBOLE_SUFFIXES = {".inter", ".item", ".kg", ".link"}
 TABLE_SUFFIXES = {
     ".csv",
     ".tsv",
@@ -31,6 +34,8 @@ TABLE_SUFFIXES = {
     ".nt",
     ".vec",
     *WORKBOOK_SUFFIXES,
+    *STATISTICAL_SUFFIXES,
+    *RECBOLE_SUFFIXES,
 }
 
 
@@ -56,34 +61,32 @@ def read_bytes(path: Path) -> bytes:
         return file.read()
 
 
-def telling_sample(path: Path) -> bytes:
-    """The first block that is not plain ASCII, ending between two characters in any of the encodings."""
-    with opened(path) as file:
-        blocks = iter(lambda: file.read(BLOCK), b"")
-        sample = next((block for block in blocks if not block.isascii() or b"\0" in block), b"")
-        if not (rest := file.read(BLOCK)):
-            return sample
-    return sample + rest[: next((n for n in range(0, len(rest), 2) if rest[n : n + 2].isascii()), len(rest))]
-
-
 @contextmanager
 def opened_text(path: Path) -> Iterator[TextIO]:
     """The file's text as a stream, with its line ends as they are."""
-    # Codes and ids look like noise to the library, so nothing may be rejected for looking messy.
-    match = charset_normalizer.from_bytes(telling_sample(path), cp_isolation=ENCODINGS, threshold=float("inf")).best()
-    not_text = UserError(f"{path} is not text in one of UTF-8, UTF-16 and Windows-1252. Save it as UTF-8.")
-    if match is None:
-        raise not_text
+    with opened(path) as file:
+        # A table's first accent may come after gigabytes of ASCII.
+        blocks = (block for block in iter(lambda: file.read(BLOCK), b"") if not block.isascii() or b"\0" in block)
+        found = chardet.detect(b"".join(islice(blocks, BLOCKS_EXAMINED)), include_encodings=ENCODINGS)
     try:
         with opened(path) as file:
-            yield io.TextIOWrapper(file, match.encoding.replace("utf_8", "utf_8_sig"), newline="")
+            yield io.TextIOWrapper(file, found["encoding"] or "utf-8", newline="")
     except UnicodeError:
-        raise not_text from None
+        raise UserError(
+            f"{path} is not text in UTF-8, UTF-16 or Windows-1252, and its name gives no other kind of file that "
+            "Heedful reads. Export it as CSV in UTF-8, or as Parquet."
+        ) from None
 
 
 def read_text(path: Path) -> str:
     with opened_text(path) as text:
         return text.read()
+
+
+def check_not_read(output: Path, inputs: Iterable[Path]) -> None:
+    """Under any of its names, links included."""
+    if output.exists() and any(path.exists() and path.samefile(output) for path in inputs):
+        raise UserError(f"{output} is an input too, or among the input's files. Name another output file.")
 
 
 @contextmanager

@@ -1,10 +1,40 @@
-"""Guesses at what a user's columns and files are. They only ever go into a message."""
+"""Guesses at what a user's columns and files are. Only an alias is acted on; the others go into messages."""
 
 import re
 from collections.abc import Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
+RECBOLE_TYPE = r":(?:token|float)(?:_seq)?$"
+# Other names that can only mean one of our columns.
+ALIASES = {
+    "time": r"time_?stamp|date_?time|date|ts|event_?(time(stamp)?|date)",
+    "clicked": r"click|is_?click(ed)?",
+    "system": r"icd_?ver(sion)?|cod(e|ing)_?system",
+    "ending": r"(discharge_?)?disposition|discharge_?(status|location|destination)|discharged?_?to",
+    "died": r"death_?date|date_?of_?death|dod",
+    "start": r"start_?date",
+    "end": r"end_?date",
+}
+# What an optional column is likely to be called. These are stricter than SYNONYMS, as it may well be absent.
+LOOKALIKES = {
+    "time": r".*(?<!up)(?<!candi)(date|time(_?stamp)?|_dt|_at|_ts)|(date|time).*",
+    "clicked": r"label|target|y|clicks|has_?clicked",
+    "item_id": r"(item|product|movie|article|news|book|song|track|business)s?_?(id|no|key|code)?|sku|asin|isbn|iid",
+    "code": r"(icd|dx|diag)[a-z0-9]*_?(code|cd)s?|icd_?(9|10)?|dx|diag(nos[ie]s)?|codes|(icd|dx|diag|.*dgns)[a-z_]*\d+",
+    "system": r"(code|dx|diag(nosis)?)_?(type|version)|vocabulary(_?id)?|.*(vrsn|version)_?(cd|code)",
+    "visit_id": r"(encounter|admission|hadm|stay|claim|clm|visit(_occurrence)?)_?(id|no|nbr|number)",
+    "impression_id": r"(session|request|slate)_?id",
+    "ending": r".*(dispos|disch.*(status|stus)).*",
+    "died": r".*(death|died|deceased).*",
+    "start": r".*(start|begin).*",
+    "end": r"(.*_)?(end|stop|until)(_.*)?",
+    "title": r"name|headline|.*_(title|name)",
+    "name": r"description|label|.*_name",
+    "image": r"(image|img|picture|photo)(_?(path|file(name)?))?",
+    "vector": r"embeddings?|features|vectors?",
+    "text": r"mention|surface_?form",
+}
 # For each of our columns, patterns for other people's, the likeliest first.
 SYNONYMS = {
     "patient_id": (
@@ -60,19 +90,42 @@ FORMAT_FILES = {
     "movielens": r"u\.data|movies\.(csv|dat).*|ratings\.dat",
     "amazon": r"meta_.*\.json.*|.*_5\.json.*",
     "yelp": r"yelp_.*",
+    "recbole": r".*\.inter",
 }
 
 
+def guess_key(name: object) -> str:
+    return re.sub(r"[\s.-]+", "_", re.sub(RECBOLE_TYPE, "", str(name).strip()).casefold())
+
+
+def aliases_in(header: Sequence[object], ours: str) -> list[int]:
+    return [i for i, name in enumerate(header) if ours in ALIASES and re.fullmatch(ALIASES[ours], guess_key(name))]
+
+
 def likely_columns(wanted: Mapping[str, str], header: Sequence[str], wide: str | None) -> dict[str, str]:
-    """`wanted` maps our names to those that were looked for. Numbered columns are all named for a wide one."""
-    free, found = {re.sub(r"[\s.-]+", "_", name.casefold()): name for name in header}, {}
+    """`wanted` maps our names to those that were looked for."""
+    free, found = {guess_key(name): name for name in header}, {}
     for ours, sought in wanted.items():
         rounds = [[key for key in free if re.fullmatch(pattern, key)] for pattern in SYNONYMS.get(ours, ())]
         close = get_close_matches(sought.casefold(), free, n=1, cutoff=0.75)
         if keys := next(filter(None, [*rounds, close] if sought == ours else [close, *rounds]), None):
-            is_wide = ours == wide and all(key[-1].isdigit() for key in keys)
-            found[ours] = ",".join(free.pop(key) for key in (keys if is_wide else keys[:1]))
+            found[ours] = taken_from(free, keys, ours == wide)
     return found
+
+
+def likely_optional_columns(wanted: Sequence[str], header: Sequence[str], wide: str | None) -> dict[str, str]:
+    free, found = {guess_key(name): name for name in header}, {}
+    for ours in (name for name in wanted if name in LOOKALIKES):
+        pattern = "|".join(filter(None, (ALIASES.get(ours), LOOKALIKES[ours])))
+        if keys := [key for key in free if re.fullmatch(pattern, key)] or get_close_matches(ours, free, 1, 0.85):
+            found[ours] = taken_from(free, keys, ours == wide)
+    return found
+
+
+def taken_from(free: dict[str, str], keys: list[str], may_be_wide: bool) -> str:
+    """The first of these columns, or all of them if they are numbered."""
+    is_wide = may_be_wide and all(key[-1].isdigit() for key in keys)
+    return ",".join(re.sub(RECBOLE_TYPE, "", free.pop(key)) for key in (keys if is_wide else keys[:1]))
 
 
 def likely_format_of_header(header: Sequence[str]) -> str | None:

@@ -1,4 +1,4 @@
-"""The one table reader: CSV, TSV, JSON Lines, Parquet, a workbook or a DataFrame in, a `Table` of text out."""
+"""The one table reader: CSV, TSV, JSON Lines, Parquet, a workbook, a statistics file or a DataFrame in, text out."""
 
 from __future__ import annotations
 
@@ -10,12 +10,14 @@ from pathlib import Path
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.cells import cleaned
+from heedful.features.cells import CellCleaner
 from heedful.features.columns import ColumnFinder, Renames
 from heedful.features.delimited import Dialect, cell_chunks, delimited_chunks
-from heedful.features.files import WORKBOOK_SUFFIXES, opened_text, plain_name, read_text
+from heedful.features.files import STATISTICAL_SUFFIXES, WORKBOOK_SUFFIXES, opened_text, plain_name, read_text
 from heedful.features.records import from_frame, json_chunks, parquet_chunks
+from heedful.features.statistical import read_statistical
 from heedful.features.table import Table, TableSpec
+from heedful.features.wide import narrowed
 from heedful.features.workbooks import read_sheet
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
@@ -28,11 +30,12 @@ def read_table(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames | 
 def read_chunks(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames | None = None) -> Iterator[Table]:
     """At least one chunk, in memory that does not grow with the file."""
     columns = ColumnFinder(spec, renames or {}, str(source) if isinstance(source, Path) else f"The {spec.name} table")
-    n_rows = 0
+    n_rows, cleaned = 0, CellCleaner()
     for chunk in chunks_of(source, columns):
         if spec.max_rows and (n_rows := n_rows + len(chunk)) > spec.max_rows:
             raise UserError(f"{columns.origin} has more than {spec.max_rows:,} rows, the limit for {spec.name}.")
-        yield replace(cleaned(columns.narrowed(chunk)), renamed=columns.renamed, headings=columns.headings)
+        chunk = cleaned(narrowed(chunk, str(spec.wide), columns.slots) if columns.slots else chunk)
+        yield replace(chunk, renamed=columns.renamed, headings=columns.headings, notes=tuple(columns.notes.values()))
 
 
 def chunks_of(source: Path | pd.DataFrame, columns: ColumnFinder) -> Iterator[Table]:
@@ -42,6 +45,8 @@ def chunks_of(source: Path | pd.DataFrame, columns: ColumnFinder) -> Iterator[Ta
         yield from parquet_chunks(source, columns)
     elif suffix in WORKBOOK_SUFFIXES:
         yield read_sheet(source, columns)
+    elif suffix in STATISTICAL_SUFFIXES:
+        yield read_statistical(source, columns)
     else:
         with opened_text(source) as text:
             yield from json_chunks(text, columns) if suffix in JSON_SUFFIXES else delimited_chunks(text, columns)
@@ -52,7 +57,7 @@ def read_headless(path: Path, columns: Sequence[str], separator: str = "\t") -> 
     positions = {column: position for position, column in enumerate(columns)}
     text, dialect = read_text(path).replace(separator, "\t"), Dialect("\t", False, len(columns))
     return Table.joined(
-        list(map(cleaned, cell_chunks(text, io.StringIO(), str(path), dialect, positions, first_row=1)))
+        list(map(CellCleaner(), cell_chunks(text, io.StringIO(), str(path), dialect, positions, first_row=1)))
     )
 
 

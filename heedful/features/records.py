@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -110,4 +111,6 @@ def as_text(cells: pd.Series) -> pd.Series:
 def cell_text(cell: object) -> object:
     """A list or an array is written as JSON, which is how a CSV holds one."""
     cell = cell.tolist() if hasattr(cell, "tolist") else cell
+    if isinstance(cell, float):
+        return None if math.isnan(cell) else str(cell).removesuffix(".0")
     return json.dumps(cell, default=str) if isinstance(cell, list | tuple | dict) else cell

@@ -7,10 +7,18 @@ import pandas as pd
 from pydantic import BaseModel, Field
 
 from heedful.errors import UserError
+from heedful.features.epochs import Unit
 from heedful.features.ragged import Bools
 from heedful.features.table import Table
-from heedful.features.times import Times, written
+from heedful.features.times import DateOrder, Times, read_times, written
 from heedful.progress import say
+
+
+class Unusable(BaseModel):
+    """The share of an input that was missing, unknown or unreadable."""
+
+    here: float
+    training: float
 
 
 class Summary(BaseModel):
@@ -18,6 +26,7 @@ class Summary(BaseModel):
     counts: dict[str, int] = {}
     left_out: dict[str, int] = {}
     notes: list[str] = []
+    unusable: dict[str, Unusable] = {}  # for each input of a trained model
     period: str | None = Field(None, exclude=True)  # only `check` shows it, as these are people's dates
 
     def count(self, what: str, number: SupportsInt) -> None:
@@ -27,17 +36,32 @@ class Summary(BaseModel):
         if number:
             self.left_out[what] = self.left_out.get(what, 0) + int(number)
 
+    def timed(self, table: Table, name: str, order: DateOrder | None) -> tuple[Table, Times]:
+        """The rows that have a `time`, and their times."""
+        table = self.drop_incomplete(table, name, "time")
+        times = read_times(table, "time", order)
+        known = ~np.isnan(times.values)
+        table = self.drop(table, ~known, f"{name} rows whose time is a placeholder, such as 9999-12-31 or 1900-01-01")
+        return table, times._replace(values=times.values[known])
+
+    def note_unit(self, unit: Unit | None) -> None:
+        if unit:
+            self.notes.append(f"Times were read as {unit.title}. If they give only an order, give --set dates=numbers.")
+
     def note_times(self, times: Times) -> None:
+        self.note_unit(times.unit)
         if times.are_dates:
             first, last = map(str, written(Times(np.array([times.values.min(), times.values.max()]), True)))
             self.notes.append(f"Times are dates, from {first[:4]} to {last[:4]}.")
             self.period = f"The first date is {first[:10]}, and the last {last[:10]}."
         else:
-            self.notes.append("Times are numbers, which give only an order.")
+            self.notes.append(
+                "Times are numbers, which give only an order. If they count seconds or days, see --set dates."
+            )
 
     def drop(self, table: Table, rows: Bools | pd.Series, what: str) -> Table:
         """The table without these rows, which are counted."""
-        self.leave_out(what, np.count_nonzero(rows))
+        self.leave_out(what, table.count_rows(rows))
         if np.all(rows):
             raise UserError(f"{table.origin} has no usable rows" + (f": all are {what}." if len(table) else "."))
         return table.where(~np.asarray(rows))
@@ -48,11 +72,20 @@ class Summary(BaseModel):
         return table
 
     def lines(self) -> list[str]:
+        counts = ", ".join(f"{n:,} {what.removesuffix('s' * (n == 1))}" for what, n in self.counts.items())
         return [
             *(f"Columns of {table}: {listed(names)}." for table, names in self.columns.items()),
-            "Read " + ", ".join(f"{n:,} {what.removesuffix('s' * (n == 1))}" for what, n in self.counts.items()) + ".",
+            *[f"Read {counts}."] * bool(counts),
             *(f"Left out {number:,} {what}." for what, number in self.left_out.items()),
             *self.notes,
+            *self.unusable_lines(),
+        ]
+
+    def unusable_lines(self) -> list[str]:
+        return [
+            f"Could not use {name} in {share.here:.1%} of this data, and in {share.training:.1%} of the training data."
+            for name, share in self.unusable.items()
+            if share.here or share.training
         ]
 
     def show(self, synthetic: bool) -> None:

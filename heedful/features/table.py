@@ -14,7 +14,7 @@ from heedful.features.numbers import check_number_style, number_style, numbers_o
 from heedful.features.ragged import Bools, Floats, Ints
 
 CHUNK_ROWS = 50_000
-MISSING = ("", "na", "n/a", "#n/a", "null", "nan", "?", "\\n")  # in lower case. Ids may be spelt like these
+MISSING = ("", "na", "n/a", "#n/a", "null", "nan", "<na>", "?", "\\n")  # in lower case. Ids may be spelt like these
 FLAGS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 
 
@@ -24,13 +24,21 @@ class TableSpec:
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
     extra: tuple[str, ...] = ()  # named by a setting, and required
+    optional_extra: tuple[str, ...] = ()
+    if_extra_is_absent: str = ""  # another cure than naming it
+    decisive: tuple[str, ...] = ()  # optional, but the result is wrong if the table has one under another name
+    keeps_others: bool = False  # its other columns are read too, under the file's own names
     wide: str | None = None  # a column that --column may spread over several
     max_rows: int | None = None
     describes: bool = False  # all its columns are read, for the report, and none reaches a model
 
     @property
     def columns(self) -> tuple[str, ...]:
-        return (*self.required, *self.optional, *self.extra)
+        return (*self.required, *self.optional, *self.attributes)
+
+    @property
+    def attributes(self) -> tuple[str, ...]:
+        return (*self.extra, *self.optional_extra)
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,8 @@ class Table:
     stored_as_numbers: frozenset[str] = frozenset()
     renamed: frozenset[str] = frozenset()  # the columns that were found under a name that the user gave
     headings: Mapping[str, str] = field(default_factory=dict)  # the file's own name for each column
+    notes: tuple[str, ...] = ()  # on how it was read, for the summary
+    advice: Mapping[str, str] = field(default_factory=dict)  # from a format: how to supply a column or table
 
     @classmethod
     def joined(cls, parts: Sequence[Table]) -> Table:
@@ -56,6 +66,7 @@ class Table:
             numeric,
             frozenset[str]().union(*(part.renamed for part in parts)),
             parts[-1].headings,
+            tuple(dict.fromkeys(note for part in parts for note in part.notes)),
         )
 
     def __len__(self) -> int:
@@ -75,12 +86,17 @@ class Table:
         rows, cells = pd.factorize(self[column])
         return rows, pd.Series(cells, dtype=str)
 
+    def count_rows(self, rows: Bools | pd.Series | None = None) -> int:
+        """How many of the file's rows these come from. One with a column for each code became several neighbours."""
+        numbers = self.frame.index.to_numpy()[slice(None) if rows is None else np.asarray(rows)]
+        return int(np.count_nonzero(np.diff(numbers))) + bool(len(numbers))
+
     def first_row(self, rows: Bools | pd.Series) -> int:
         return int(self.frame.index[np.asarray(rows).argmax()])
 
     def refuse(self, rows: Bools | pd.Series, column: str, problem: str) -> None:
         """Stops at the first of these rows, if there is one."""
-        if count := int(np.sum(rows)):
+        if count := self.count_rows(rows):
             others = f" (and {count - 1:,} more)" if count > 1 else ""
             raise UserError(f"{self.origin}, row {self.first_row(rows)}{others}: '{column}' {problem}")
 

@@ -11,13 +11,17 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
+from heedful.features.epochs import UNITS, Unit, plain_unit, unit_counts
 from heedful.features.numbers import Style, check_number_style, number_style, numbers_of
+from heedful.features.placeholders import NO_DATE, is_impossible, stand_apart
 from heedful.features.ragged import Bools, Floats
 from heedful.features.table import Table
 
-DateOrder = Literal["day_first", "month_first", "year_first"]
+DateOrder = Literal[
+    "day_first", "month_first", "year_first", "numbers", "unix_seconds", "unix_milliseconds", "spreadsheet", "sas_days"
+]
 
-DAY = 86_400
+ORDERS = ("day_first", "month_first", "year_first")
 STRAY_SHARE = 0.1
 NUMBER = r"[+-]?(?:\d[\d.,]*|\.\d+)(?:[eE][+-]?\d+)?"
 DOTTED_DATE = r"\d{1,2}\.\d{1,2}\.\d{2,4}|\d{4}\.\d{1,2}\.\d{1,2}"
@@ -38,34 +42,57 @@ WHOLE_DATE = (
 
 
 class Times(NamedTuple):
-    values: Floats
+    values: Floats  # NaN where there is none
     are_dates: bool
+    unit: Unit | None = None  # where the dates were written as numbers
 
 
-def read_times(table: Table, column: str, order: DateOrder | None = None) -> Times:
-    """A timestamp without a zone is taken as UTC."""
+def read_times(table: Table, column: str, order: DateOrder | None = None, births: bool = False) -> Times:
+    """A timestamp without a zone is taken as UTC. An empty cell or a placeholder has no time."""
     rows, cells = table.distinct(column)
-    check_time_style(style := time_style(cells), order, f"{table.origin}: '{column}'")
-    values, are_dates = times_of(cells, style, order)
+    check_time_style(style := time_style(cells, table.headings.get(column)), order, f"{table.origin}: '{column}'")
+    times = parsed_times(cells, style, order)
+    is_none = (cells == "").to_numpy() | placeholders_among(cells, times, births)
     problem = "is not a date. Write dates like 2024-03-01, or use numbers alone."
-    table.refuse(
-        np.isnan(values)[rows], column, problem if are_dates else "is not a number, though most of the column is."
-    )
-    return Times(values[rows], are_dates)
+    if not holds_dates(style):
+        problem = "is not a number, though most of the column is."
+    table.refuse((np.isnan(times.values) & ~is_none)[rows], column, problem)
+    return times._replace(values=np.where(is_none, np.nan, times.values)[rows])
 
 
-def time_style(cells: pd.Series) -> Style:
+def times_of(cells: pd.Series, style: Style, order: DateOrder | None) -> Times:
+    """As `read_times`, in the style of a longer column, and with no time for a cell that cannot be read."""
+    times = parsed_times(cells, style, order)
+    return times._replace(values=np.where(placeholders_among(cells, times), np.nan, times.values))
+
+
+def placeholders_among(cells: pd.Series, times: Times, births: bool = False) -> Bools:
+    if not times.are_dates:
+        return np.zeros(len(cells), dtype=bool)
+    is_placeholder = cells.str.fullmatch(NO_DATE).to_numpy() | is_impossible(times.values)
+    return is_placeholder if births else is_placeholder | stand_apart(np.where(is_placeholder, np.nan, times.values))
+
+
+def time_style(cells: pd.Series, heading: str | None = None) -> Style:
+    cells = cells[~cells.str.fullmatch(NO_DATE)]
     is_number, is_compact = is_a_number(cells), cells.str.fullmatch(COMPACT)
+    numbers = number_style(cells[is_number])
+    is_id = re.search(r"(?i)(?:id|nbr|number|no)$", heading or "")
+    units = Style() if is_id else unit_counts(numbers_of(cells[is_number], numbers))
     first, second, third = (part.astype(int) for part in year_last_parts(with_separators(cells))[:3])
     dashed = cells.str.match(r"\d\d-\d\d-\d\d(?:\D|$)")[first.index]
-    return number_style(cells[is_number]) + Style(
-        cells=(cells != "").sum(),
-        compact_dates=is_compact.sum(),
-        numbers=(is_number & ~is_compact).sum(),
-        year_last=len(first),
-        day_first=(first > 12).sum(),
-        month_first=(second > 12).sum(),
-        not_year_first=(~dashed | (second > 12) | ~third.between(1, 31)).sum(),
+    return (
+        numbers
+        + units
+        + Style(
+            cells=(cells != "").sum(),
+            compact_dates=is_compact.sum(),
+            numbers=(is_number & ~is_compact).sum(),
+            year_last=len(first),
+            day_first=(first > 12).sum(),
+            month_first=(second > 12).sum(),
+            not_year_first=(~dashed | (second > 12) | ~third.between(1, 31)).sum(),
+        )
     )
 
 
@@ -87,7 +114,7 @@ def holds_dates(style: Style) -> bool:
 def check_time_style(style: Style, order: DateOrder | None, where: str) -> None:
     if not holds_dates(style):
         check_number_style(style, where)
-    elif order is None and style["year_last"]:
+    elif order not in ORDERS and style["year_last"]:
         if bool(style["day_first"]) == bool(style["month_first"]):
             mixes = "mixes dates with the day first and the month first"
             raise UserError(
@@ -102,14 +129,19 @@ def check_time_style(style: Style, order: DateOrder | None, where: str) -> None:
             )
 
 
-def times_of(cells: pd.Series, style: Style, order: DateOrder | None) -> Times:
+def unit_of(style: Style, order: DateOrder | None) -> Unit | None:
+    """What a column of numbers counts, if they are dates."""
+    return None if order == "numbers" or holds_dates(style) else UNITS.get(order or "") or plain_unit(style)
+
+
+def parsed_times(cells: pd.Series, style: Style, order: DateOrder | None) -> Times:
     """NaN for a cell that is not a time of the column's style."""
     if not holds_dates(style):
-        return Times(numbers_of(cells, style), are_dates=False)
+        numbers, unit = numbers_of(cells, style), unit_of(style, order)
+        return Times(unit.seconds(numbers), True, unit) if unit else Times(numbers, are_dates=False)
     text = with_separators(cells.mask(is_a_number(cells) & ~cells.str.fullmatch(COMPACT), ""))
-    return Times(
-        parse_dates(with_year_first(text, order or ("day_first" if style["day_first"] else "month_first"))), True
-    )
+    shown = "day_first" if style["day_first"] else "month_first"
+    return Times(parse_dates(with_year_first(text, order if order and order in ORDERS else shown)), True)
 
 
 def with_separators(cells: pd.Series) -> pd.Series:
@@ -132,7 +164,7 @@ def year_last_parts(cells: pd.Series) -> list[pd.Series]:
     return [matching.str.replace(YEAR_LAST, rf"\{group}", regex=True) for group in range(1, 5)]
 
 
-def with_year_first(text: pd.Series, order: DateOrder) -> pd.Series:
+def with_year_first(text: pd.Series, order: str) -> pd.Series:
     first, second, third, clock = year_last_parts(text)
     year, month, day = {
         "day_first": (third, second, first),
@@ -166,7 +198,9 @@ def read_time(value: str | float) -> tuple[float, bool]:
     """One request's time and whether it is a date. Raises ValueError unless it is ISO 8601 or a number."""
     if isinstance(value, str) and (re.fullmatch(COMPACT_DATE, value) or not re.fullmatch(NUMBER, value)):
         moment = datetime.fromisoformat(value.strip())
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp(), True
+        if is_impossible(seconds := (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()):
+            raise ValueError("a placeholder")
+        return seconds, True
     if not math.isfinite(number := float(value)):
         raise ValueError("not finite")
     return number, False

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import repeat
 
 import numpy as np
 import pandas as pd
 
+from heedful.features.cells import plain_id
 from heedful.features.ragged import Ints
 
 UNKNOWN = -1
@@ -56,3 +58,23 @@ class Vocabulary:
 
     def known_rows(self, ids: Iterable[str | None]) -> list[int]:
         return [row for row in map(self.row, ids) if row != UNKNOWN]
+
+
+class Ids(Vocabulary):
+    """A model's users or items. An id is also found in another of its spellings, as 105 is by 105.0."""
+
+    @cached_property
+    def _respelt(self) -> dict[str, int]:
+        """A bundle of format 1 or 2 holds ids as its tables spelt them."""
+        return {plain_id(id_): row for row, id_ in enumerate(self.ids) if not (id_[:1] + id_[-3:]).isalnum()}
+
+    def __contains__(self, id_: object) -> bool:
+        return isinstance(id_, str) and self.row(id_) != UNKNOWN
+
+    def row(self, id_: str | None) -> int:
+        if id_ is None or id_ in self._rows:
+            return super().row(id_)
+        return self._rows.get(plain := plain_id(id_), self._respelt.get(plain, UNKNOWN))
+
+    def extended(self, others: Iterable[str]) -> Ids:
+        return Ids([*self.ids, *(id_ for id_ in Vocabulary.of(others) if id_ not in self)])

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 from heedful.bundle import read_bundle
@@ -13,7 +14,10 @@ from heedful.pipelines.measure import measure
 from heedful.pipelines.references import Reference, locate
 from heedful.pipelines.report import write_report
 from heedful.pipelines.result import Result
+from heedful.pipelines.sampling import sampled_requests
 from heedful.tasks.registry import task_of
+
+PEOPLE, REQUESTS = 5_000, 50_000  # the sample on which inputs are counted
 
 
 def evaluate(
@@ -36,9 +40,15 @@ def evaluate(
         dataset.device, digest = str(choose_device(device)), dataset.digest()
         predictor = predictor_of(bundle, located, device)
         if digest == manifest.data_digest and not manifest.refitted:
-            contest = task.experiment(dataset, settings_of(manifest), manifest.seed).contest(predictor)
+            experiment = task.experiment(dataset, settings_of(manifest), manifest.seed)
+            contest = experiment.contest(predictor, bundle.contents)
             dataset.summary.notes.append("This is the training data, so only its test part is measured.")
         else:
+            requests = islice(sampled_requests(dataset, task, predictor.scorer, reading, PEOPLE), REQUESTS)
+            usage = predictor.usage(list(requests), PEOPLE)
+            dataset.summary.unusable = usage.checked(
+                reading.unusable_in_training(manifest.facts), reading.allow_missing
+            )
             contest = task.contest(bundle.contents, reading, dataset, predictor)
         dataset.summary.show(dataset.synthetic)
         record = measure(contest, predictor, manifest, dataset, digest)

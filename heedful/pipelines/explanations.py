@@ -4,26 +4,21 @@ import random
 import sys
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from heedful.bundle import check_destination, read_bundle
 from heedful.errors import UserError
 from heedful.explain.messages import Response
 from heedful.explain.overall import MIN_REQUESTS, largest_mean_effects
-from heedful.features.dataset import Dataset, Source, read_dataset
+from heedful.features.dataset import Source, read_dataset
 from heedful.features.files import read_text
-from heedful.features.splits import content_hash
-from heedful.features.times import check_time_style
 from heedful.pipelines.devices import cpu_threads
 from heedful.pipelines.load import load, predictor_of, reading_settings
 from heedful.pipelines.references import Reference, locate
 from heedful.pipelines.result import Result
+from heedful.pipelines.sampling import sampled_requests
 from heedful.progress import progress
 from heedful.tasks.registry import task_of
-from heedful.tasks.settings import Settings
-from heedful.tasks.tabular import Rows, complete, styles_of
-from heedful.tasks.task import Task
 
 
 def explain_request(name: Reference, request: str, page: Path | None) -> Response:
@@ -45,8 +40,8 @@ def survey(name: Reference, source: Source, settings: dict[str, str], sample: in
     task, reading = task_of(bundle.manifest.model), reading_settings(bundle.manifest, settings)
     with cpu_threads():
         dataset = read_dataset(source, task.layout(reading.for_scoring()))
-        predictor, rows = predictor_of(bundle, located), sampled_rows(dataset, task, reading, sample)
-        requests = list(task.tabulator(predictor.scorer, reading, dataset).requests(rows))
+        predictor = predictor_of(bundle, located)
+        requests = list(sampled_requests(dataset, task, predictor.scorer, reading, sample))
         count = min(sample, len(requests))
         answers = predictor.answer(random.Random(0).sample(requests, count))
         numbers = [a["name"] for a in predictor.scorer.described().get("attributes", []) if a["categories"] is None]
@@ -56,15 +51,6 @@ def survey(name: Reference, source: Source, settings: dict[str, str], sample: in
             f"No input bears on the same label in {MIN_REQUESTS} of {count} requests. Give more, or raise --sample."
         )
     return table
-
-
-def sampled_rows(dataset: Dataset, task: Task, settings: Settings, sample: int) -> Rows:
-    """The rows of at most this many people, chosen by their ids' hashes."""
-    spec = task.tabulator.spec(settings)
-    table = complete(dataset.tables[spec.name], spec, dataset.summary)
-    styles, hashes = styles_of(table, spec), content_hash(table[task.tabulator.PERSON])
-    check_time_style(styles["time"], settings.dates, f"{table.origin}: 'time'")
-    return Rows(table.where(np.isin(hashes, np.unique(hashes)[:sample])), styles)
 
 
 def export_tables(name: Reference, folder: Path) -> list[Path]:

@@ -35,7 +35,8 @@ def settings_of(manifest: Manifest, changes: Mapping[str, Any] | None = None) ->
 
 def reading_settings(manifest: Manifest, given: Mapping[str, Any]) -> Settings:
     """The model's settings for other data, which may be written differently from its training data."""
-    changeable = settings_of(manifest).READING
+    changeable = (trained := settings_of(manifest)).READING
     for key in given.keys() - set(changeable):
         raise UserError(f"A trained model's '{key}' cannot change. Here --set takes: {', '.join(changeable)}.")
-    return settings_of(manifest, {**dict.fromkeys(changeable), **given})
+    of_one_file = [key for key in changeable if type(trained).model_fields[key].default is None]
+    return settings_of(manifest, {**dict.fromkeys(of_one_file), **given}).after_training(manifest.facts)

@@ -84,8 +84,9 @@ def prepared(
         Store.check_reachable()
     with cpu_threads(chosen.threads):
         dataset = read_dataset(source, task.layout(chosen))
-        dataset.device, digest = str(team.device), dataset.digest()
+        dataset.device = str(team.device)
         experiment = task.experiment(dataset, chosen, seed)
+        digest = dataset.digest()
         dataset.tables.clear()
         dataset.summary.show(dataset.synthetic)
         yield Training(model, name, seed, dataset, digest, experiment, team, promote, Path(output) if output else None)
@@ -142,7 +143,7 @@ class Training:
         say(f"Keeping epoch {fitted.best_epoch}. Measuring it and the baselines on the test part.")
         bundle = Bundle(manifest, experiment.contents(fitted.network))
         predictor = predictor_of(bundle, Located(folder=Path(), name=self.name), str(self.team.device))
-        record = measure(experiment.contest(predictor), predictor, manifest, self.dataset, self.digest)
+        record = measure(experiment.contest(predictor, bundle.contents), predictor, manifest, self.dataset, self.digest)
         if again := experiment.refitting():
             say("Training again with the held-out rows too.")
             bundle.contents = again.contents(refit(again, fitted.best_epoch, self.seed, self.team, checkpoint))

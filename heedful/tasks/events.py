@@ -15,7 +15,7 @@ from heedful.features.ragged import Bools, Floats, Ints, offsets_of, sorted_set
 from heedful.features.splits import Part, content_hash, split_by_time
 from heedful.features.summary import Summary
 from heedful.features.table import Table
-from heedful.features.times import Times, read_times
+from heedful.features.times import Times
 from heedful.features.vocabulary import Vocabulary
 from heedful.tasks.recommenders import later_than_training, record_end
 from heedful.tasks.settings import Settings
@@ -50,7 +50,8 @@ class Events:
             )
         if not self.has_times:
             summary.notes.append(
-                "There is no `time` column, so the split is drawn from the seed and order means nothing."
+                "There is no `time` column, so the split is drawn from the seed and order means nothing. "
+                "If you have one, name it with --column time=NAME."
             )
         parts = split_by_time(self.times, settings.validation_share, settings.test_share)
         for part in Part:
@@ -77,11 +78,12 @@ def read_events(dataset: Dataset, name: str, settings: Settings, seed: int, *req
     """Of a user's repeats of one item, the first is kept, so that none is in both training and test."""
     summary, table = dataset.summary, dataset.tables[name]
     has_times = table.has("time")
-    table = summary.drop_incomplete(table, name, "user_id", "item_id", *required, *["time"] * has_times)
-    pairs = content_hash(table.frame[["user_id", "item_id"]], seed)
-    times = read_times(table, "time", settings.dates) if has_times else Times(pairs / 2.0**64, False)
+    table = summary.drop_incomplete(table, name, "user_id", "item_id", *required)
     if has_times:
+        table, times = summary.timed(table, name, settings.dates)
         summary.note_times(times)
+    pairs = content_hash(table.frame[["user_id", "item_id"]], seed)
+    times = times if has_times else Times(pairs / 2.0**64, False)
     user_ids, users = Vocabulary.with_rows(table["user_id"])
     check_histories(table, "user_id", users, MAX_EVENTS_A_USER, name)
     others = [content_hash(table.frame.drop(columns="time", errors="ignore"))] if required else []

@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from typing import Annotated, Any, Protocol, TypeVar
 
+import numpy as np
 from pydantic import BeforeValidator, Field, StrictFloat, StrictInt
 
 from heedful.errors import RequestError
 from heedful.explain.bare import Fields, Irregular, distinct_rows
 from heedful.explain.messages import Id, Request, Strict
 from heedful.explain.scorer import Inputs
+from heedful.features.epochs import plain_unit, unit_counts
 from heedful.features.ragged import Ragged
 from heedful.features.times import COMPACT_DATE, read_time
 from heedful.features.vocabulary import Vocabulary
@@ -53,12 +55,22 @@ def history_of(
     """The given history or else the stored one, and then the recent entries."""
     if request.user_id is not None and request.user_id not in users:
         inputs.ignore("/user_id", "not a user that this model knows")
+    if request.user_id is not None and request.history is None and not request.recent:  # so all rests on the id
+        inputs.tally("user_id", 1, request.user_id in users)
     if request.history is not None:
         past = oldest_first("history", request.history)
     else:
         entries = stored(users.row(request.user_id)) if request.user_id in users else []
         past = [(f"/stored/history/{position}", entry) for position, entry in enumerate(entries)]
     return [*past, *oldest_first("recent", request.recent)]
+
+
+def is_known_item(pointer: str, is_known: bool, otherwise: str, inputs: Inputs) -> bool:
+    if not pointer.startswith("/stored/"):
+        inputs.tally("item_id", 1, is_known)
+    if not is_known:
+        inputs.ignore(pointer, otherwise)
+    return is_known
 
 
 def bare_history(
@@ -91,18 +103,22 @@ def oldest_first(field: str, entries: Sequence[T]) -> list[tuple[str, T]]:
 
 
 def moments_of(field: str, times: Mapping[int, str | float]) -> tuple[dict[int, float], bool]:
-    """Each position's time as a number, and whether they are dates. Whole numbers all like 20240301 are."""
+    """Each position's time as a number, and whether they are dates. Numbers are, where a table's would be."""
     is_compact = all(isinstance(time, int) and re.fullmatch(COMPACT_DATE, str(time)) for time in times.values())
     moments, kinds = {}, set()
     for position, time in times.items():
         try:
             moments[position], is_date = read_time(str(time) if is_compact else time)
         except (ValueError, OverflowError):
-            message = "A time is a date like 2024-03-01, a timestamp or a number."
+            message = (
+                "A time is a date like 2024-03-01, a timestamp or a number, and not a placeholder such as 9999-12-31."
+            )
             raise RequestError(f"/{field}/{position}/time", message) from None
         kinds.add(is_date)
         if len(kinds) > 1:
             raise RequestError(f"/{field}/{position}/time", "Times must be all dates or all numbers.")
+    if kinds == {False} and (unit := plain_unit(unit_counts(numbers := np.array(list(moments.values()))))):
+        return dict(zip(moments, unit.seconds(numbers).tolist(), strict=True)), True
     return moments, True in kinds
 
 

@@ -34,7 +34,7 @@ def record_end(contents: Contents, time: float, is_date: bool) -> None:
 
 def later_than_training(contents: Contents, times: Times, summary: Summary, what: str) -> Bools:
     if times.are_dates != contents.facts["times_are_dates"]:
-        raise UserError("`time` must hold dates if the training data's did, and numbers if its did.")
+        raise UserError("`time` must hold dates if the training data's did, and numbers if its did. See --set dates.")
     later = times.values > contents.facts["trained_until"]
     if not later.any():
         raise UserError(

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, NamedTuple, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from heedful.errors import UserError, unknown_name
 from heedful.features.times import DateOrder
+
+MOSTLY_MISSING = 0.5
 
 
 class Range(NamedTuple):
@@ -21,16 +23,25 @@ class Range(NamedTuple):
 Space = dict[str, Range | tuple[Any, ...]]
 
 
+def listed(given: Any) -> Any:
+    names = str(given).split(",") if isinstance(given, str | int | float) else given or ()
+    return tuple(filter(None, (str(name).strip() for name in names)))
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
+
+
 class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     PAPER: ClassVar[Mapping[str, Any]] = {}
-    READING: ClassVar[tuple[str, ...]] = ("dates",)  # these describe a file, not a model
+    READING: ClassVar[tuple[str, ...]] = ("dates", "allow_missing")  # these describe a file, not a model
 
     FORMER: ClassVar[Mapping[str, Any]] = {}  # what a bundle from before a setting existed did
 
     preset: Literal["default", "paper"] = Field("default", description="`paper` undoes our departures from the paper.")
-    dates: DateOrder | None = Field(None, description="How to read dates like 03/04/2020.")
+    dates: DateOrder | None = Field(None, description="How to read dates like 03/04/2020, or times that are numbers.")
+    allow_missing: Names = Field((), description="Inputs without which `score` and `evaluate` may go on.")
     validation_share: float = Field(0.1, gt=0, lt=1, description="Share of the data that decides when to stop.")
     test_share: float = Field(0.15, gt=0, lt=1, description="Share of the data that the metrics come from.")
     epochs: int = Field(40, ge=1, description="The most passes over the training part.")
@@ -53,6 +64,16 @@ class Settings(BaseModel):
     def for_scoring(self) -> Self:
         """Without whatever would have answers read from the data."""
         return self
+
+    def after_training(self, facts: Mapping[str, Any]) -> Self:
+        """For reading other data, with what the bundle's `facts` say of the training data."""
+        seldom_there = [name for name, share in self.unusable_in_training(facts).items() if share > MOSTLY_MISSING]
+        dates = self.dates or ("numbers" if facts.get("times_are_dates") is False else None)
+        return self.model_copy(update={"dates": dates, "allow_missing": (*self.allow_missing, *seldom_there)})
+
+    def unusable_in_training(self, facts: Mapping[str, Any]) -> dict[str, float]:
+        """The share of each input that a scorer tallies, where it was above 0."""
+        return {}
 
     def search(self) -> Space:
         """What `heedful tune` tries. None of it may change the examples, or what the validation loss means."""

@@ -11,14 +11,13 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from heedful.explain.messages import Problem, RawRequest, Refusal
 from heedful.features.dataset import Dataset
 from heedful.features.numbers import Style, number_style
 from heedful.features.ragged import Ints
 from heedful.features.summary import Summary
 from heedful.features.table import Table, TableSpec
 from heedful.features.times import DateOrder, Times, time_style, times_of, written
-
-UNREADABLE = "unreadable"
 
 
 @dataclass(frozen=True)
@@ -33,34 +32,36 @@ class Rows:
         return bool(self.styles["time"]["cells"])
 
     def times(self, order: DateOrder | None) -> tuple[Times, list[Any]]:
-        """Also as a request gives them. One that cannot be read is UNREADABLE there, so that only its request fails."""
-        if not self.has_times:
-            return Times(np.zeros(len(self.table)), False), [None] * len(self.table)
+        """Also as a request gives them. NaN and None where a row's is empty, a placeholder or unreadable."""
         rows, cells = pd.factorize(self.cells("time"))
         times = times_of(pd.Series(cells, dtype=str), self.styles["time"], order)
-        shown = np.array([UNREADABLE if time is None else time for time in written(times)], dtype=object)
-        return Times(np.nan_to_num(times.values)[rows], times.are_dates), shown[rows].tolist()
+        return times._replace(values=times.values[rows]), np.array(written(times), dtype=object)[rows].tolist()
 
     def cells(self, column: str) -> pd.Series:
         """Empty where the table lacks the column."""
         return self.table.frame.get(column, pd.Series("", index=self.table.frame.index, dtype=str))
 
 
-def complete(table: Table, spec: TableSpec, summary: Summary) -> Table:
-    for column in spec.required:
-        summary.leave_out(f"rows with no {column}", (table[column] == "").sum())
-        table = table.where(table[column] != "")
-    return table
+def refusal(id_: str, row: int, problem: str) -> Refusal:
+    return Refusal(id=id_, error=Problem(field=None, message=f"Row {row} {problem}"))
+
+
+def untimed(id_: str, row: int) -> Refusal:
+    """Without that row the score might be stale, and with it the order is unknown."""
+    return refusal(id_, row, "has no usable time: it is empty, a placeholder, or not written like the others.")
+
+
+def of_people(table: Table, person: str, summary: Summary) -> Table:
+    """Any other cell may be empty, and its person still gets an answer."""
+    summary.leave_out(f"rows with no {person}", table.count_rows(table[person] == ""))
+    return table.where(table[person] != "")
 
 
 def styles_of(table: Table, spec: TableSpec) -> dict[str, Style]:
-    """How the table writes each column of times or numbers."""
-    return {
-        column: (time_style if column == "time" else number_style)(table.distinct(column)[1])
-        if column in table.frame
-        else Style()
-        for column in ("time", *spec.extra)
-    }
+    """How the table writes its times, and each column that may hold numbers."""
+    cells = {column: table.distinct(column)[1] for column in ("time", *spec.attributes) if column in table.frame}
+    styles = {column: number_style(cells[column]) if column in cells else Style() for column in spec.attributes}
+    return styles | {"time": time_style(cells["time"], table.headings.get("time")) if "time" in cells else Style()}
 
 
 class Tabulator(ABC):
@@ -76,8 +77,8 @@ class Tabulator(ABC):
         """The table's columns, less those that only training needs."""
 
     @abstractmethod
-    def requests(self, rows: Rows) -> Iterator[dict[str, Any]]:
-        """In the order in which their people first appear."""
+    def requests(self, rows: Rows) -> Iterator[RawRequest]:
+        """At least one request or refusal for every person, in the order in which they first appear."""
 
 
 def runs_of(order: Ints, *keys: np.ndarray) -> Iterator[list[int]]:

@@ -60,8 +60,8 @@ class Experiment(ABC, Generic[Network, Batch]):
     def contents(self, network: Network) -> Contents: ...
 
     @abstractmethod
-    def contest(self, predictor: Predictor) -> Contest:
-        """The predictor and the baselines, on the test part."""
+    def contest(self, predictor: Predictor, contents: Contents) -> Contest:
+        """The predictor, which was made from `contents`, and the baselines, on the test part."""
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """For settings that `search` lists, none of which changes how the data is read."""

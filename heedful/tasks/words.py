@@ -9,9 +9,11 @@ import torch
 from pydantic import BaseModel, Field
 
 from heedful.bundle import Contents
+from heedful.explain.scorer import Inputs
 from heedful.features.lexicon import Lexicon
 from heedful.features.ragged import Ragged
 from heedful.features.summary import Summary
+from heedful.features.text import spans_of
 from heedful.features.word_vectors import WordVectors, read_word_vectors
 from heedful.models.words import Texts, WordEmbedding
 
@@ -50,6 +52,19 @@ def save_lexicon(lexicon: Lexicon, contents: Contents) -> None:
 
 def load_lexicon(contents: Contents) -> Lexicon:
     return Lexicon(contents.vocabulary("words"), contents.facts["learned_words"])
+
+
+def ignore_unread_words(
+    pointer: str, text: str, words: Sequence[str], lexicon: Lexicon, limit: int, inputs: Inputs
+) -> None:
+    """Lists each unknown word, and what lies beyond the limit, by its place in the text."""
+    unknown = [n for n, row in enumerate(lexicon.words.rows_or_zero(words[:limit])) if not row]
+    if unknown or len(words) > limit:
+        spans = spans_of(text, limit + 1 if len(words) > limit else unknown[-1] + 1)
+        for n in unknown:
+            inputs.ignore(f"{pointer}#{spans[n][0]}-{spans[n][1]}", "not a word that this model knows")
+        if len(words) > limit:
+            inputs.ignore(f"{pointer}#{spans[limit][0]}-{len(text)}", f"beyond the first {limit} words")
 
 
 def text_tensors(texts: Ragged) -> Texts:

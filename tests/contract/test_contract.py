@@ -114,7 +114,7 @@ def test_effects_equal_real_removals(model):
     effects = []
     for probe in model.probes:
         response = model.predictor.predict({**probe, "k": 2})
-        assert response.ignored == []
+        assert all("this model knows" in entry.reason for entry in response.ignored)
         for prediction in response.predictions:
             for node in filter(lambda node: node.input, walk(prediction.evidence)):
                 removals = [{**probe, "without": [node.input]}]

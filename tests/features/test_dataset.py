@@ -46,8 +46,8 @@ def test_synpuf_reads_diagnoses_and_procedures(tmp_path):
     }
     assert rows(read(tmp_path, files, format="synpuf")) == [
         ["A", "1", "20090418", "4280", "icd9"],
-        ["A", "2", "20090501", "0389", "icd9"],
         ["A", "1", "20090418", "0029", "ICD9PROC"],
+        ["A", "2", "20090501", "0389", "icd9"],
     ]
 
 

@@ -57,9 +57,10 @@ function attributeField(entry, { name, categories }, place) {
     else entry.attributes[name] = categories ? target.value : Number(target.value);
   };
   const [given, common] = [String(entry.attributes?.[name] ?? ""), { oninput, "data-key": `${name} ${place}` }];
-  const option = (value) => el("option", { value, selected: value === given.toLowerCase() && "" }, value || "missing");
+  const chosen = categories?.find((value) => value.toLowerCase() === given.toLowerCase()) ?? given;
+  const option = (value) => el("option", { value, selected: value === chosen && "" }, value || "missing");
   const control = categories
-    ? el("select", common, [...new Set(["", ...categories, given.toLowerCase()])].map(option))
+    ? el("select", common, [...new Set(["", ...categories, chosen])].map(option))
     : el("input", { ...common, type: "number", step: "any", value: given, placeholder: "missing", style: "width: 6rem" });
   return el("label", {}, `${name} `, control);
 }

@@ -9,13 +9,14 @@ import pandas as pd
 
 from heedful.errors import unknown_name
 from heedful.features.columns import column_key
+from heedful.features.epochs import DAY
 from heedful.features.files import find_file
 from heedful.features.ragged import Floats
 from heedful.features.table import Table, TableSpec
-from heedful.features.times import DAY, DateOrder, Times, read_times, written
+from heedful.features.times import DateOrder, Times, read_times, written
 
-STAYS = TableSpec("stays", ("patient_id", "admitted", "discharged"), ("ending",))
-FOLLOW_UP = TableSpec("follow_up", ("patient_id",), ("start", "end", "died"))
+STAYS = TableSpec("stays", ("patient_id", "admitted", "discharged"), ("ending",), decisive=("ending",))
+FOLLOW_UP = TableSpec("follow_up", ("patient_id",), ("start", "end", "died"), decisive=("start", "end", "died"))
 # Names and parents for codes that are not ICD. Unlike an `ontology` table, it leaves the built-in graph in place.
 CONCEPTS = "concepts"
 # The numbers are UB-04's discharge statuses. A nursing home, rehabilitation or long-term care is a discharge.
@@ -24,33 +25,52 @@ TRANSFERRED = (
     r"(?i)^(?:transfer(?:red)?(?: out)?|0?2|82)$|^acute (?:care )?hosp|short.term (?:\w+ )?hosp"
     r"|transfer\w* to (?:an? )?(?:(?:another|other|acute|care) )+hosp"
 )
-YEAR = 365.25 * DAY
 
 
 @dataclass(frozen=True)
 class Wanted:
     attributes: tuple[str, ...] = ()
+    optional_attributes: tuple[str, ...] = ()
+    every_attribute: bool = False
     procedures_and_drugs: bool = True
     stays: bool = False
     follow_up: bool = False
     source_codes: bool = False
     dates: DateOrder | None = None
 
-    def seconds(self, table: Table, column: str) -> Floats:
-        """NaN for an empty cell, or for a column that the table lacks."""
-        seconds = np.full(len(table), np.nan)
-        if table.has(column):
-            given = (table[column] != "").to_numpy()
-            times = read_times(table.where(given), column, self.dates)
-            table.refuse(given & (not times.are_dates), column, "is not a date. Write dates like 2024-03-01.")
-            seconds[given] = times.values
-        return seconds
+    @property
+    def any_attribute(self) -> bool:
+        return bool(self.attributes or self.optional_attributes or self.every_attribute)
 
-    def chosen(self, offered: Mapping[str, pd.Series], format_: str) -> dict[str, pd.Series]:
+    def seconds(self, table: Table, column: str, births: bool = False) -> Floats:
+        """NaN for an empty cell, for a placeholder, and for a column that the table lacks."""
+        if not table.has(column):
+            return np.full(len(table), np.nan)
+        times = read_times(table, column, self.dates, births)
+        problem = "is not a date. Write dates like 2024-03-01, or say what it counts with --set dates."
+        table.refuse((table[column] != "") & (not times.are_dates), column, problem)
+        return times.values
+
+    def chosen(
+        self, offered: Mapping[str, pd.Series], format_: str, repeats: Iterable[str] = ()
+    ) -> dict[str, pd.Series]:
+        """`repeats` are offered only by name, since they repeat an id or another attribute."""
         for name in self.attributes:
             if column_key(name) not in offered:
                 raise unknown_name(f"attribute in --format {format_} called", name, offered)
-        return {name: offered[column_key(name)] for name in self.attributes}
+        named = {column_key(name): name for name in (*self.attributes, *self.optional_attributes)}
+        keys = named.keys() | (offered.keys() - set(repeats) if self.every_attribute else set())
+        return {named.get(key, key): cells for key, cells in offered.items() if key in keys}
+
+
+def with_everyone(visits: pd.DataFrame, people: pd.Series) -> pd.DataFrame:
+    """With an empty row for each person who has no other, so that scoring answers for them too."""
+    absent = pd.DataFrame({"patient_id": people[~people.isin(visits["patient_id"].unique())].drop_duplicates()})
+    return pd.concat([visits, absent]).fillna("").astype(str) if len(absent) else visits
+
+
+def is_death(endings: pd.Series) -> pd.Series:
+    return endings.str.replace("_", " ").str.contains(DIED)
 
 
 def as_dates(seconds: Floats | pd.Series) -> pd.api.extensions.ExtensionArray:

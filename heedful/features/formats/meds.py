@@ -1,95 +1,93 @@
-"""MEDS, the Medical Event Data Standard: a folder with `data/` and `metadata/`, or one file of events.
-
-The standard fixes the columns and leaves the codes free. Those read here are the ones that its own tools write:
-`DIAGNOSIS//ICD//9//4280` from MIMIC, and `ICD9CM/428.0` from OMOP.
-"""
+"""MEDS, the Medical Event Data Standard: a folder with `data/` and `metadata/`, or one file of events."""
 
 from __future__ import annotations
 
 import json
-import re
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
+from heedful.features.epochs import YEAR
 from heedful.features.files import find_file, find_files
-from heedful.features.formats.clinical import CONCEPTS, YEAR, Wanted, as_dates, as_whole_numbers, days_between
+from heedful.features.formats.clinical import (
+    CONCEPTS,
+    Wanted,
+    as_dates,
+    as_whole_numbers,
+    days_between,
+    is_death,
+    with_everyone,
+)
+from heedful.features.formats.meds_codes import (
+    BIRTH,
+    DEATH,
+    DISCHARGE,
+    MARKERS,
+    NOT_GIVEN,
+    OTHER,
+    SEX,
+    SNOMED,
+    SNOMED_EVENT,
+    UNSORTED_SNOMED,
+    id_of,
+    meaning_of,
+)
+from heedful.features.formats.meds_stays import stays_of, with_discharges, within_visits
 from heedful.features.icd import ICD_SYSTEMS
 from heedful.features.reader import read_chunks, read_table
 from heedful.features.summary import Summary
-from heedful.features.systems import INPUT_SYSTEMS, input_id, input_prefix
+from heedful.features.systems import INPUT_SYSTEMS
 from heedful.features.table import Table, TableSpec
-from heedful.features.times import DAY
 
-EVENTS = TableSpec("events", ("subject_id", "time", "code"))
+VALUES = ("numeric_value", "text_value", "value")
+EVENTS = TableSpec("events", ("subject_id", "time", "code"), ("table", "visit_id", "end", *VALUES))
 CODES = TableSpec("codes", ("code",), ("description", "parent_codes"))
-BIRTH, DEATH, SEX, ADMISSION, DISCHARGE = MARKERS = (
-    "MEDS_BIRTH",
-    "MEDS_DEATH",
-    "GENDER",
-    "HOSPITAL_ADMISSION",
-    "HOSPITAL_DISCHARGE",
-)
-DIAGNOSIS = r"(?:DIAGNOS[EI]S|CONDITIONS?|DX)"
-# From a pattern over the whole code, to the system and the code's own part.
-READINGS = (
-    (rf"{DIAGNOSIS}//ICD//(9|10)//(.+)", r"ICD\1"),
-    (r"PROCEDURE//ICD//(9|10)//(.+)", r"ICD\1PROC"),
-    (r"(MEDICATION|DRUG)//(?:START//)?(?!STOP//|END//)([^/]+).*", "DRUG"),
-    (rf"(?:(?:{DIAGNOSIS}|PROCEDURE)//)?(ICD[\w-]+|SNOMED|CPT4?|HCPCS|RXNORM|NDC|ATC)//?(.+)", r"\1"),
-    (r"(PROCEDURE)//(?:START//)?(?!END//)(.+)", "PROCEDURE"),
-    (rf"({DIAGNOSIS})//(.+)", ""),
-    (rf"({'|'.join(MARKERS)})(?://?|$)(.*)", r"\1"),
-)
-OTHER = "OTHER"
+ADVICE = {
+    "system": "Write the codes like DIAGNOSIS//ICD//10//I509 or ICD10CM/I50.9.",
+    "stays": "The events need admissions, such as HOSPITAL_ADMISSION or Visit/IP, with a discharge event or an `end`.",
+}
+MOSTLY_SNOMED = 0.9
 
 
 def read_meds(path: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
-    events = read_events(path, summary, wanted)
-    markers = {name: events[events["system"] == name] for name in MARKERS}
-    rows = events[~events["system"].isin(MARKERS)]
-    if rows["system"].isin(list(INPUT_SYSTEMS)).all():
+    events, people = read_events(path, summary, wanted)
+    events = with_discharges(with_snomed_sorted(events, summary))
+    is_used = ~events["system"].isin([*MARKERS, *([] if wanted.procedures_and_drugs else INPUT_SYSTEMS)])
+    rows = events[is_used]
+    if rows["system"].isin(list(INPUT_SYSTEMS)).all() and not wanted.any_attribute:
         raise UserError(
             f"{path} has no diagnosis codes, such as DIAGNOSIS//ICD//10//I509, ICD10CM/I50.9 or SNOMED/84114007."
         )
     summary.leave_out("events with no time", rows["time"].isna().sum())
-    stays = stays_of(markers[ADMISSION], markers[DISCHARGE])
-    rows = within_stays(rows[rows["time"].notna()], stays)
-    born, died = (markers[name].groupby("patient_id")["time"].min() for name in (BIRTH, DEATH))
-    sexes = markers[SEX].groupby("patient_id")["code"].min()
+    stays = stays_of(events, rows := rows[rows["time"].notna()], str(path))
+    rows = within_visits(rows, stays)
+    ended = stays[stays["discharged"].notna()].rename(columns={"last": "time"})
+    uncoded = ended.merge(rows[["patient_id", "time"]].drop_duplicates(), how="left", indicator=True)
+    uncoded = uncoded.loc[uncoded["_merge"] == "left_only", ["patient_id", "time", "admitted", "ending"]]
+    rows = pd.concat([rows, uncoded.assign(code="", system="")], ignore_index=True)
+    born = events[events["system"] == BIRTH].groupby("patient_id")["time"].min()
+    sexes = events[(events["system"] == SEX) & (events["code"] != "")].groupby("patient_id")["code"].min()
+    nights = days_between(rows["admitted"].to_numpy(dtype=float), rows["time"].to_numpy())
     offered = {
         "age": as_whole_numbers((rows["time"] - rows["patient_id"].map(born).astype(float)) / YEAR, rows.index),
         "sex": rows["patient_id"].map(sexes).astype(str).fillna(""),
-        "days_in_hospital": as_whole_numbers(
-            days_between(rows["admitted"].to_numpy(), rows["time"].to_numpy()), rows.index
-        ),
+        "days_in_hospital": as_whole_numbers(nights, rows.index),
         "discharge": rows["ending"].astype(str).fillna(""),
     }
     visits = rows[["patient_id", "code", "system"]].assign(
         time=as_dates(rows["time"]), **wanted.chosen(offered, "meds")
     )
-    frames = {"visits": visits, "patients": sexes.rename("sex").reset_index(), CONCEPTS: concepts_of(path, rows)}
-    if wanted.stays and len(stays):
-        admissions = markers[ADMISSION][["patient_id", "time"]].dropna().rename(columns={"time": "admitted"})
-        stays = stays.merge(admissions, how="outer").fillna({"ending": ""})  # with those not yet discharged
-        frames["stays"] = stays.assign(admitted=as_dates(stays["admitted"]), discharged=as_dates(stays["discharged"]))
+    frames = {"patients": sexes.rename("sex").reset_index(), CONCEPTS: concepts_of(path, rows)}
+    if wanted.stays and stays["discharged"].notna().any():
+        times = {name: as_dates(stays[name]) for name in ("admitted", "discharged")}
+        frames["stays"] = stays[["patient_id", "ending"]].assign(**times)
     if wanted.follow_up:
-        frames["follow_up"] = pd.DataFrame({"patient_id": died.index, "died": as_dates(died)})
-    return {name: Table(frame, str(path)) for name, frame in frames.items()}
-
-
-def meaning_of(code: str) -> tuple[str, str]:
-    """The system and the code within it."""
-    for pattern, system in READINGS:
-        if match := re.fullmatch(pattern, code, re.IGNORECASE):
-            prefix = input_prefix(match.expand(system))
-            is_procedure = code.upper().startswith("PROCEDURE") and prefix not in INPUT_SYSTEMS
-            return input_prefix(
-                f"{prefix}PROC" if prefix in ICD_SYSTEMS else "PROCEDURE"
-            ) if is_procedure else prefix, match[2]
-    return OTHER, code
+        deaths = events[(events["system"] == DEATH) | ((events["system"] == DISCHARGE) & is_death(events["code"]))]
+        frames["follow_up"] = deaths[["patient_id"]].assign(died=as_dates(deaths["time"]))
+    tables = {name: Table(frame, str(path)) for name, frame in frames.items()}
+    return tables | {"visits": Table(with_everyone(visits, people), str(path), advice=ADVICE)}
 
 
 def shards_of(path: Path) -> list[Path]:
@@ -103,69 +101,67 @@ def shards_of(path: Path) -> list[Path]:
     return shards
 
 
-def read_events(path: Path, summary: Summary, wanted: Wanted) -> pd.DataFrame:
-    """Only the events in use. Most of a MEDS data set is measurements."""
-    parts, meanings = [], dict[str, tuple[str, str]]()
+def read_events(path: Path, summary: Summary, wanted: Wanted) -> tuple[pd.DataFrame, pd.Series]:
+    """Only the events in use, as most of a MEDS data set is measurements. Also everyone who has any event."""
+    parts, people, meanings = [], [], dict[tuple[str, str], tuple[str, str]]()
     unwanted = [OTHER, *([] if wanted.procedures_and_drugs else INPUT_SYSTEMS)]
     for chunk in (chunk for shard in shards_of(path) for chunk in read_chunks(shard, EVENTS)):
-        places, codes = chunk.distinct("code")
-        meanings |= {code: meaning_of(code) for code in codes.tolist() if code not in meanings}
-        read = pd.DataFrame([meanings[code] for code in codes.tolist()], columns=["system", "code"], dtype=str)
-        used = ~read["system"].isin(unwanted).to_numpy()[places]
-        summary.leave_out("events that are not diagnoses, procedures or drugs in use", (~used).sum())
-        chunk, read = chunk.where(used), read.iloc[places[used]]
+        cells = chunk.frame.reindex(columns=list(EVENTS.columns), fill_value="")
+        groups = cells.groupby(["code", "table"])
+        pairs = groups.size().index.tolist()
+        meanings |= {pair: meaning_of(*pair) for pair in pairs if pair not in meanings}
+        read = pd.DataFrame(map(meanings.get, pairs), columns=["system", "code"], dtype=str)
+        read = read.iloc[groups.ngroup()].set_axis(cells.index)
+        is_measured = (read["system"] == UNSORTED_SNOMED) & (cells[list(VALUES)] != "").any(axis=1)
+        is_other, is_withheld = read["system"].isin(unwanted) | is_measured, read["system"] == NOT_GIVEN
+        summary.leave_out("events that are not diagnoses, procedures or drugs in use", is_other.sum())
+        summary.leave_out("events of drugs that were stopped or not given", is_withheld.sum())
+        used = ~is_other & ~is_withheld & (cells["subject_id"] != "")
+        people.append(cells["subject_id"].drop_duplicates())
+        chunk, cells, read = chunk.where(used), cells[used], read[used]
+        times, is_birth = np.zeros(len(chunk)), (read["system"] == BIRTH).to_numpy()
+        for births in (True, False):
+            times[is_birth == births] = wanted.seconds(chunk.where(is_birth == births), "time", births)
         parts.append(
-            read.set_axis(chunk.frame.index).assign(
-                patient_id=chunk["subject_id"], time=wanted.seconds(chunk, "time"), event=chunk["code"]
+            read.assign(
+                patient_id=cells["subject_id"],
+                time=times,
+                end=wanted.seconds(chunk, "end"),
+                event=cells["code"],
+                visit_id=cells["visit_id"].astype(str),
+                is_of_visit_table=cells["table"].isin(["visit", "visit_occurrence"]),
             )
         )
-    return pd.concat(parts, ignore_index=True)
+    return pd.concat(parts, ignore_index=True), pd.concat(people)
 
 
-def stays_of(admissions: pd.DataFrame, discharges: pd.DataFrame) -> pd.DataFrame:
-    """Each discharge with the latest admission before it."""
-    starts = admissions[["patient_id", "time"]].dropna().rename(columns={"time": "admitted"}).sort_values("admitted")
-    ends = discharges[["patient_id", "time", "code"]].dropna().set_axis(["patient_id", "discharged", "ending"], axis=1)
-    ends = ends.sort_values(["discharged", "ending"])
-    stays = pd.merge_asof(
-        ends, starts, left_on="discharged", right_on="admitted", by="patient_id", allow_exact_matches=False
+def with_snomed_sorted(events: pd.DataFrame, summary: Summary) -> pd.DataFrame:
+    """Where diagnoses come in another system, a bare SNOMED code is more likely a procedure or an observation."""
+    is_unsorted = events["system"] == UNSORTED_SNOMED
+    are_diagnoses = (
+        is_unsorted.sum() >= MOSTLY_SNOMED * (is_unsorted | events["system"].isin([*ICD_SYSTEMS, SNOMED])).sum()
     )
-    return stays.assign(admitted=stays["admitted"].fillna(stays["discharged"]))
-
-
-def within_stays(rows: pd.DataFrame, stays: pd.DataFrame) -> pd.DataFrame:
-    """An event of a stay's days moves to the discharge. Any other moves to its day's last event.
-
-    Otherwise a stay's own drugs would be the history from which its diagnoses are predicted.
-    """
-    rows = pd.merge_asof(
-        rows.sort_values("time"), stays, left_on="time", right_on="discharged", by="patient_id", direction="forward"
-    )
-    # Drugs are often given in the emergency department on the evening before.
-    inside = rows["time"] // DAY >= rows["admitted"] // DAY - rows["system"].isin(list(INPUT_SYSTEMS))
-    rows.loc[~inside, ["admitted", "ending"]] = np.nan
-    days_last = rows["time"].where(~inside).groupby([rows["patient_id"], rows["time"] // DAY]).transform("max")
-    return rows.assign(time=rows["discharged"].where(inside, days_last))
+    if is_unsorted.any() and not are_diagnoses:
+        summary.notes.append(
+            f"{is_unsorted.sum():,} SNOMED events are inputs and never predicted: the diagnoses have other codes, and "
+            "no `table` column says what these are."
+        )
+    return events.assign(system=events["system"].mask(is_unsorted, SNOMED if are_diagnoses else SNOMED_EVENT))
 
 
 def concepts_of(folder: Path, rows: pd.DataFrame) -> pd.DataFrame:
     """Names and parents from `metadata/codes.parquet`, for the codes that are not ICD diagnoses."""
-    found, waiting = {}, set(rows.loc[~rows["system"].isin(["", *ICD_SYSTEMS]), "event"].unique())
+    used = rows.loc[~rows["system"].isin(["", *ICD_SYSTEMS]), ["event", "system"]].drop_duplicates()
+    systems, found = dict(used.to_numpy().tolist()), {}
     if file := find_file(folder / "metadata", "codes"):
         listed = read_table(file, CODES).frame.reindex(columns=list(CODES.columns), fill_value="")
-        known = {code: (name, parents) for code, name, parents in listed.to_numpy().tolist()}
+        known, waiting = {code: (name, parents) for code, name, parents in listed.to_numpy().tolist()}, set(systems)
         while waiting:
             name, parents = known.get(code := waiting.pop(), ("", ""))
-            above = json.loads(parents) if parents.startswith('["') else []
-            found[code] = [
-                (id_of(code), id_of(parent), name) for parent in ["", *above] if id_of(parent) != id_of(code)
-            ]
+            above, own = json.loads(parents) if parents.startswith('["') else [], id_of(code, systems.get(code))
+            parent_ids = [id_of(parent, systems.get(parent)) for parent in above]
+            found[code] = [(own, parent, name) for parent in ["", *parent_ids] if parent != own]
             waiting |= set(above) - found.keys()
     return pd.DataFrame(
         sorted({edge for edges in found.values() for edge in edges}), columns=["child", "parent", "name"], dtype=str
     )
-
-
-def id_of(event: str) -> str:
-    system, code = meaning_of(event)
-    return input_id(system, code) if system in INPUT_SYSTEMS else event if system in (OTHER, "") else f"{system}:{code}"

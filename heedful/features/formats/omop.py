@@ -9,13 +9,22 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.formats.clinical import CONCEPTS, Wanted, as_dates, as_whole_numbers, days_between
+from heedful.features.formats.clinical import (
+    CONCEPTS,
+    Wanted,
+    as_dates,
+    as_whole_numbers,
+    days_between,
+    is_death,
+    with_everyone,
+)
+from heedful.features.formats.omop_visits import endings_of, read_visits, stays_of
 from heedful.features.formats.omop_vocabulary import (
     NO_CONCEPT,
     concept_rows,
     concepts_table,
     parents_above,
-    read_omop_table,
+    read_or_empty,
 )
 from heedful.features.icd import ICD_SYSTEMS
 from heedful.features.summary import Summary
@@ -34,23 +43,14 @@ class Domain(NamedTuple):
 CONDITIONS = Domain("condition_occurrence", "condition", "condition_start_date", "OMOP", "")
 PROCEDURES = Domain("procedure_occurrence", "procedure", "procedure_date", "OMOP_PROCEDURE", "PROCEDURE")
 DRUGS = Domain("drug_exposure", "drug", "drug_exposure_start_date", "OMOP_DRUG", "DRUG")
-# Version 5.4 renamed these.
-RENAMED = {
-    "discharge_to_concept_id": "discharged_to_concept_id",
-    "discharge_to_source_value": "discharged_to_source_value",
-    "admitting_source_concept_id": "admitted_from_concept_id",
-}
-VISITS = TableSpec(
-    "visit_occurrence",
-    ("visit_occurrence_id", "person_id", "visit_concept_id", "visit_start_date", "visit_end_date"),
-    (*RENAMED, *RENAMED.values()),
-)
 PEOPLE = TableSpec("person", ("person_id",), ("gender_concept_id", "year_of_birth", "race_concept_id"))
 DEATHS = TableSpec("death", ("person_id", "death_date"))
 PERIODS = TableSpec("observation_period", ("person_id", "observation_period_start_date", "observation_period_end_date"))
-INPATIENT_VISITS = ("9201", "262", "8717")
-ENDINGS = {"4216643": "died", "8717": "transferred", "9201": "transferred"}
 SEXES = {"8507": "male", "8532": "female"}
+ADVICE = {
+    "system": "Put CONCEPT in the folder, with the rows of the source concepts, since it gives each code's vocabulary.",
+    "stays": "VISIT_OCCURRENCE has no visit of concept 9201, 262 or 8717, or of one under them in CONCEPT_ANCESTOR.",
+}
 
 
 def read_omop(folder: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
@@ -67,41 +67,41 @@ def read_omop(folder: Path, summary: Summary, wanted: Wanted) -> dict[str, Table
         {*used, *(id_ for part in described if part is not None for _, ids in part.items() for id_ in ids.unique())},
     )
     rows = pd.concat([coded(table, domain, concepts, wanted, summary) for domain, table in events.items()])
-    rows = rows.join(visits.set_index(["person_id", "visit_occurrence_id"]), on=["person_id", "visit_occurrence_id"])
+    by_visit = visits.set_index(keys := ["person_id", "visit_occurrence_id"])
+    rows = rows.join(by_visit, on=keys)
     if len(visits):
         count_unlinked(rows, events[CONDITIONS].origin, summary)
     # What is dated after its visit's end was not known at the discharge, so it is a visit of its own.
-    linked = rows["date"] <= rows["end"]
+    linked = rows["visit_concept_id"].notna() & ~(rows["date"] > rows["end"])
     rows.loc[~linked, visits.columns.drop("person_id")] = np.nan
+    uncoded = visits[~visits["visit_occurrence_id"].isin(rows["visit_occurrence_id"].unique()) & visits["end"].notna()]
+    rows = pd.concat([rows, uncoded.assign(code="", system="", concept="")])
     rows["time"] = rows["end"].fillna(rows["date"])
     frame = pd.DataFrame({"patient_id": rows["person_id"], "visit_id": rows["visit_occurrence_id"].fillna("")})
     frame = frame.assign(time=as_dates(rows["time"]), code=rows["code"], system=rows["system"])
-    if wanted.attributes:
+    if wanted.any_attribute:
         offered = attributes_of(rows.join(people.set_index("person_id"), on="person_id"), concepts["concept_name"])
         frame = frame.assign(**wanted.chosen(offered, "omop"))
     origin, subgroups = events[CONDITIONS].origin, described_people(people, concepts["concept_name"])
+    everyone = pd.concat([table["person_id"] for table in (people, visits, *events.values())])
     tables = {
-        "visits": Table(frame, origin),
+        "visits": Table(with_everyone(frame, everyone), origin, advice=ADVICE),
         "patients": Table(pd.DataFrame({"patient_id": people["person_id"], **subgroups}), origin),
         CONCEPTS: Table(concepts_table(rows, edges, concepts["concept_name"]), str(folder)),
     }
-    if wanted.stays and len(visits):
-        tables["stays"] = stays_of(visits, origin)
-    return tables | ({"follow_up": follow_up_of(folder)} if wanted.follow_up else {})
+    if wanted.stays and len(stays := stays_of(folder, visits, concepts["concept_name"], summary)):
+        tables["stays"] = stays
+    if wanted.follow_up:
+        tables["follow_up"] = follow_up_of(folder, visits, concepts["concept_name"], wanted)
+    return tables
 
 
 def count_unlinked(rows: pd.DataFrame, origin: str, summary: Summary) -> None:
-    unlinked = rows["end"][rows["visit_occurrence_id"] != ""].isna()
+    unlinked = rows["visit_concept_id"][rows["visit_occurrence_id"] != ""].isna()
     if unlinked.mean() > 0.5:
         raise UserError(f"{origin}: most rows name a visit that VISIT_OCCURRENCE does not have for their person.")
     if unlinked.any():
         summary.notes.append(f"{unlinked.sum():,} rows name a visit that is not there, and stand on their own date.")
-
-
-def read_or_empty(folder: Path, spec: TableSpec) -> Table:
-    chunks = list(read_omop_table(folder, spec))
-    table = Table.joined(chunks) if chunks else Table(pd.DataFrame(), str(folder))
-    return Table(table.frame.reindex(columns=list(spec.columns), fill_value="").astype(str), table.origin)
 
 
 def read_events(folder: Path, domain: Domain, wanted: Wanted) -> Table | None:
@@ -113,17 +113,6 @@ def read_events(folder: Path, domain: Domain, wanted: Wanted) -> Table | None:
     )
     frame = table.frame.rename(columns={concept: "concept", value: "value"}).drop(columns=domain.date)
     return Table(frame.assign(date=wanted.seconds(table, domain.date)), table.origin) if len(table) else None
-
-
-def read_visits(folder: Path, wanted: Wanted) -> pd.DataFrame:
-    table = read_or_empty(folder, VISITS)
-    table.indexed_by("visit_occurrence_id")
-    frame = table.frame.assign(
-        start=wanted.seconds(table, "visit_start_date"), end=wanted.seconds(table, "visit_end_date")
-    )
-    for old, new in RENAMED.items():
-        frame[new] = frame[new].mask(frame[new] == "", frame.pop(old))
-    return frame.drop_duplicates("visit_occurrence_id")
 
 
 def coded(table: Table, domain: Domain, concepts: pd.DataFrame, wanted: Wanted, summary: Summary) -> pd.DataFrame:
@@ -148,6 +137,13 @@ def named(ids: pd.Series, names: pd.Series) -> pd.Series:
     return ids.map(names).astype(str).fillna(ids).mask(ids.isin(NO_CONCEPT), "").astype(str)
 
 
+def place_named(ids: pd.Series, names: pd.Series, source: pd.Series | str) -> pd.Series:
+    """The standard has no concept for home, and writes 0. A source value then says more, as 0 is also "not mapped"."""
+    places = named(ids, names)
+    places = places.mask(places == "", source)
+    return places.mask((places == "") & (ids == "0"), "home")
+
+
 def described_people(people: pd.DataFrame, names: pd.Series) -> dict[str, pd.Series]:
     return {
         "sex": named(people["gender_concept_id"].replace(SEXES), names).str.lower(),
@@ -157,38 +153,27 @@ def described_people(people: pd.DataFrame, names: pd.Series) -> dict[str, pd.Ser
 
 def attributes_of(rows: pd.DataFrame, names: pd.Series) -> dict[str, pd.Series]:
     years = pd.to_datetime(rows["time"], unit="s").dt.year - pd.to_numeric(rows["year_of_birth"], errors="coerce")
-    discharge = named(rows["discharged_to_concept_id"], names)
+    source = rows["discharged_to_source_value"].fillna("")
+    discharge = place_named(rows["discharged_to_concept_id"], names, source)
     return described_people(rows, names) | {
         "age": as_whole_numbers(years, rows.index),
         "days_in_hospital": as_whole_numbers(
             days_between(rows["start"].to_numpy(), rows["end"].to_numpy()), rows.index
         ),
         "visit_type": named(rows["visit_concept_id"], names),
-        "admitted_from": named(rows["admitted_from_concept_id"], names),
-        "discharge": discharge.mask(discharge == "", rows["discharged_to_source_value"].fillna("")),
+        "admitted_from": place_named(rows["admitted_from_concept_id"], names, ""),
+        "discharge": discharge,
     }
 
 
-def stays_of(visits: pd.DataFrame, origin: str) -> Table:
-    stays = visits[visits["visit_concept_id"].isin(INPATIENT_VISITS)]
-    ending = (
-        stays["discharged_to_concept_id"]
-        .map(ENDINGS)
-        .astype(str)
-        .fillna(stays["discharged_to_source_value"])
-        .astype(str)
-    )
-    times = {"admitted": as_dates(stays["start"]), "discharged": as_dates(stays["end"])}
-    return Table(
-        pd.DataFrame({"patient_id": stays["person_id"], **times, "ending": ending}),
-        f"The inpatient visits beside {origin}",
-    )
-
-
-def follow_up_of(folder: Path) -> Table:
+def follow_up_of(folder: Path, visits: pd.DataFrame, names: pd.Series, wanted: Wanted) -> Table:
+    """A death may be recorded only as the end of a visit."""
     periods, deaths = read_or_empty(folder, PERIODS), read_or_empty(folder, DEATHS)
+    start, end = (as_dates(wanted.seconds(periods, column)) for column in PERIODS.required[1:])
+    last_visits = visits[is_death(endings_of(visits, names))]
     parts = [
-        periods.frame.set_axis(["patient_id", "start", "end"], axis=1),
-        deaths.frame.set_axis(["patient_id", "died"], axis=1),
+        pd.DataFrame({"patient_id": periods["person_id"], "start": start, "end": end}),
+        pd.DataFrame({"patient_id": deaths["person_id"], "died": as_dates(wanted.seconds(deaths, "death_date"))}),
+        pd.DataFrame({"patient_id": last_visits["person_id"], "died": as_dates(last_visits["end"])}),
     ]
     return Table(pd.concat(parts).fillna(""), f"OBSERVATION_PERIOD or DEATH in {folder}")

@@ -25,6 +25,18 @@ def read_omop_table(folder: Path, spec: TableSpec) -> Iterator[Table]:
         yield from read_chunks(file, spec)
 
 
+def read_or_empty(folder: Path, spec: TableSpec) -> Table:
+    chunks = list(read_omop_table(folder, spec))
+    table = Table.joined(chunks) if chunks else Table(pd.DataFrame(), str(folder))
+    return Table(table.frame.reindex(columns=list(spec.columns), fill_value="").astype(str), table.origin)
+
+
+def descendants_of(folder: Path, ids: Collection[str]) -> set[str]:
+    """CONCEPT_ANCESTOR has a row for every descendant, however far below."""
+    chunks = read_omop_table(folder, ANCESTORS)
+    return {id_ for rows in chunks for id_ in rows["descendant_concept_id"][rows["ancestor_concept_id"].isin(ids)]}
+
+
 def concept_rows(folder: Path, ids: Collection[str]) -> pd.DataFrame:
     wanted = pd.Index(sorted(set(ids) - set(NO_CONCEPT)), dtype=str)
     found = [chunk.frame[wanted.get_indexer(chunk["concept_id"]) >= 0] for chunk in read_omop_table(folder, CONCEPT)]

@@ -1,5 +1,6 @@
 """CMS DE-SynPUF inpatient and outpatient claims: a visit is a claim, and its time is the claim's last day."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,7 @@ from heedful.features.formats.clinical import Wanted, as_whole_numbers, days_bet
 from heedful.features.reader import read_table
 from heedful.features.summary import Summary
 from heedful.features.table import Table, TableSpec
+from heedful.features.wide import Slot, narrowed
 
 NAMES = {"desynpuf_id": "patient_id", "clm_id": "visit_id", "clm_thru_dt": "time"}
 DIAGNOSES = {f"icd9_dgns_cd_{slot}": "icd9" for slot in range(1, 11)}
@@ -25,22 +27,20 @@ def read_synpuf(path: Path, summary: Summary, wanted: Wanted) -> dict[str, Table
     if not files:
         raise UserError(f"--format synpuf found no file named like *_Inpatient_Claims_*.csv in {path}.")
     systems = DIAGNOSES | (PROCEDURES if wanted.procedures_and_drugs else {})
-    optional = dict.fromkeys([*systems, ADMITTED, *map(column_key, wanted.attributes)])
+    optional = dict.fromkeys([*systems, ADMITTED, *map(column_key, (*wanted.attributes, *wanted.optional_attributes))])
     spec = TableSpec("claims", (*NAMES, FIRST_CODE), tuple(name for name in optional if name != FIRST_CODE))
-    claims = Table.joined([read_table(file, spec) for file in files])
+    claims = Table.joined([read_table(file, replace(spec, describes=wanted.every_attribute)) for file in files])
     frame, offered = claims.frame.rename(columns=NAMES), dict(claims.frame.items())
-    if wanted.attributes:
+    if wanted.any_attribute:
         days = days_between(wanted.seconds(claims, ADMITTED), wanted.seconds(claims, "clm_thru_dt"))
         offered["days_in_hospital"] = as_whole_numbers(days, frame.index)
-    heads = frame[list(NAMES.values())].assign(**wanted.chosen(offered, "synpuf"))
-    slots = [
-        heads.assign(code=frame[slot], system=system)[frame[slot] != ""]
-        for slot, system in systems.items()
-        if slot in frame
-    ]
+    heads = frame[list(NAMES.values())].assign(**wanted.chosen(offered, "synpuf", [*NAMES, *DIAGNOSES, *PROCEDURES]))
+    slots = {slot: Slot(slot, system, slot) for slot, system in systems.items() if slot in frame}
+    wide = pd.concat([heads, frame[list(slots)]], axis=1).set_axis(range(2, len(frame) + 2))
     summary.count("claims", len(claims))
-    numeric = frozenset({"code"} if FIRST_CODE in claims.stored_as_numbers else ())
-    tables = {"visits": Table(pd.concat(slots), str(path), numeric)}
+    numeric = claims.stored_as_numbers & {FIRST_CODE}
+    origin = str(files[0]) if len(files) == 1 else f"{path}, counting its claims files as one"
+    tables = {"visits": narrowed(Table(wide, origin, numeric), "code", slots)}
     if wanted.stays and ADMITTED in frame:
         stays = frame[frame[ADMITTED] != ""].rename(columns={ADMITTED: "admitted", "time": "discharged"})
         tables["stays"] = Table(stays[["patient_id", "admitted", "discharged"]], str(path))

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import io
+import re
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,6 +24,7 @@ SCHEMA = pa.schema(
     (name, TYPES.get(name, pa.large_string()))
     for name in ("id", "rank", "label", "name", "score", "evidence", "ignored", "error")
 )
+HEADER = (",".join(SCHEMA.names) + "\n").encode()
 GROUP_BYTES = 16 * 2**20
 
 
@@ -29,6 +32,17 @@ def form_of(output: Path) -> str:
     if output.suffix.lower() not in SUFFIXES or output.is_dir():
         raise UserError(f"{output} is not a .jsonl, .parquet or .csv file. The extension chooses the output's form.")
     return output.suffix.lower()
+
+
+def is_output(file: Path) -> bool:
+    """Whether an earlier job wrote this file."""
+    with suppress(OSError, pa.ArrowException):
+        if file.suffix.lower() == ".parquet":
+            return pq.read_schema(file).names == SCHEMA.names
+        with file.open("rb") as start:
+            first = start.read(10_000)
+        return not first or first.startswith(HEADER) or bool(re.match(rb'{"id":.*?,"(model":{|error":{)', first))
+    return False
 
 
 def encoded(answers: Iterable[dict[str, Any]], lines: Sequence[int], form: str) -> bytes:
@@ -78,7 +92,7 @@ def join(parts: Iterable[Path], form: str, output: BinaryIO) -> None:
     if form == ".parquet":
         join_parquet(parts, output)
         return
-    output.write((",".join(SCHEMA.names) + "\n").encode() if form == ".csv" else b"")
+    output.write(HEADER if form == ".csv" else b"")
     for part in parts:
         with part.open("rb") as file:
             shutil.copyfileobj(file, output, 2**20)

@@ -1,116 +1,170 @@
-"""What INPUT is: files of requests, or the task's own table in one file or many."""
+"""What INPUT is: files of requests, or the task's own table in one file or many, or in a DataFrame."""
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.columns import ColumnFinder, Renames
 from heedful.features.dataset import Dataset, Layout, Source, check_renames, check_renames_found, existing, read_dataset
-from heedful.features.files import find_file, find_files, opened_text, plain_name
+from heedful.features.delimited import SEPARATORS
+from heedful.features.files import TABLE_SUFFIXES, find_file, find_files, opened_text, plain_name
+from heedful.features.guesses import likely_columns
 from heedful.features.limits import bounded_lines
-from heedful.features.reader import JSON_SUFFIXES, read_chunks, read_table
+from heedful.features.reader import JSON_SUFFIXES, read_chunks, read_headless, read_table
+from heedful.features.splits import content_hash
 from heedful.features.summary import Summary
-from heedful.features.table import Table, TableSpec
-from heedful.pipelines.batch.journal import Journal
+from heedful.features.table import CHUNK_ROWS, Table, TableSpec
 from heedful.pipelines.batch.partitions import BARE_REQUESTS, EXPLAINED_REQUESTS, GroupedRows, RequestLines
 from heedful.progress import progress, say
 from heedful.tasks.settings import Settings
 from heedful.tasks.task import Task
 
+Place: TypeAlias = Path | pd.DataFrame
+
+
+def places_of(source: Any) -> list[Place]:
+    """A list is of files, unless nothing in it is or looks like one. Then it is of users' ids."""
+    if isinstance(source, pd.DataFrame | str | PathLike):
+        return [as_place(source)]
+    if isinstance(source, Mapping) or not hasattr(source, "__iter__"):
+        raise UserError("Give a path, a DataFrame, or a list of paths or of user ids. Other tables go in `tables`.")
+    entries = list(source)
+    if any(isinstance(entry, pd.DataFrame | PathLike) or is_file_name(str(entry)) for entry in entries):
+        return list(map(as_place, entries))
+    return [pd.DataFrame({"user_id": entries})]
+
+
+def as_place(source: Any) -> Place:
+    return source if isinstance(source, pd.DataFrame) else Path(source)
+
+
+def is_file_name(text: str) -> bool:
+    return bool(text) and (os.path.exists(text) or plain_name(Path(text)).suffix in TABLE_SUFFIXES)  # noqa: PTH110
+
 
 @dataclass(frozen=True)
 class Input:
-    paths: Sequence[Path]
+    places: Sequence[Place]
     format: str | None = None
     columns: Renames = field(default_factory=dict)
-    tables: Mapping[str, Path] = field(default_factory=dict)
+    tables: Mapping[str, Place] = field(default_factory=dict)
+
+    @property
+    def paths(self) -> list[Path]:
+        return [place for place in (*self.places, *self.tables.values()) if isinstance(place, Path)]
 
     def identity(self, output: Path) -> dict[str, object]:
         """Changes when the input does, or its order. A folder stands for every table below it."""
-        named = [*(("", path) for path in self.paths), *sorted(self.tables.items())]
-        stamps = [
-            [table, str(file), file.stat().st_size, file.stat().st_mtime_ns]
-            for table, path in named
-            for file in tables_below(existing(path).resolve())
-            if file != output
-        ]
+        named = [*(("", place) for place in self.places), *sorted(self.tables.items(), key=lambda pair: pair[0])]
+        stamps = [[table, *stamp] for table, place in named for stamp in stamps_of(place, output)]
         return {"files": stamps, "format": self.format, "columns": dict(self.columns)}
 
     def open(
-        self, task: Task, settings: Settings, explained: bool, journal: Journal
+        self, task: Task, settings: Settings, explained: bool, scratch: Path
     ) -> tuple[RequestLines | GroupedRows, Dataset]:
         """The partitions, and the other tables that a worker needs to make requests of them."""
-        spec, side = task.tabulator.spec(settings), Dataset({}, Summary())
-        layout = task.layout(settings.for_scoring())
-        files = self.paths if self.format else [file for path in self.paths for file in files_of(path, layout)]
-        if journal.output in {file.resolve() for file in (*files, *self.tables.values())}:
-            raise UserError(f"{journal.output} is an input too. Name another output file.")
+        spec, side, layout = task.tabulator.spec(settings), Dataset({}, Summary()), task.layout(settings.for_scoring())
         if self.format:
-            if len(self.paths) > 1:
+            if len(self.places) > 1:
                 raise UserError("--format reads one folder or file.")
-            dataset = read_dataset(Source(self.paths[0], self.format, self.columns, self.tables), layout)
+            dataset = read_dataset(Source(self.places[0], self.format, self.columns, self.tables), layout)
             side.tables = {name: dataset.tables[name] for name in task.tabulator.SIDE_TABLES if name in dataset.tables}
             chunks, summary = iter([dataset.tables[spec.name]]), dataset.summary
         else:
-            if all(self.holds_requests(file, spec) for file in files):
+            places = [found for place in self.places for found in tables_in(place, layout)]
+            files = [place for place in places if isinstance(place, Path)]
+            if len(files) == len(places) and all(self.holds_requests(file, spec) for file in files):
                 return RequestLines(files, explained), side
             if len(files) > 1:
                 say(f"Reading {len(files):,} files as one table, from {files[0].name} to {files[-1].name}.")
             check_renames(self.columns, layout)
             side.tables = self.side_tables(task, layout)
-            chunks, summary = self.chunks(files, spec, layout.tables[0], side), Summary()
-        rows = GroupedRows(
-            journal.scratch,
-            spec,
-            task.tabulator.PERSON,
-            EXPLAINED_REQUESTS if explained else BARE_REQUESTS // 2,
-            summary,
-        )
-        rows.deal(progress(chunks, "Grouping rows"), settings.dates)
+            chunks, summary = self.chunks(places, spec, layout.tables[0], side), Summary()
+        people = EXPLAINED_REQUESTS if explained else BARE_REQUESTS // 2
+        rows = GroupedRows(scratch, spec, task.tabulator.PERSON, people, summary)
+        rows.deal(progress(chunks, "Grouping rows"), settings.dates, bool(self.format))
         summary.show(synthetic=False)
         return rows, side
 
     def holds_requests(self, file: Path, spec: TableSpec) -> bool:
-        """A table's rows have two or more of the columns that it requires, and a request at most one."""
+        """A table's rows have two or more of its columns, and a request at most one."""
         if plain_name(file).suffix not in JSON_SUFFIXES:
             return False
-        with opened_text(file) as text, suppress(ValueError, RecursionError):
-            first = json.loads(next((line for line in bounded_lines(text, str(file)) if line.strip()), ""))
-            if isinstance(first, dict):
-                return ColumnFinder(spec, self.columns, "").count_required(list(first)) < 2
+        with suppress(ValueError, RecursionError):
+            if isinstance(first := json.loads(first_line(file)), dict):
+                return len(ColumnFinder(spec, self.columns, "").match(list(first))) < 2
         return True
+
+    def is_plain_list(self, place: Place, spec: TableSpec) -> bool:
+        """Whether it has an id on each line and no header, where the table needs no other column."""
+        if (
+            len(spec.required) > 1
+            or not isinstance(place, Path)
+            or plain_name(place).suffix not in ("", ".txt", ".csv")
+        ):
+            return False
+        first, (person,) = first_line(place).strip(), spec.required
+        is_header = ColumnFinder(spec, self.columns, "").match([first]) or (
+            first.replace("_", "").isalpha() and likely_columns({person: person}, [first], None)
+        )
+        with opened_text(place) as text:
+            return not is_header and set(SEPARATORS).isdisjoint(text.read(100_000))
 
     def side_tables(self, task: Task, layout: Layout) -> dict[str, Table]:
         specs = [spec for spec in layout.tables if spec.name in task.tabulator.SIDE_TABLES]
         for name in self.tables.keys() - {spec.name for spec in specs}:
             raise UserError(f"Scoring {task.name} has no use for a table called '{name}'.")
-        files = {spec: self.tables.get(spec.name) or find_file(self.paths[0], spec.name) for spec in specs}
-        return {spec.name: read_table(file, spec, self.columns) for spec, file in files.items() if file}
+        folder = self.places[0]
+        beside = {spec.name: find_file(folder, spec.name) for spec in specs} if isinstance(folder, Path) else {}
+        found = {spec: (beside | dict(self.tables)).get(spec.name) for spec in specs}
+        return {spec.name: read_table(place, spec, self.columns) for spec, place in found.items() if place is not None}
 
-    def chunks(self, files: Sequence[Path], spec: TableSpec, for_training: TableSpec, side: Dataset) -> Iterator[Table]:
-        needless = set(for_training.columns) - set(spec.columns)
+    def chunks(self, places: Sequence[Place], spec: TableSpec, training: TableSpec, side: Dataset) -> Iterator[Table]:
+        needless = set(training.columns) - set(spec.columns)
         renames = {ours: theirs for ours, theirs in self.columns.items() if ours.rpartition(".")[2] not in needless}
-        for file in files:
-            for chunk in read_chunks(file, spec, self.columns):
+        for place in places:
+            if self.is_plain_list(place, spec):
+                yield read_headless(place, spec.required)
+                continue
+            for chunk in read_chunks(place, spec, self.columns):
                 yield chunk
             check_renames_found(renames, side.tables | {spec.name: chunk})
 
 
-def files_of(path: Path, layout: Layout) -> list[Path]:
+def first_line(file: Path) -> str:
+    with opened_text(file) as text:
+        return next((line for line in bounded_lines(text, str(file)) if line.strip()), "")
+
+
+def tables_in(place: Place, layout: Layout) -> list[Place]:
     """In a folder: those named after the table, or in a folder of that name, or else all but its other tables."""
-    if not existing(path).is_dir() or path.suffix == ".parquet":
-        return [path]
+    if not isinstance(place, Path) or not existing(place).is_dir() or place.suffix == ".parquet":
+        return [place]
     name, *others = (spec.name for spec in layout.tables)
-    named = find_files(path, f"{name}*") or (find_files(path / name, "*") if (path / name).is_dir() else [])
-    if files := named or [file for file in find_files(path, "*") if file not in find_files(path, *others)]:
-        return files
-    raise UserError(f"{path} holds no table. Name a file, or give a --format.")
+    named = find_files(place, f"{name}*") or (find_files(place / name, "*") if (place / name).is_dir() else [])
+    if files := named or [file for file in find_files(place, "*") if file not in find_files(place, *others)]:
+        return [*files]
+    raise UserError(f"{place} holds no table. Name a file, or give a --format.")
+
+
+def stamps_of(place: Place, output: Path) -> list[list[object]]:
+    if isinstance(place, pd.DataFrame):
+        parts = (place.iloc[start : start + CHUNK_ROWS] for start in range(0, len(place), CHUNK_ROWS))
+        hashes = (content_hash(part.reset_index(allow_duplicates=True).astype(str)).tobytes() for part in parts)
+        return [[str(list(place.columns)), hashlib.sha256(b"".join(hashes)).hexdigest()]]
+    files = (file for file in tables_below(existing(place).resolve()) if file != output)
+    return [[str(file), file.stat().st_size, file.stat().st_mtime_ns] for file in files]
 
 
 def tables_below(path: Path) -> Iterator[Path]:

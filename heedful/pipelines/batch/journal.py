@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 
 from heedful.bundle import copy_bundle
 from heedful.errors import UserError
+from heedful.explain.usage import Usage
 from heedful.features.files import whole_or_absent
 from heedful.pipelines.batch import forms
 from heedful.pipelines.batch.work import Scored
@@ -64,7 +65,16 @@ class Journal:
     def finished(self) -> dict[int, Path]:
         return dict(sorted((int(part.name.split("-")[0]), part) for part in self.parts.glob("[0-9]*")))
 
+    def usage(self) -> Usage:
+        counts = (Usage.model_validate_json((self.parts / f"usage-{n}").read_bytes()) for n in self.finished())
+        return sum(counts, Usage())
+
+    def clear(self) -> None:
+        shutil.rmtree(self.parts)
+
     def add(self, part: Scored) -> None:
+        with whole_or_absent(self.parts / f"usage-{part.number}") as file:
+            file.write(part.usage.model_dump_json().encode())
         with whole_or_absent(self.parts / f"{part.number}-{part.scored}-{part.refused}") as file:
             file.write(part.content)
 
@@ -73,6 +83,6 @@ class Journal:
         parts = self.finished().values()
         with whole_or_absent(self.output, drafts=self.folder) as file:
             forms.join(parts, form, file)
-        shutil.rmtree(self.parts)
+        self.clear()
         scored, refused = (sum(int(part.name.split("-")[field]) for part in parts) for field in (1, 2))
         return scored, refused

@@ -20,8 +20,8 @@ from heedful.features.limits import bounded_lines
 from heedful.features.numbers import Style
 from heedful.features.summary import Summary
 from heedful.features.table import Table, TableSpec
-from heedful.features.times import DateOrder, check_time_style
-from heedful.tasks.tabular import Rows, complete, styles_of
+from heedful.features.times import DateOrder, check_time_style, unit_of
+from heedful.tasks.tabular import Rows, of_people, styles_of
 
 # An explained answer is some twenty times the work and the bytes of a bare one.
 BARE_REQUESTS = 10_000
@@ -115,20 +115,24 @@ class GroupedRows:
         self.styles: dict[str, Style] = defaultdict(Style)
         self.origin, self.size, self.stored_as_numbers = "", 0, frozenset[str]()
 
-    def deal(self, chunks: Iterable[Table], dates: DateOrder | None) -> GroupedRows:
+    def deal(self, chunks: Iterable[Table], dates: DateOrder | None, is_format: bool = False) -> GroupedRows:
+        """A format's rows are not those of any file, so they are not counted."""
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
         roll, n_rows = Roll(), 0
         for chunk in in_lots(iter(chunks)):
             self.origin, self.stored_as_numbers = chunk.origin, self.stored_as_numbers | chunk.stored_as_numbers
-            table = complete(chunk, self.spec, self.summary)
+            table = of_people(chunk, self.person, self.summary)
             for column, style in styles_of(table, self.spec).items():
                 self.styles[column] += style
             self.append(table.frame, roll.call(table[self.person]) // self.people)
-            n_rows += len(table)
+            n_rows += chunk.count_rows()
+            self.summary.notes += [note for note in chunk.notes if note not in self.summary.notes]
         check_time_style(self.styles["time"], dates, f"{self.origin}: 'time'")
+        self.summary.note_unit(unit_of(self.styles["time"], dates))
         self.size = len(roll)
-        self.summary.count("rows", n_rows)
+        if not is_format:
+            self.summary.count("rows", n_rows)
         self.summary.count("people", self.size)
         return self
 

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import heedful
-from heedful.bundle import read_manifest
+from heedful.bundle import check_outside_bundles, read_manifest
 from heedful.errors import UserError, missing_extra
 from heedful.explain.messages import Explain, Request, parse_request
-from heedful.pipelines.batch.forms import form_of
-from heedful.pipelines.batch.inputs import Input
+from heedful.features.dataset import TableSource
+from heedful.features.files import check_not_read
+from heedful.features.summary import Summary
+from heedful.pipelines.batch.forms import form_of, is_output
+from heedful.pipelines.batch.inputs import Input, as_place, places_of, tables_below
 from heedful.pipelines.batch.journal import Journal
-from heedful.pipelines.batch.partitions import Partition
+from heedful.pipelines.batch.partitions import Partition, RequestLines
 from heedful.pipelines.batch.work import Orders, PartitionScorer, Scored
 from heedful.pipelines.devices import cpu_threads
 from heedful.pipelines.load import reading_settings
@@ -34,23 +37,25 @@ class Tally(NamedTuple):
 
 def score(
     name: Reference,
-    source: AnyPath | Sequence[AnyPath],
+    source: TableSource | Iterable[TableSource | int],
     output: AnyPath,
     *,
     k: int | None = None,
     explain: Explain | None = None,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
-    tables: Mapping[str, AnyPath] | None = None,
+    tables: Mapping[str, TableSource] | None = None,
     settings: Mapping[str, Any] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     device: str = "auto",
     restart: bool = False,
 ) -> Tally:
-    """Scores files of requests, or the task's own table. The same call resumes a job that was cut short."""
-    paths = [Path(source)] if isinstance(source, str | PathLike) else list(map(Path, source))
-    given = Input(paths, format, columns or {}, {table: Path(path) for table, path in (tables or {}).items()})
+    """Scores files of requests, or the task's own table, or a list of user ids.
+
+    The same call resumes a job that was cut short.
+    """
+    given = Input(places_of(source), format, columns or {}, {n: as_place(place) for n, place in (tables or {}).items()})
     journal, form = Journal(Path(output).resolve()), form_of(Path(output))
     defaults = {key: value for key, value in (("k", k), ("explain", explain)) if value is not None}
     parse_request(defaults, Request)
@@ -58,6 +63,7 @@ def score(
         raise UserError("Give --workers for a cluster on this machine, or --scheduler for an existing one, not both.")
     if (workers or scheduler) and not find_spec("distributed"):
         raise missing_extra("A cluster", "dask")
+    check_output(journal.output, given)
     identity = given.identity(journal.output) | {
         "options": [heedful.__version__, str(name), defaults, {key: str(v) for key, v in (settings or {}).items()}]
     }
@@ -65,7 +71,7 @@ def score(
         model = journal.model_for(name, identity, restart)
         manifest = read_manifest(model.folder)
         reading = reading_settings(manifest, settings or {})
-        partitions, side = given.open(task_of(manifest.model), reading, explain != "none", journal)
+        partitions, side = given.open(task_of(manifest.model), reading, explain != "none", journal.scratch)
         orders = Orders(model.name, model.version, reading, side, defaults, form)
         with Meter("Scoring", partitions.size) as meter:
             sizes, finished = {}, journal.finished()
@@ -81,7 +87,23 @@ def score(
             for part in scored(waiting(), model.folder, orders, device, workers, scheduler):
                 journal.add(part)
                 meter.advance(sizes.pop(part.number))
+        # A request may leave out its dates, and its caller knows it.
+        allowed = (*reading.allow_missing, *["time"] * isinstance(partitions, RequestLines))
+        try:
+            unusable = journal.usage().checked(reading.unusable_in_training(manifest.facts), allowed)
+        except UserError:
+            journal.clear()
+            raise
+        Summary(unusable=unusable).show(synthetic=False)
         return Tally(*journal.publish(form), str(model))
+
+
+def check_output(output: Path, given: Input) -> None:
+    """A format chooses its own files, so among the data only an earlier output may be replaced."""
+    folders = [path if path.is_dir() else path.parent for path in given.paths if path.is_dir() or given.format]
+    beside = [file for folder in folders for file in tables_below(folder)]
+    check_not_read(output, [*given.paths, *(beside if output.exists() and not is_output(output) else ())])
+    check_outside_bundles(output)
 
 
 def scored(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from heedful.bundle import read_bundle
 from heedful.explain.messages import RawRequest
+from heedful.explain.usage import Usage
 from heedful.features.dataset import Dataset
 from heedful.pipelines.batch.forms import encoded
 from heedful.pipelines.batch.partitions import Partition
@@ -17,6 +18,9 @@ from heedful.pipelines.load import predictor_of
 from heedful.pipelines.references import Located
 from heedful.tasks.registry import task_of
 from heedful.tasks.settings import Settings
+
+# How many of a partition's requests have their inputs counted, which costs as much as scoring them in bulk.
+COUNTED_IN_FIRST, COUNTED_IN_OTHERS = 2_000, 50
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,6 +40,7 @@ class Scored(NamedTuple):
     content: bytes
     scored: int
     refused: int
+    usage: Usage
 
 
 class PartitionScorer:
@@ -71,4 +76,5 @@ class PartitionScorer:
                 yield answer
 
         content = encoded(answers(), lines, self.orders.form)
-        return Scored(partition.number, content, len(requests) - refused, refused)
+        usage = self.predictor.usage(requests, COUNTED_IN_OTHERS if partition.number else COUNTED_IN_FIRST)
+        return Scored(partition.number, content, len(requests) - refused, refused, usage)

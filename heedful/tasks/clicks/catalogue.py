@@ -122,10 +122,10 @@ class Catalogue:
         linker = Linker({tuple(name.split(" ")): row for name, row in zip(names["id"], names["entity"], strict=True)})
         entity_names = contents.tables["entities"]["name"].tolist()
         return cls(
-            contents.vocabulary("items"),
+            contents.ids("items"),
             texts,
             titles,
-            contents.vocabulary("entities"),
+            contents.ids("entities"),
             entity_names,
             linker,
             title_words,

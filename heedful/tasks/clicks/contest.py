@@ -17,7 +17,7 @@ from heedful.explain.predictor import Predictor
 from heedful.features.dataset import Dataset
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, sorted_set
 from heedful.features.times import Times
-from heedful.features.vocabulary import Vocabulary
+from heedful.features.vocabulary import Ids, Vocabulary
 from heedful.progress import progress
 from heedful.tasks import metrics
 from heedful.tasks.clicks.catalogue import Articles, Catalogue
@@ -55,7 +55,7 @@ class Experience:
     @classmethod
     def load(cls, contents: Contents) -> Experience:
         counts = (contents.arrays[name] for name in ("times_shown", "times_clicked"))
-        return cls(contents.vocabulary("users"), contents.ragged("clicks"), *counts)
+        return cls(contents.ids("users"), contents.ragged("clicks"), *counts)
 
 
 def read_new_log(
@@ -71,7 +71,7 @@ def read_new_log(
             ids.append(item)
             titles.append(catalogue.read(entry["title"], mentions))
             entries.append(entry)
-    return read_log(dataset, Vocabulary(ids), settings, seed=0), entries, titles
+    return read_log(dataset, Ids(ids), settings, seed=0), entries, titles
 
 
 def requests_of(log: ClickLog, impressions: Ints, entries: Sequence[Any], window: int) -> Requests:

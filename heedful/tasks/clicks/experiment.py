@@ -162,7 +162,7 @@ class ClickExperiment(Experiment[Dkn, Step]):
         record_end(contents, self.log.times[self.parts[Part.VALIDATION]].max(), self.log.times_are_dates)
         return contents
 
-    def contest(self, predictor: Predictor) -> Contest:
+    def contest(self, predictor: Predictor, contents: Contents) -> Contest:
         catalogue = self.catalogue
         entries = catalogue.items.ids
         return hold_contest(

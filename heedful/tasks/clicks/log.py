@@ -14,7 +14,6 @@ from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, spa
 from heedful.features.splits import content_hash
 from heedful.features.table import Table
 from heedful.features.timeline import Timeline
-from heedful.features.times import read_times
 from heedful.features.vocabulary import Vocabulary
 from heedful.tasks.clicks.settings import DknSettings
 
@@ -54,9 +53,9 @@ class ClickLog:
 def read_log(dataset: Dataset, items: Vocabulary, settings: DknSettings, seed: int) -> ClickLog:
     summary, table = dataset.summary, dataset.tables["impressions"]
     has_labels = "clicked" in table.frame
-    table = summary.drop_incomplete(table, "impressions", "user_id", "item_id", "time", *["clicked"] * has_labels)
+    table = summary.drop_incomplete(table, "impressions", "user_id", "item_id", *["clicked"] * has_labels)
     table = summary.drop(table, items.rows(table["item_id"]) < 0, "impressions rows whose article is not in items")
-    times = read_times(table, "time", settings.dates)
+    table, times = summary.timed(table, "impressions", settings.dates)
     summary.note_times(times)
     user_ids, user_rows = Vocabulary.with_rows(table["user_id"])
     rows = pd.DataFrame(

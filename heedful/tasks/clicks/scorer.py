@@ -17,15 +17,16 @@ from heedful.explain.nodes import Node, node
 from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Inputs, Reading, Scorer, Trial
 from heedful.features.ragged import Floats, Ragged
+from heedful.features.text import words_of
 from heedful.models.dkn import ClickOutput, Dkn
 from heedful.tasks.clicks.catalogue import Catalogue
 from heedful.tasks.clicks.knowledge import Knowledge
 from heedful.tasks.clicks.request import Article, ClickRequest
 from heedful.tasks.clicks.settings import DknSettings
 from heedful.tasks.clicks.titles import Title, TitleSet, places_of
-from heedful.tasks.history import bare_history, escaped, history_of, latest_of_each, within_window
+from heedful.tasks.history import bare_history, escaped, history_of, is_known_item, latest_of_each, within_window
 from heedful.tasks.task import to_device, with_weights
-from heedful.tasks.words import load_lexicon
+from heedful.tasks.words import ignore_unread_words, load_lexicon
 
 TITLES_A_PASS = 2_048
 PAIRS_A_PASS = 200_000
@@ -72,7 +73,7 @@ class ClickScorer(Scorer[ClickRequest, Impression]):
     def __init__(self, contents: Contents, settings: DknSettings, device: torch.device) -> None:
         self.settings, self.device = settings, device
         self.catalogue, self.lexicon = Catalogue.load(contents, settings.title_words), load_lexicon(contents)
-        self.users, self.stored = contents.vocabulary("users"), contents.ragged("clicks")
+        self.users, self.stored = contents.ids("users"), contents.ragged("clicks")
         network = Dkn(settings, settings.word_embedding(self.lexicon), *Knowledge.load(contents).tensors())
         self.network = with_weights(network, contents, device)
         self.trained_until, self.times_are_dates = contents.facts["trained_until"], contents.facts["times_are_dates"]
@@ -109,15 +110,18 @@ class ClickScorer(Scorer[ClickRequest, Impression]):
         return [Article(item_id=self.catalogue.items[row]) for row in self.stored[user][-self.settings.window :]]
 
     def _is_known(self, pointer: str, article: Article, inputs: Inputs) -> bool:
-        if not (known := article.title is not None or article.item_id in self.catalogue.items):
-            inputs.ignore(pointer, "not in the catalogue, and given without a title")
-        return known
+        is_known = article.title is not None or article.item_id in self.catalogue.items
+        return is_known_item(pointer, is_known, "not in the catalogue, and given without a title", inputs)
 
     def _read_article(self, pointer: str, article: Article, inputs: Inputs) -> Shown:
         catalogue, row = self.catalogue, self.catalogue.items.row(article.item_id)
         text = catalogue.texts[row] if article.title is None else article.title
         if article.mentions is None and row >= 0 and text == catalogue.texts[row]:
             return Shown(article.item_id, text, catalogue.titles[row], row)
+        if article.title is not None:
+            ignore_unread_words(
+                f"{pointer}/title", text, words_of(text), self.lexicon, self.settings.title_words, inputs
+            )
         for position, mention in enumerate(article.mentions or []):
             if mention.entity_id not in catalogue.entities:
                 inputs.ignore(f"{pointer}/mentions/{position}", "not an entity that this model knows")

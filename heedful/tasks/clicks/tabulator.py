@@ -1,5 +1,6 @@
 """One request for each impression of an `impressions` table."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby
@@ -7,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from heedful.explain.messages import RawRequest
 from heedful.features.table import TableSpec
 from heedful.tasks.clicks.catalogue import Articles
 from heedful.tasks.clicks.log import impression_keys
 from heedful.tasks.clicks.settings import DknSettings
-from heedful.tasks.tabular import UNREADABLE, Rows, Tabulator, runs_of
+from heedful.tasks.tabular import Rows, Tabulator, refusal, runs_of, untimed
 
 
 class ClickTabulator(Tabulator):
@@ -21,7 +23,8 @@ class ClickTabulator(Tabulator):
 
     @staticmethod
     def spec(settings: DknSettings) -> TableSpec:
-        return TableSpec("impressions", ("user_id", "item_id"), ("time", "clicked", "impression_id"))
+        optional = ("time", "clicked", "impression_id")
+        return TableSpec("impressions", ("user_id", "item_id"), optional, decisive=("time", "clicked"))
 
     @cached_property
     def new_articles(self) -> dict[str, dict[str, Any]]:
@@ -34,36 +37,39 @@ class ClickTabulator(Tabulator):
         ordered = table.frame.iloc[np.argsort(table.numbers("position"), kind="stable")]
         return ordered.groupby("user_id")["item_id"].agg(list).to_dict()
 
-    def requests(self, rows: Rows) -> Iterator[dict[str, Any]]:
-        table, labels = rows.table, rows.cells("clicked") != ""
+    def requests(self, rows: Rows) -> Iterator[RawRequest]:
+        table, labels, window = rows.table, rows.cells("clicked") != "", self.settings.window
         times, shown = rows.times(self.settings.dates)
-        clicked = np.zeros(len(table), dtype=bool)
+        clicked, when = np.zeros(len(table), dtype=bool), np.nan_to_num(times.values)
         clicked[labels.to_numpy()] = table.where(labels).flags("clicked") if labels.any() else []
-        (people, ids), keys = table.distinct(self.PERSON), impression_keys(table, times.values)
-        items, names, moments = table["item_id"].tolist(), rows.cells("impression_id").tolist(), times.values.tolist()
+        (people, ids), keys = table.distinct(self.PERSON), impression_keys(table, when)
+        items, names, moments = table["item_id"].tolist(), rows.cells("impression_id").tolist(), when.tolist()
+        written = rows.cells("time").tolist() if times.unit else shown
         is_comparable = rows.has_times and times.are_dates == self.scorer.times_are_dates
         stored_until = self.scorer.trained_until if is_comparable else -np.inf
-        impressions = runs_of(np.lexsort((times.values, keys, people)), people, keys)
+        impressions = runs_of(np.lexsort((when, keys, people)), people, keys)
         for user, (_, runs) in zip(ids.tolist(), groupby(impressions, lambda run: people[run[0]]), strict=True):
             own = sorted(runs, key=lambda run: (moments[run[0]], names[run[0]]))
-            clicks = sorted((moments[row], items[row]) for run in own for row in run if clicked[row])
-            is_unordered = any(shown[row] is UNREADABLE for run in own for row in run)
+            clicks = sorted((moments[row], items[row]) for run in own for row in run if clicked[row] and items[row])
+            click_times, clicked_items = [time for time, _ in clicks], [item for _, item in clicks]
+            lost = [row for run in own for row in run if rows.has_times and shown[row] is None]
             for run in own:
-                start = moments[run[0]]
+                first, candidates = run[0], sorted({items[row] for row in run} - {""})
+                id_ = names[first] or (user if shown[first] is None else f"{user}@{written[first]}")
+                if lost or not candidates:
+                    number = table.frame.index[lost[0] if lost else first]
+                    yield untimed(id_, number) if lost else refusal(id_, number, "has no item_id.")
+                    continue
                 # The stored history holds an impression of the training period, and what came after it.
-                is_stored = user in self.scorer.users and start > stored_until
-                since = stored_until if is_stored else -np.inf
-                before = [item for time, item in clicks if since < time < start]
-                past = self.entries(
-                    (before if is_stored else [*self.earlier_clicks.get(user, []), *before])[-self.settings.window :]
-                )
-                if is_unordered:
-                    past = [{"item_id": items[run[0]], "time": UNREADABLE}]
+                is_stored = user in self.scorer.users and moments[first] > stored_until
+                end = bisect_left(click_times, moments[first])
+                before = clicked_items[max(end - window, bisect_right(click_times, stored_until) * is_stored) : end]
+                past = before if is_stored else [*self.earlier_clicks.get(user, [])[-window:], *before][-window:]
                 yield {
-                    "id": names[run[0]] or (f"{user}@{shown[run[0]]}" if rows.has_times else user),
+                    "id": id_,
                     "user_id": user,
-                    "recent" if is_stored else "history": past,
-                    "candidates": self.entries(sorted({items[row] for row in run})),
+                    "recent" if is_stored else "history": self.entries(past),
+                    "candidates": self.entries(candidates),
                 }
 
     def entries(self, items: list[str]) -> list[Any]:

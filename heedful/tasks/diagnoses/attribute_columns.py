@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -15,17 +15,25 @@ from heedful.features.table import FLAGS, MISSING, Table
 from heedful.features.times import look_like_dates
 
 MOSTLY = 0.9
+CODED = r"(?i)(^|[\s_-])(id|code|cd|type)$|^(race|ethnicity|discharge|admitted_from)$"  # numbers there are categories
 MAX_CATEGORIES = 1_000
 MANY_PATIENTS, ONE_EACH = 30, 0.95
+YES_OR_NO = {word: ("no", "yes")[int(flag)] for word, flag in (FLAGS | {"0": "0", "1": "1"}).items()}
+
+
+class UnsuitableColumn(UserError):
+    def __init__(self, table: Table, name: str, reason: str, cure: str) -> None:
+        super().__init__(f"{table.origin}: the attribute '{name}' {reason}. {cure}")
+        self.reason = reason
 
 
 @dataclass(frozen=True)
 class AttributeColumn:
     values: Floats  # numbers, or rows of `categories`; NaN where missing
-    categories: list[str] | None
+    categories: list[str] | None  # each in its commonest spelling
 
     def take(self, rows: Ints) -> AttributeColumn:
-        return AttributeColumn(self.values[rows], self.categories)
+        return replace(self, values=self.values[rows])
 
     def value(self, row: int) -> str | float | None:
         if np.isnan(value := float(self.values[row])):
@@ -39,54 +47,67 @@ def category_key(text: str) -> str:
     return key[:-2] if key.endswith(".0") and key[:-2].lstrip("-").isdecimal() else key
 
 
-def read_column(table: Table, name: str, kind: str | None) -> AttributeColumn:
-    """A value for each row."""
+def given_in(cells: pd.Series) -> pd.Series:
+    return cells[~cells.str.lower().isin(MISSING)]
+
+
+def kind_of(table: Table, name: str, kind: str | None) -> str:
+    """For training: `number` or `category`, if the column can be an attribute at all."""
     rows, cells = table.distinct(name)
-    given = cells[~cells.str.lower().isin(MISSING)]
-    if given.empty:
-        raise UserError(f"{table.origin}: the attribute '{name}' is always empty. Leave it out of `attributes`.")
-    if look_like_dates(given):
-        raise UserError(
-            f"{table.origin}: the attribute '{name}' holds dates, which no bundle may. Give a number, such as an age."
-        )
-    style = number_style(given)
-    numbers = numbers_in(cells, style)
-    is_text = np.isnan(numbers) & cells.index.isin(given.index)
+    given = given_in(cells)
+    if len(given) and look_like_dates(given):
+        raise UnsuitableColumn(table, name, "holds dates, which no bundle may", "Give a number, such as an age.")
+    is_text = np.isnan(numbers_in(cells, number_style(given))) & cells.index.isin(given.index)
     if kind is None:
         refuse_patient_numbers(table, name, given)
-        is_coded = re.search(r"(?i)(^|[\s_-])(id|code|cd|type)$", name) or given.str.fullmatch(r"0\d+").any()
-        kind = "category" if is_coded or is_text.sum() > (1 - MOSTLY) * len(given) else "number"
+        is_coded = re.search(CODED, name) or given.str.fullmatch(r"0\d+").any()
+        has_words = given.str.lower().isin(FLAGS).any() and is_yes_or_no(given)
+        kind = "category" if is_coded or has_words or is_text.sum() > (1 - MOSTLY) * len(given) else "number"
     if len(given) > MAX_CATEGORIES and (kind == "category" or given.str.fullmatch(r"\d{7,}").all()):
-        raise UserError(
-            f"{table.origin}: the attribute '{name}' has {len(given):,} different values, like an id or free text. "
-            "Group them, or leave it out of `attributes`."
-        )
-    if kind == "category":
-        return categories_in(cells).take(rows)
-    check_number_style(style, f"{table.origin}: '{name}'")
-    table.refuse(is_text[rows], name, f"is not a number. Empty such cells, or give attributes={name}:category.")
-    return AttributeColumn(numbers[rows], None)
+        reason = f"has {len(given):,} different values, like an id or free text"
+        raise UnsuitableColumn(table, name, reason, "Group them, or leave it out of `attributes`.")
+    if kind == "number":
+        problem = f"is not a number. Empty such cells, or give attributes={name}:category."
+        table.refuse(is_text[rows], name, problem)
+    return kind
 
 
 def refuse_patient_numbers(table: Table, name: str, given: pd.Series) -> None:
-    """A number's quantiles are stored, and those of a record number would be some patients' own."""
+    """A record number says who a patient is, and nothing of how they are."""
     if len(given) >= MANY_PATIENTS and given.str.fullmatch(r"\d+(?:\.0)?").all():
         pairs = table.frame.loc[table[name].isin(given), ["patient_id", name]].drop_duplicates()
         if min(len(given), pairs["patient_id"].nunique()) >= ONE_EACH * len(pairs):
-            raise UserError(
-                f"{table.origin}: the attribute '{name}' gives each patient a whole number of their own, like an id. "
-                f"Leave it out of `attributes`, or if it is a quantity, give attributes={name}:number."
-            )
+            cure = f"Leave it out of `attributes`, or if it is a quantity, give attributes={name}:number."
+            raise UnsuitableColumn(table, name, "gives each patient a whole number of their own, like an id", cure)
+
+
+def read_column(table: Table, name: str, kind: str | None, style: Style | None = None) -> AttributeColumn:
+    """A value for each row. `style` is how the whole column writes numbers, where this is only a part of it."""
+    if name not in table.frame:
+        return AttributeColumn(np.full(len(table), np.nan), [] if kind == "category" else None)
+    rows, cells = table.distinct(name)
+    if kind == "category":
+        return categories_in(cells, np.bincount(rows, minlength=len(cells))).take(rows)
+    check_number_style(style := number_style(cells) if style is None else style, f"{table.origin}: '{name}'")
+    return AttributeColumn(numbers_in(cells, style)[rows], None)
 
 
 def numbers_in(cells: pd.Series, style: Style) -> Floats:
     return numbers_of(cells.str.lower().replace(FLAGS), style)
 
 
-def categories_in(cells: pd.Series) -> AttributeColumn:
+def is_yes_or_no(cells: pd.Series) -> bool:
+    return all(category_key(cell) in YES_OR_NO for cell in cells.tolist())
+
+
+def categories_in(cells: pd.Series, counts: Ints) -> AttributeColumn:
     keys = pd.Series([category_key(cell) for cell in cells.tolist()], dtype=str)
-    rows, categories = pd.factorize(keys.mask(keys.isin(MISSING)), sort=True)
-    return AttributeColumn(np.where(rows < 0, np.nan, rows), categories.tolist())
+    keys = keys.replace(YES_OR_NO) if is_yes_or_no(given_in(cells)) else keys
+    rows = pd.factorize(keys.mask(keys.isin(MISSING)), sort=True)[0]
+    spellings = pd.DataFrame({"row": rows, "rarity": -counts, "cell": cells})[rows >= 0]
+    commonest = spellings.sort_values(["row", "rarity", "cell"]).drop_duplicates("row")["cell"]
+    written = commonest.str.replace(r"^(-?\d+)\.0$", r"\1", regex=True)
+    return AttributeColumn(np.where(rows < 0, np.nan, rows), written.tolist())
 
 
 def by_visit(values: Floats, visits: Ints, times: Floats, n_visits: int) -> tuple[Floats, int]:

@@ -8,21 +8,22 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from pydantic import BaseModel
 
 from heedful.bundle import Contents
 from heedful.features.columns import column_key
-from heedful.features.ragged import Floats, Ints
+from heedful.features.epochs import DAY
+from heedful.features.privacy import MIN_PATIENTS, count_patients
+from heedful.features.ragged import Floats, Ints, sorted_set
 from heedful.features.table import FLAGS, MISSING
-from heedful.features.times import DAY
 from heedful.models.visits import AttributeLayout
-from heedful.tasks.diagnoses.attribute_columns import AttributeColumn, category_key
+from heedful.tasks.diagnoses.attribute_columns import YES_OR_NO, AttributeColumn, category_key
 
 GAP = "days since the previous visit"
 QUANTILES = (0.005, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.995)
-MIN_PATIENTS_A_CATEGORY = 5
-SELDOM_MISSING = 0.02
+SELDOM_MISSING = 0.05
 
 
 class Attribute(BaseModel):
@@ -31,28 +32,38 @@ class Attribute(BaseModel):
     name: str
     knots: list[float] = []
     categories: list[str] | None = None  # commonest first
-    means: list[float] = []  # of each ramp or flag, which is centred so that a missing value is near an average one
+    means: list[float] = []  # of each ramp or flag, which is centred so that a missing value is a typical one
     missing_share: float = 0
+    learns_missing: bool = True  # whether being missing is a state of its own instead
 
     @classmethod
     def fit(cls, name: str, column: AttributeColumn, patients: Ints) -> Attribute:
         given = ~np.isnan(column.values)
         values = column.values[given]
         if column.categories is None:
-            attribute = cls(name=name, knots=knots_of(values))
+            attribute = cls(name=name, knots=knots_of(values, patients[given]))
         else:
-            holders = np.bincount(np.unique(np.column_stack([values.astype(np.int64), patients[given]]), axis=0)[:, 0])
-            common = [row for row in np.argsort(-holders, kind="stable") if holders[row] >= MIN_PATIENTS_A_CATEGORY]
+            holders = count_patients(values.astype(np.int64), patients[given], len(column.categories))
+            common = [row for row in np.argsort(-holders, kind="stable") if holders[row] >= MIN_PATIENTS]
             attribute = cls(name=name, categories=[column.categories[row] for row in common])
         own = attribute.values_of(column)
         distinct, counts = np.unique(own[~np.isnan(own)], return_counts=True)
         attribute.means = (counts @ attribute.flags(distinct) / max(1, counts.sum())).tolist()
         attribute.missing_share = float(np.isnan(own).mean())
+        attribute.learns_missing = attribute.missing_share >= SELDOM_MISSING
         return attribute
+
+    @property
+    def n_values(self) -> int:
+        return len(self.knots if self.categories is None else self.categories)
 
     @cached_property
     def rows(self) -> dict[str, int]:
-        return {category: row for row, category in enumerate(self.categories or [])}
+        """By key. Yes is also found by `true` and by 1, unless those are categories themselves."""
+        rows = {category_key(category): row for row, category in enumerate(self.categories or [])}
+        answers = {YES_OR_NO[key]: row for key, row in rows.items() if key in YES_OR_NO}
+        is_flag = "yes" in rows or "no" in rows or rows.keys() <= YES_OR_NO.keys()
+        return {key: answers[answer] for key, answer in YES_OR_NO.items() if is_flag and answer in answers} | rows
 
     @cached_property
     def ramps(self) -> tuple[Floats, Floats]:
@@ -62,7 +73,7 @@ class Attribute(BaseModel):
         """A category that is too rare to be learnt is missing."""
         if column.categories is None:
             return column.values
-        rows = np.array([*(self.rows.get(category, np.nan) for category in column.categories), np.nan])
+        rows = np.array([*(self.rows.get(category_key(category), np.nan) for category in column.categories), np.nan])
         return rows[np.nan_to_num(column.values, nan=-1).astype(np.int64)]
 
     def flags(self, values: Floats) -> Floats:
@@ -80,10 +91,10 @@ class Attribute(BaseModel):
         with suppress(ValueError):
             if np.isfinite(number := float(FLAGS.get(text, text))):
                 return number
-        raise ValueError("This attribute is a number.")
+        return "not a number"
 
     def shown(self, value: float) -> str:
-        return f"{self.name}: {f'{value:g}' if self.categories is None else self.categories[int(value)]}"
+        return f"{self.name}: {f'{value:.12g}' if self.categories is None else self.categories[int(value)]}"
 
     def typical(self) -> str | float | None:
         values: Sequence[str | float] = (
@@ -92,14 +103,22 @@ class Attribute(BaseModel):
         return values[0] if values else None
 
 
-def knots_of(values: Floats) -> list[float]:
-    """Quantiles of all the values and of those that are not the commonest, since most of a count may be 0."""
-    if not len(values):
+def knots_of(values: Floats, patients: Ints) -> list[float]:
+    """Near quantiles of all the values and of those that are not the commonest, since most of a count may be 0.
+
+    A knot is stored, so it is the mean of the nearest value of each of several patients, and no one patient's own.
+    """
+    if len(sorted_set(patients)) < MIN_PATIENTS:
         return []
     distinct, counts = np.unique(values, return_counts=True)
     others = values[values != distinct[counts.argmax()]]
     parts = [values, others] if 0 < len(others) < 0.7 * len(values) else [values]
-    return sorted({float(f"{knot:.4g}") for part in parts for knot in np.quantile(part, QUANTILES, method="nearest")})
+    knots = set()
+    for quantile in {quantile for part in parts for quantile in np.quantile(part, QUANTILES, method="nearest")}:
+        nearest = np.lexsort((values, np.abs(values - quantile)))
+        firsts = nearest[~pd.Series(patients[nearest]).duplicated()]
+        knots.add(float(f"{values[firsts[:MIN_PATIENTS]].mean():.4g}"))
+    return sorted(knots)
 
 
 def gaps_of(times: Floats, firsts: Ints) -> Floats:
@@ -131,27 +150,23 @@ class Attributes:
         """Visits x named attributes."""
         return np.column_stack([np.zeros((n_visits, 0)), *(a.values_of(columns[a.name]) for a in self.named)])
 
-    def features(self, values: Floats, gaps: Floats, centred: bool = True) -> Floats:
-        """For each visit and attribute: its ramps or flags, all 0 if it is missing, and then whether it is.
+    def has_flag(self, attribute: Attribute) -> bool:
+        """For a gap it would stand for "first visit", and so mislead on a request without dates."""
+        return attribute.learns_missing and attribute is not self.gap
 
-        A gap lacks the last, which would stand for "first visit" and so mislead on a request without dates.
-        """
+    def features(self, values: Floats, gaps: Floats, centred: bool = True) -> Floats:
+        """For each visit and attribute: its ramps or flags, and then whether it is missing, where that is learnt."""
         blocks = [np.zeros((len(values), 0))]
         for attribute, means, column in zip(self.every, self.means, [*values.T, gaps], strict=False):
-            missing, is_gap = np.isnan(column)[:, None], attribute is self.gap
-            blocks += [
-                np.where(missing, 0, attribute.flags(column) - means * (centred or is_gap)),
-                *[missing] * (not is_gap),
-            ]
+            missing, has_flag = np.isnan(column)[:, None], self.has_flag(attribute)
+            centre = means if centred or attribute is self.gap else 0
+            blocks.append(np.where(missing, 0 if has_flag else means - centre, attribute.flags(column) - centre))
+            blocks += [missing] * has_flag
         return np.concatenate(blocks, axis=1, dtype=np.float32)
 
     def layout(self) -> AttributeLayout:
         """Training hides one that is seldom missing, so that the model learns what to do without it."""
-        owners = [
-            place
-            for place, attribute in enumerate(self.every)
-            for _ in range(len(attribute.means) + (attribute is not self.gap))
-        ]
+        owners = [place for place, a in enumerate(self.every) for _ in range(len(a.means) + self.has_flag(a))]
         missing = self.features(np.full((1, len(self.named)), np.nan), np.full(1, np.nan))[0]
         hidden = [attribute is self.gap or attribute.missing_share < SELDOM_MISSING for attribute in self.every]
         return AttributeLayout(torch.tensor(owners, dtype=torch.long), torch.from_numpy(missing), torch.tensor(hidden))

@@ -15,8 +15,7 @@ from heedful.features.columns import column_key
 from heedful.features.limits import MAX_ID
 from heedful.features.ragged import Ragged, offsets_of
 from heedful.features.times import read_time
-from heedful.tasks.diagnoses.attributes import Attributes
-from heedful.tasks.diagnoses.encoder import Histories
+from heedful.tasks.diagnoses.encoder import Encoder, Histories, counts_as_visit
 from heedful.tasks.diagnoses.reading import Code, Meaning
 from heedful.tasks.diagnoses.request import MAX_CODES_A_VISIT, Visit
 
@@ -60,13 +59,13 @@ def date_of(text: str) -> float:
 
 
 class BareReader:
-    def __init__(self, meaning: Meaning, attributes: Attributes, window: int) -> None:
-        self.meaning, self.attributes, self.window = meaning, attributes, window
+    def __init__(self, meaning: Meaning, encoder: Encoder) -> None:
+        self.meaning, self.attributes, self.settings = meaning, encoder.attributes, encoder.settings
         self.table: dict[Code, int] = {}
         self.systems: dict[str | None, Spellings] = {}
 
     def histories(self, found: dict[int, Read]) -> tuple[list[int], Histories | None]:
-        """Less any request with a visit that repeats a code, or has none or too many."""
+        """Less any request with a visit that repeats a code, or has too many or nothing usable."""
         if not found:
             return [], None
         rows, sizes, times, values = (list(chain.from_iterable(part)) for part in zip(*found.values(), strict=True))
@@ -74,14 +73,13 @@ class BareReader:
             Ragged(np.array(rows, dtype=np.int64), offsets_of(sizes)),
             offsets_of([len(one.sizes) for one in found.values()]),
         )
-        keys, is_odd = (
-            np.sort(visits.owners << 32 | visits.values),
-            (visits.lengths == 0) | (visits.lengths > MAX_CODES_A_VISIT),
-        )
+        columns = np.column_stack([np.array(values).reshape(len(visits), -1), np.array(times, dtype=float)])
+        keys = np.sort(visits.owners << 32 | visits.values)
+        is_odd = ~counts_as_visit(visits.lengths > 0, columns, self.settings.uncoded_visits)
+        is_odd |= visits.lengths > MAX_CODES_A_VISIT
         is_odd[keys[1:][keys[1:] == keys[:-1]] >> 32] = True
         if is_odd.any():
             return self.histories(dict(compress(found.items(), ~np.logical_or.reduceat(is_odd, bounds[:-1]))))
-        columns = np.column_stack([np.array(values).reshape(len(visits), -1), np.array(times, dtype=float)])
         return list(found), Histories(visits, bounds[:-1], bounds[1:], columns)
 
     def read(self, request: Fields) -> Read:
@@ -89,7 +87,7 @@ class BareReader:
         lists, fields = list(map(CODES, visits)), set().union(*visits)
         if (
             {type(visits), *map(type, lists)} != {list}
-            or not 0 < len(visits) <= self.window
+            or not 0 < len(visits) <= self.settings.window
             or not fields <= VISIT_FIELDS
         ):
             raise Irregular

@@ -53,7 +53,7 @@ def recurrence_of(labels: Ragged, starts: Ints, lengths: Ints) -> Recurrence:
     examples, positions = spans(labels.offsets[starts], labels.offsets[starts + lengths])
     label, age = labels.values[positions], (starts + lengths - 1)[examples] - labels.owners[positions]
     # One sort of packed keys is several times faster than sorting by three columns.
-    age_bits, label_bits = int(lengths.max()).bit_length(), int(label.max()).bit_length()
+    age_bits, label_bits = int(lengths.max()).bit_length(), int(label.max(initial=0)).bit_length()
     keys = np.sort((((examples << label_bits | label) << age_bits) | age)[label >= 0])
     keys = keys[np.diff(keys, prepend=-1) > 0]
     latest = np.flatnonzero(np.diff(keys >> age_bits, prepend=-1))

@@ -152,6 +152,9 @@ def subgroup_table(column: str, groups: pd.Series, risks: Risks) -> Grid:
             smallest = min(shown, key=lambda name: shown[name].sum())
             name, pool = f"{smallest}, with small groups", pool | shown.pop(smallest)
         shown[name], note = pool, f"{n_small} of {len(members)} groups had too few patients to be named or shown alone."
+    if len(shown) < 2:
+        note = f"There are too few patients to compare groups by {column}."
+        return Grid(title=f"By {column}", headings=[], rows=[], note=note)
     rows = [
         [name, f"{part.n_patients():,}", f"{part.truth.mean():.1%}", f"{part.predicted.mean():.1%}", part.auroc()]
         for name, part in ((name, risks.where(rows)) for name, rows in shown.items())

@@ -2,63 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from functools import cached_property
-from typing import Literal, Protocol
+from typing import Literal
 
 import pandas as pd
 
 from heedful.bundle import Contents
 from heedful.features.formats.clinical import CONCEPTS
-from heedful.features.icd import ICD_SYSTEMS, IcdCatalogue, category_of, system_prefix
-from heedful.features.systems import INPUT_SYSTEMS, input_ancestors, input_id, input_prefix
+from heedful.features.icd import ICD_SYSTEMS, IcdCatalogue, category_of
+from heedful.features.systems import input_ancestors
 from heedful.graph.ontology import IcdOntology, Ontology, OwnOntology
+from heedful.tasks.diagnoses.spelling import Spelling, SystemSettings
 
 LabelKind = Literal["ccs", "category", "code", "outcomes", "readmission", "onset"]
-NO_SYSTEM = ""
 NO_ICD = pd.DataFrame(columns=["id", "name", "parent", "group"], dtype=str)
-
-
-class SystemSettings(Protocol):
-    @property
-    def procedures_and_drugs(self) -> bool: ...
-
-    @property
-    def input_systems(self) -> tuple[str, ...]: ...
-
-
-class Spelling:
-    """How systems are named and their codes written, and which systems are only inputs."""
-
-    def __init__(self, settings: SystemSettings) -> None:
-        self.known = set(INPUT_SYSTEMS) if settings.procedures_and_drugs else set()
-        self.prefix = input_prefix if settings.procedures_and_drugs else system_prefix
-        self.inputs = self.known | set(map(self.prefix, settings.input_systems))
-
-    def read_code(self, text: str, system: str, catalogue: IcdCatalogue) -> str | None:
-        """The id of a code of a given system, or None if an ICD system has no such code."""
-        if system in ICD_SYSTEMS:
-            return catalogue.read(text, ICD_SYSTEMS[system])
-        if system in self.known:
-            return input_id(system, text)
-        return f"{system}:{text}" if system else text
-
-    def split_prefix(self, text: str, systems: Container[str] = ()) -> tuple[str | None, str]:
-        """A code may carry its system, as ids do: `ICD9:428.0`."""
-        head, colon, rest = text.partition(":")
-        if colon and head[:1].isalpha():
-            prefix = self.prefix(head)
-            if prefix in ICD_SYSTEMS or prefix in self.inputs or prefix in systems:
-                return prefix, rest.strip()
-        return None, text
 
 
 class Codebook(Spelling):
     """A bundle carries its own copy of the ICD table, so that newer tables never change its scores."""
 
     def __init__(self, systems: Sequence[str], catalogue: IcdCatalogue, settings: SystemSettings) -> None:
-        super().__init__(settings)
-        self.systems = list(systems)
+        super().__init__(settings, systems)
         self.has_icd = any(system in ICD_SYSTEMS for system in systems)
         self.catalogue = catalogue if self.has_icd else IcdCatalogue(NO_ICD)
         self.own: OwnOntology | None = None
@@ -87,7 +52,7 @@ class Codebook(Spelling):
 
     def readings(self, text: str, system: str | None) -> dict[str, str]:
         """The code's id in each system that it might be of."""
-        carried, text = self.split_prefix(text.strip(), self.systems)
+        carried, text = self.split_prefix(text.strip())
         named = carried or (self.prefix(system) if system else None)
         systems = [named] if named else dict.fromkeys([*self.systems, *ICD_SYSTEMS])
         return {system: code for system in systems if (code := self.read_code(text, system, self.catalogue))}

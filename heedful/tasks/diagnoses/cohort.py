@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,15 +14,17 @@ from heedful.errors import UserError
 from heedful.features.dataset import Dataset
 from heedful.features.icd import built_in_catalogue
 from heedful.features.limits import MAX_VISITS_A_PATIENT, check_histories
-from heedful.features.ragged import Floats, Ints, Ragged, offsets_of
+from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.features.splits import content_hash
 from heedful.features.table import MISSING, Table
-from heedful.features.times import read_times
 from heedful.features.vocabulary import Vocabulary
+from heedful.tasks.diagnoses.attribute_choice import chosen_kinds, other_columns
 from heedful.tasks.diagnoses.attribute_columns import AttributeColumn, by_visit, category_key, read_column
+from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.coding import with_code_ids
 from heedful.tasks.diagnoses.request import DiagnosisRequest, Visit
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
+from heedful.tasks.diagnoses.spelling import CodeLetters, Spelling
 from heedful.tasks.diagnoses.subgroups import read_subgroups
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -44,6 +46,8 @@ class Cohort:
     attributes: dict[str, AttributeColumn]
     outcomes: Floats | None  # each visit's, where a column of `visits` holds them
     subgroups: pd.DataFrame  # a row for each patient
+    code_letters: CodeLetters | None
+    invalid_codes: Ints  # how many each visit had besides
 
     @property
     def first_visits(self) -> Ints:
@@ -55,7 +59,10 @@ class Cohort:
 
     def require_dates(self, setting: str) -> None:
         if not self.times_are_dates:
-            raise UserError(f"{setting} counts days, so the visits' `time` must hold dates, and it holds numbers.")
+            raise UserError(
+                f"{setting} counts days, so the visits' `time` must hold dates, and it holds numbers. "
+                "If those count seconds or days, say which with --set dates."
+            )
 
     def request(self, visits: Iterable[int], **fields: Any) -> DiagnosisRequest:
         """Built unchecked, since a request's limits do not bind a table."""
@@ -74,12 +81,22 @@ class Cohort:
         return Ragged.from_pairs(self.visits.owners, code_labels[self.visits.values], len(self.visits))
 
 
-def read_cohort(dataset: Dataset, settings: DiagnosisSettings) -> Cohort:
-    summary = dataset.summary
-    table = summary.drop_incomplete(dataset.tables["visits"], "visits", "patient_id", "time", "code")
-    table = with_code_ids(table, settings, built_in_catalogue(), summary)
-    times = read_times(table, "time", settings.dates)
-    (patient_ids, patients), (codes, code_rows) = (Vocabulary.with_rows(table[name]) for name in ("patient_id", "code"))
+def read_cohort(dataset: Dataset, settings: DiagnosisSettings, trained: Codebook | None = None) -> Cohort:
+    """With a trained model's codebook, codes and attributes are read as that model reads them."""
+    summary, table = dataset.summary, dataset.tables["visits"]
+    table = replace(table, frame=table.frame.assign(code=table.frame.get("code", "")))
+    table = summary.drop_incomplete(table, "visits", "patient_id")
+    described = [*settings.attribute_kinds, *other_columns(table, settings), settings.outcome_column]
+    table = summary.drop(table, (table["code"] == "") & ~has_any(table, described), "visits rows with no code")
+    table, times = summary.timed(table, "visits", settings.dates)
+    spelling, was_coded = Spelling(settings, trained.systems if trained else ()), table["code"] != ""
+    table = with_code_ids(table, settings.system, spelling, built_in_catalogue(), summary)
+    is_kept = ((table["code"] != "") | has_any(table, described)).to_numpy()
+    if not is_kept.any():
+        raise UserError(f"{table.origin} has no row with a valid code. Check `system` and --column.")
+    table, times, was_coded = table.where(is_kept), times._replace(values=times.values[is_kept]), was_coded[is_kept]
+    patient_ids, patients = Vocabulary.with_rows(table["patient_id"])
+    codes, code_rows = Vocabulary.with_rows(table["code"].mask(table["code"] == ""))
     rows, patients, when = group_visits(table, patients, times.values)
     check_histories(table, "patient_id", patients, MAX_VISITS_A_PATIENT, "visits")
     visits = Ragged.from_pairs(rows, code_rows, len(patients))
@@ -89,24 +106,28 @@ def read_cohort(dataset: Dataset, settings: DiagnosisSettings) -> Cohort:
         summary.leave_out(f"values of {name} on which the rows of one visit disagree", n_unclear)
         return AttributeColumn(values, column.categories)
 
-    columns = {name: of_visits(name, read_column(table, name, kind)) for name, kind in settings.attribute_kinds.items()}
+    kinds = settings.attribute_kinds if trained else chosen_kinds(table, settings, rows, times.values, summary)
+    columns = {name: of_visits(name, read_column(table, name, kind)) for name, kind in kinds.items()}
     ties = [column.values for column in columns.values()]
     outcomes = None
     if settings.outcome_column:
         outcomes = of_visits(settings.outcome_column, outcome_column(table, str(settings.outcome))).values
-    hashes = np.add.reduceat(content_hash(pd.Series(codes.ids))[visits.values], visits.offsets[:-1])
+    hashes = np.zeros(len(visits), dtype=np.uint64)
+    np.add.at(hashes, visits.owners, content_hash(pd.Series(codes.ids, dtype=str))[visits.values])
     order = np.lexsort((*ties, hashes, when, patients))
 
     summary.count("patients", len(patient_ids))
     summary.count("patients with one visit", (np.bincount(patients) == 1).sum())
     summary.count("visits", len(visits))
+    if n_uncoded := (visits.lengths == 0).sum():
+        summary.count("visits with no code", n_uncoded)
     summary.count("distinct codes", len(codes))
-    summary.leave_out("visits rows that repeat a code of their visit", len(table) - len(visits.values))
+    summary.leave_out("codes that are repeated within their visit", (code_rows >= 0).sum() - len(visits.values))
     summary.note_times(times)
     return Cohort(
         patient_ids,
         codes,
-        sorted(table["system"].unique()),
+        sorted(table["system"][code_rows >= 0].unique()),
         visits.take(order),
         patients[order],
         when[order],
@@ -114,7 +135,17 @@ def read_cohort(dataset: Dataset, settings: DiagnosisSettings) -> Cohort:
         {name: column.take(order) for name, column in columns.items()},
         None if outcomes is None else outcomes[order],
         read_subgroups(dataset, patient_ids),
+        spelling.letters,
+        np.bincount(rows[was_coded.to_numpy() & (code_rows < 0)], minlength=len(visits))[order],
     )
+
+
+def has_any(table: Table, columns: Iterable[str | None]) -> Bools:
+    found = np.zeros(len(table), dtype=bool)
+    for name in columns:
+        if name in table.frame and not found.all():
+            found |= ~table[str(name)].str.lower().isin(MISSING).to_numpy()
+    return found
 
 
 def group_visits(table: Table, patients: Ints, times: Floats) -> tuple[Ints, Ints, Floats]:
@@ -132,7 +163,7 @@ def group_visits(table: Table, patients: Ints, times: Floats) -> tuple[Ints, Int
 def outcome_column(table: Table, setting: str) -> AttributeColumn:
     """`COLUMN` holds flags, and `COLUMN=VALUE` is 1 where it has that value."""
     name, _, positive = (part.strip() for part in setting.partition("="))
-    given, values = ~table[name].str.lower().isin(MISSING).to_numpy(), np.full(len(table), np.nan)
+    given, values = has_any(table, [name]), np.full(len(table), np.nan)
     if positive:
         rows, cells = table.where(given).distinct(name)
         values[given] = np.array([category_key(cell) == category_key(positive) for cell in cells.tolist()])[rows]

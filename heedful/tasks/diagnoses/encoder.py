@@ -8,11 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from heedful.bundle import Contents
-from heedful.features.ragged import Floats, Ints, Ragged, offsets_of, sorted_set
+from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, sorted_set
 from heedful.features.vocabulary import Vocabulary
 from heedful.models.visits import VisitNetwork
-from heedful.tasks.diagnoses.attribute_columns import AttributeColumn
-from heedful.tasks.diagnoses.attributes import GAP, Attribute, Attributes, gaps_of
+from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.examples import Examples
@@ -33,6 +32,11 @@ class Histories:
         return replace(self, starts=self.starts[examples], ends=self.ends[examples])
 
 
+def counts_as_visit(has_code: Bools, values: Floats, uncoded_visits: bool) -> Bools:
+    """`values` end with an axis of attributes and then the time, which alone makes no visit."""
+    return has_code | (uncoded_visits & ~np.isnan(values[..., :-1]).all(-1))
+
+
 @dataclass(frozen=True)
 class Encoder:
     settings: DiagnosisSettings
@@ -43,7 +47,13 @@ class Encoder:
 
     @classmethod
     def fit(
-        cls, settings: DiagnosisSettings, codebook: Codebook, cohort: Cohort, training: Ints, outcomes: Iterable[str]
+        cls,
+        settings: DiagnosisSettings,
+        codebook: Codebook,
+        cohort: Cohort,
+        training: Ints,
+        outcomes: Iterable[str],
+        attributes: Attributes,
     ) -> Encoder:
         """From the `training` visits."""
         codes, visits = cohort.codes, cohort.visits.take(training)
@@ -57,10 +67,6 @@ class Encoder:
         alone = {lineage[0] for lineage in lineages if common.isdisjoint(lineage)}
         assert settings.labels is not None
         labels = [*outcomes, *(codebook.label(codes[row], settings.labels) for row in seen)]
-        patients = cohort.patients[training]
-        named = [Attribute.fit(name, column.take(training), patients) for name, column in cohort.attributes.items()]
-        gaps = AttributeColumn(gaps_of(cohort.times, cohort.first_visits[:-1])[training], None)
-        attributes = Attributes(named, Attribute.fit(GAP, gaps, patients) if settings.gaps else None)
         return cls(settings, codebook, Vocabulary.of(common | alone), Vocabulary.of(filter(None, labels)), attributes)
 
     @classmethod
@@ -80,7 +86,7 @@ class Encoder:
         contents.put_vocabulary("labels", self.labels)
 
     def network(self) -> VisitNetwork:
-        return self.settings.NETWORK(self.settings, len(self.nodes), len(self.labels), self.attributes.layout())
+        return self.settings.NETWORK(self.settings, max(1, len(self.nodes)), len(self.labels), self.attributes.layout())
 
     def values_of(self, cohort: Cohort) -> Floats:
         """Visits x (attributes, and then the time, where it is a date)."""
@@ -102,10 +108,18 @@ class Encoder:
         """The row of the label whose recurrence term the code feeds, or -1."""
         return self.labels.row(self.label_of(code) if self.settings.recurrence else None)
 
+    def unusable_codes(self, cohort: Cohort, visits: Ints) -> float:
+        """Their share in these visits, where a visit with no code counts as one."""
+        own = cohort.visits.take(visits)
+        n_usable = np.sum(self.lineages(cohort.codes).lengths[own.values] > 0)
+        return float(1 - n_usable / np.maximum(1, own.lengths + cohort.invalid_codes[visits]).sum())
+
     def histories(self, cohort: Cohort, examples: Examples) -> Histories:
         is_usable = self.lineages(cohort.codes).lengths > 0
         visits = cohort.visits.where(is_usable[cohort.visits.values])
-        sources, before = np.flatnonzero(visits.lengths), offsets_of((visits.lengths > 0).astype(np.int64))
+        values = self.values_of(cohort)
+        is_used = counts_as_visit(visits.lengths > 0, values, self.settings.uncoded_visits)
+        sources, before = np.flatnonzero(is_used), offsets_of(is_used.astype(np.int64))
         ends = before[examples.ends]
         starts = np.maximum(before[examples.starts], ends - self.settings.window)
-        return Histories(visits.take(sources), starts, ends, self.values_of(cohort)[sources], sources)
+        return Histories(visits.take(sources), starts, ends, values[sources], sources)

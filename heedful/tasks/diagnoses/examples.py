@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from heedful.features.epochs import DAY
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, run_starts, sorted_set, spans
 from heedful.features.timeline import search_by_person
-from heedful.features.times import DAY
 from heedful.features.vocabulary import Vocabulary
 from heedful.tasks.diagnoses.cohort import Cohort
 

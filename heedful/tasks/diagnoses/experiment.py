@@ -19,9 +19,13 @@ from heedful.explain.ranking import best_first
 from heedful.features.dataset import Dataset
 from heedful.features.formats.clinical import CONCEPTS
 from heedful.features.icd import built_in_catalogue
+from heedful.features.privacy import MIN_PATIENTS, count_patients
 from heedful.features.ragged import Ints
 from heedful.features.splits import Part
 from heedful.models.visits import Lineages, VisitBatch, VisitNetwork
+from heedful.tasks.diagnoses.attribute_choice import note_unused
+from heedful.tasks.diagnoses.attribute_fitting import fit_attributes, fit_gap
+from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.baselines import Baselines, base_rates
 from heedful.tasks.diagnoses.batches import group_by_length, lineage_tensors, visit_batch
 from heedful.tasks.diagnoses.codebook import Codebook
@@ -29,9 +33,9 @@ from heedful.tasks.diagnoses.cohort import Cohort, read_cohort
 from heedful.tasks.diagnoses.contest import hold_contest
 from heedful.tasks.diagnoses.encoder import Encoder
 from heedful.tasks.diagnoses.examples import Examples
-from heedful.tasks.diagnoses.leaks import refuse_leaks
+from heedful.tasks.diagnoses.leaks import leaks_among
 from heedful.tasks.diagnoses.own_ontology import read_concepts, read_own_ontology
-from heedful.tasks.diagnoses.settings import DiagnosisSettings
+from heedful.tasks.diagnoses.settings import OWN_COLUMNS, DiagnosisSettings
 from heedful.tasks.diagnoses.splitting import split_cohort
 from heedful.tasks.diagnoses.targets import cut_examples, in_a_sentence, settled
 from heedful.tasks.metrics import Contest
@@ -51,31 +55,46 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
 
     def __init__(self, dataset: Dataset, settings: DiagnosisSettings, seed: int) -> None:
         self.cohort = cohort = read_cohort(dataset, settings)
+        settings = settings.model_copy(update={"code_letters": cohort.code_letters or "none"})
         codebook = Codebook(cohort.systems, built_in_catalogue(), settings)
         if "ontology" in dataset.tables:
             codebook.own = read_own_ontology(dataset.tables["ontology"], codebook, cohort.codes, dataset.summary)
         if table := dataset.tables.get(CONCEPTS):
             codebook.concepts = read_concepts(table, cohort.codes)
-        self.settings = settings = settled(settings, codebook, cohort, dataset)
+        settings = settled(settings, codebook, cohort, dataset)
         self.examples = examples = cut_examples(cohort, dataset, codebook, settings)
         split = split_cohort(cohort, examples, settings, seed, dataset.summary)
         self.parts, self.split, self.training_rows = split.examples, split.sentence, split.training_visits
         self.predicts, self.training_visits = in_a_sentence(settings, codebook), cohort.visits.take(self.training_rows)
-        outcomes = learnable_outcomes(self.part(Part.TRAINING))
-        self.encoder = Encoder.fit(settings, codebook, cohort, self.training_rows, outcomes)
-        refuse_leaks(self.encoder, cohort, self.part(Part.TRAINING))
+        self.encoder = self.fit_encoder(dataset, settings, codebook)
+        self.settings = self.encoder.settings
         self.label_columns = self.encoder.labels.rows(examples.labels)
         self.lineages = self.encoder.lineages(cohort.codes)
-        self.code_labels = np.array([self.encoder.recurring_label(code) for code in cohort.codes])
+        self.code_labels = np.array([self.encoder.recurring_label(code) for code in cohort.codes], dtype=np.int64)
         self.histories = self.encoder.histories(cohort, examples)
         if not len(self.usable(Part.VALIDATION)):
             raise UserError(
-                "The validation patients share no code with the training patients. Is `code` the right column?"
+                "The validation patients share no code or attribute with the training patients. Check --column."
             )
         dataset.summary.notes += [*notes_on(self.encoder, cohort), self.predicts]
         dataset.summary.count("labels", len(self.encoder.labels))
         for part, rows in self.parts.items():
             dataset.summary.count(f"{part.name.lower()} examples", len(rows))
+
+    def fit_encoder(self, dataset: Dataset, settings: DiagnosisSettings, codebook: Codebook) -> Encoder:
+        """Its settings list the attributes in use. The others leave the data too, so that its digest is found again."""
+        cohort, visits, training = self.cohort, self.training_rows, self.part(Part.TRAINING)
+        named, unused = fit_attributes(cohort, visits, training)
+        gap = fit_gap(cohort, visits) if settings.gaps else None
+        encoder = Encoder.fit(settings, codebook, cohort, visits, learnable_outcomes(training), Attributes(named, gap))
+        unused |= leaks_among(encoder, cohort, self.examples)
+        note_unused(unused, dataset.summary)
+        named = [attribute for attribute in named if attribute.name not in unused]
+        table, needed = dataset.tables["visits"], (*OWN_COLUMNS, settings.outcome_column, *(a.name for a in named))
+        dataset.tables["visits"] = replace(table, frame=table.frame.filter(needed))
+        kinds = tuple(f"{a.name}:{'number' if a.categories is None else 'category'}" for a in named)
+        settings = settings.model_copy(update={"attributes": kinds})
+        return replace(encoder, settings=settings, attributes=Attributes(named, gap))
 
     def part(self, part: Part) -> Examples:
         return self.examples.take(self.parts[part])
@@ -118,23 +137,25 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
 
     def contents(self, network: VisitNetwork) -> Contents:
         contents = Contents(weights_of(network))
-        counts = np.bincount(self.training_visits.values)
-        commonest = best_first(counts, COMMON_CODES)
-        contents.facts["common_codes"] = [self.cohort.codes[row] for row in commonest if counts[row]]
+        cohort, visits = self.cohort, self.training_visits
+        counts = count_patients(visits.values, cohort.patients[self.training_rows][visits.owners], len(cohort.codes))
+        common = [cohort.codes[row] for row in best_first(counts, COMMON_CODES) if counts[row] >= MIN_PATIENTS]
+        contents.facts["common_codes"] = common
+        contents.facts["unusable_codes"] = self.encoder.unusable_codes(cohort, self.training_rows)
         self.encoder.save(contents)
         self.baselines.save(contents)
         return contents
 
-    def contest(self, predictor: Predictor) -> Contest:
-        return hold_contest(predictor, self.encoder, self.baselines, self.cohort, self.part(Part.TEST))
+    def contest(self, predictor: Predictor, contents: Contents) -> Contest:
+        encoder = Encoder.load(contents, self.settings)
+        return hold_contest(predictor, encoder, Baselines.load(contents), self.cohort, self.part(Part.TEST))
 
 
 def contest_on_new_data(
     contents: Contents, settings: DiagnosisSettings, dataset: Dataset, predictor: Predictor
 ) -> Contest:
-    encoder, cohort = Encoder.load(contents, settings), read_cohort(dataset, settings)
-    if settings.gaps and not cohort.times_are_dates:
-        dataset.summary.notes.append("The model uses the gaps between visits, which these times do not give.")
+    encoder = Encoder.load(contents, settings)
+    cohort = read_cohort(dataset, settings, encoder.codebook)
     examples = cut_examples(cohort, dataset, encoder.codebook, settings)
     if not len(examples):
         raise UserError("There is nothing to measure: no patient has a labelled visit that follows another.")
@@ -147,12 +168,17 @@ def contest_on_new_data(
 
 def notes_on(encoder: Encoder, cohort: Cohort) -> Iterator[str]:
     codebook, codes = encoder.codebook, cohort.codes
-    if not codebook.own:
+    if len(codes) and not codebook.own:
         placed = sum(code in codebook.catalogue or len(codebook.lineage(code)) > 1 for code in codes)
         yield f"The ontology places {placed:,} of {len(codes):,} codes."
-    for attribute in encoder.attributes.named:
-        kind = "numbers" if attribute.categories is None else f"{len(attribute.categories)} common categories"
-        yield f"The attribute {attribute.name} holds {kind}, and is missing in {attribute.missing_share:.1%} of visits."
+    named = encoder.attributes.named
+    lists = {
+        "Attributes that hold numbers": [a.name for a in named if a.categories is None],
+        "Attributes that hold categories": [f"{a.name} ({a.n_values})" for a in named if a.categories is not None],
+        "Missing in training": [f"{a.name} ({a.missing_share:.1%})" for a in named if a.missing_share >= 0.001],
+        "Where these are missing, that says something of its own": [a.name for a in named if a.learns_missing],
+    }
+    yield from (f"{title}: {', '.join(entries)}." for title, entries in lists.items() if entries)
     if encoder.attributes.gap:
         yield "The gap since the previous visit is an input."
 

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from heedful.features.dataset import Dataset
+from heedful.features.epochs import DAY
 from heedful.features.formats.clinical import Wanted
-from heedful.features.ragged import Bools, Floats, Ints
+from heedful.features.ragged import Bools, Floats, Ints, sorted_set
 from heedful.features.summary import Summary
-from heedful.features.times import DAY
+from heedful.features.timeline import search_by_person
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
 OPEN_ENDED_DAYS = 365
+SOME, MOST, MIN_ENDS = 0.1, 0.5, 10
 STRAY_SHARE, STRAY_GAP_DAYS = 0.01, 90
 
 
@@ -38,10 +40,13 @@ class FollowUp:
             rows = pd.DataFrame({"patient": cohort.patient_ids.rows(table["patient_id"]), **days}).query("patient >= 0")
         deaths = np.full(n_patients, np.inf)
         np.fmin.at(deaths, rows["patient"], rows["died"])
-        periods = rows.dropna(subset="end").fillna({"start": -np.inf}).drop(columns="died")
+        periods = rows.dropna(subset=["start", "end"], how="all").fillna({"start": -np.inf, "end": np.inf})
+        periods = periods.drop(columns="died")
+        if settings.extend_periods:
+            periods = with_inferred_ends_open(periods, cohort, deaths, dataset.summary)
         others = pd.DataFrame({"patient": np.setdiff1d(np.arange(n_patients), periods["patient"]), "start": -np.inf})
         others["end"] = last_visit = np.inf if cohort.has_shifted_dates else last_day_of(cohort, dataset.summary)
-        # An end such as 9999-12-31 stands for "still enrolled".
+        # No end, or one long after the data's, stands for "still enrolled".
         periods["end"] = periods["end"].mask(periods["end"] > last_visit + OPEN_ENDED_DAYS, last_visit)
         if len(others):
             until = (
@@ -73,6 +78,30 @@ class FollowUp:
         self.summary.leave_out(f"examples of patients who died within {days} days", np.sum(dies & ~known))
         self.summary.leave_out(f"examples with under {days} days of follow-up", np.sum(~dies & ~known))
         return known
+
+
+def with_inferred_ends_open(periods: pd.DataFrame, cohort: Cohort, deaths: Floats, summary: Summary) -> pd.DataFrame:
+    """Record systems do not know when a patient leaves, so they end a period at its last event, or a fixed time after.
+
+    Censoring there would drop every patient who stayed well, and keep those who came back.
+    """
+    patients, ends = periods["patient"].to_numpy(), periods["end"].to_numpy()
+    lasts = search_by_person(cohort.patients, cohort.times // DAY, patients, ends, "right") - 1
+    delays = np.where(lasts >= cohort.first_visits[patients], ends - cohort.times[lasts] // DAY, np.inf)
+    is_telling = np.isfinite(delays) & np.isinf(deaths[patients]) & (ends < cohort.times.max() // DAY)
+    if not is_telling.any():
+        return periods
+    is_inferred = delays == (delay := pd.Series(delays[is_telling]).mode()[0])
+    share = is_inferred[is_telling].mean()
+    if share < SOME or len(sorted_set(ends[is_inferred & is_telling])) < MIN_ENDS:
+        return periods
+    is_inferred |= share > MOST  # the others then end at events that are not read
+    when = f"{delay:.0f} days after" if delay else "on the day of"
+    summary.notes.append(
+        f"{share:.0%} of the follow-up periods end {when} their last visit, so they were inferred from the visits. "
+        f"{is_inferred.sum():,} periods are taken to run until the data ends. See --set extend_periods."
+    )
+    return periods.assign(end=np.where(is_inferred, np.inf, ends))
 
 
 def last_day_of(cohort: Cohort, summary: Summary) -> float:

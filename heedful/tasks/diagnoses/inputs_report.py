@@ -30,7 +30,7 @@ def inputs_section(predictor: Predictor, encoder: Encoder, requests: Requests) -
                     largest[name] = max(largest[name], abs(node.effect))
             for name, size in largest.items():
                 sizes[name].append(size)
-    inputs = [(DIAGNOSES, "codes", "")]
+    inputs = [(DIAGNOSES, "codes", "")] * bool(codebook.systems)
     inputs += [
         (system, "codes, never predicted", "") for system in codebook.systems if not codebook.is_diagnosis(f"{system}:")
     ]
@@ -41,7 +41,7 @@ def inputs_section(predictor: Predictor, encoder: Encoder, requests: Requests) -
     rows = [[*row, f"{np.mean(sizes[row[0]]):.4f}" if len(sizes[row[0]]) >= MIN_REQUESTS else ""] for row in inputs]
     note = (
         f"The effect is the largest of that input's in a history, up or down, on the leading prediction, averaged over "
-        f"up to {SAMPLE} measured examples. A missing value is a state of its own, and a first visit has no gap."
+        f"up to {SAMPLE} measured examples. A first visit has no gap."
     )
     headings = ["Input", "Kind", "Missing in training", "Mean effect"]
     return Section(

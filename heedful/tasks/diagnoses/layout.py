@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
+from heedful.features.columns import squeezed
 from heedful.features.dataset import Layout
 from heedful.features.formats import hcup
 from heedful.features.formats.clinical import FOLLOW_UP, STAYS, Wanted
@@ -14,13 +15,34 @@ from heedful.features.limits import MAX_ONTOLOGY_ROWS
 from heedful.features.table import TableSpec
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
-VISITS = TableSpec("visits", ("patient_id", "time", "code"), ("visit_id", "system"), wide="code")
+VISITS = TableSpec("visits", ("patient_id", "time", "code"), ("visit_id", "system"), wide="code", decisive=("system",))
 FORMATS = {"mimic": read_mimic, "omop": read_omop, "meds": read_meds, "synpuf": read_synpuf}
 
 
+def visits_spec(settings: DiagnosisSettings) -> TableSpec:
+    """With attributes, a table needs no codes."""
+    allowed = set(map(squeezed, settings.allow_missing))
+    attributes = (*settings.attribute_kinds, *filter(None, [settings.outcome_column]))
+    optional = tuple(name for name in settings.attribute_kinds if squeezed(name) in allowed)
+    spec = replace(
+        VISITS,
+        optional_extra=optional,
+        extra=tuple(name for name in attributes if name not in optional),
+        if_extra_is_absent="A trained model goes on without an attribute if you give --set allow_missing=NAME.",
+        keeps_others=settings.takes_all_columns,
+    )
+    if not (settings.attributes and settings.uncoded_visits):
+        return spec
+    decisive = spec.decisive if "code" in allowed else ("code", *spec.decisive)
+    return replace(spec, required=("patient_id", "time"), optional=("code", *spec.optional), decisive=decisive)
+
+
 def layout_for(settings: DiagnosisSettings) -> Layout:
+    visits = visits_spec(settings)
     wanted = Wanted(
-        attributes=(*settings.attribute_kinds, *([settings.outcome_column] if settings.outcome_column else [])),
+        attributes=visits.extra,
+        optional_attributes=visits.optional_extra,
+        every_attribute=visits.keeps_others,
         procedures_and_drugs=settings.procedures_and_drugs,
         stays=settings.labels == "readmission",
         follow_up=settings.looks_ahead,
@@ -29,7 +51,7 @@ def layout_for(settings: DiagnosisSettings) -> Layout:
     )
     return Layout(
         tables=(
-            replace(VISITS, extra=wanted.attributes),
+            visits,
             TableSpec("outcomes", ("patient_id", "time", "outcome", "value")),
             TableSpec("ontology", ("child", "parent"), ("name",), max_rows=MAX_ONTOLOGY_ROWS),
             TableSpec("patients", ("patient_id",), describes=True),

@@ -4,6 +4,7 @@ import numpy as np
 
 from heedful.errors import UserError
 from heedful.features.columns import column_key
+from heedful.features.privacy import MIN_PATIENTS
 from heedful.features.ragged import Floats
 from heedful.tasks import metrics
 from heedful.tasks.diagnoses.attribute_columns import AttributeColumn
@@ -13,38 +14,51 @@ from heedful.tasks.diagnoses.examples import Examples
 
 # Nothing that is known beforehand separates a clinical outcome this well.
 PERFECT = 0.995
-MIN_CASES = 15
+MIN_CASES, SHUFFLES = 15, 200
 NEIGHBOURS = 5
 NEARLY_ALWAYS, NOT_ALWAYS = 0.95, 0.8
 
 
-def refuse_leaks(encoder: Encoder, cohort: Cohort, training: Examples) -> None:
+def leaks_among(encoder: Encoder, cohort: Cohort, examples: Examples) -> dict[str, str]:
+    """The attributes that give the answer away, and how. One that the user asked for by name is refused."""
     trusted, values = set(map(column_key, encoder.settings.trusted)), encoder.values_of(cohort)
+    leaks = {}
     for place, attribute in enumerate(encoder.attributes.named):
         if column_key(attribute.name) in trusted:
             continue
-        latest = AttributeColumn(values[training.ends - 1, place], attribute.categories)
+        latest = AttributeColumn(values[examples.ends - 1, place], attribute.categories)
         cause = (
-            outcome_in(attribute.name, latest, training)
-            if training.asked is not None
-            else diagnosis_in(latest, encoder, cohort, training)
+            outcome_in(attribute.name, latest, examples)
+            if examples.asked is not None
+            else diagnosis_in(latest, encoder, cohort, examples)
         )
-        if cause:
+        if cause and attribute.name in encoder.settings.attribute_kinds:
             raise UserError(
                 f"The attribute '{attribute.name}' gives the answer away: {cause}. Leave it out of `attributes`. "
                 f"If it is really known beforehand, give --set trusted={attribute.name}."
             )
+        if cause:
+            leaks[attribute.name] = f"gives the answer away ({cause})"
+    return leaks
 
 
-def outcome_in(name: str, column: AttributeColumn, training: Examples) -> str | None:
-    for outcome, truth in zip(training.labels, training.truth(training.labels).T, strict=True):
+def outcome_in(name: str, column: AttributeColumn, examples: Examples) -> str | None:
+    for outcome, truth in zip(examples.labels, examples.truth(examples.labels).T, strict=True):
         if column_key(outcome) == column_key(name):
             return "it has the outcome's name"
-        if min(np.sum(truth == 1), np.sum(truth == 0)) >= MIN_CASES:
-            known = np.flatnonzero(~np.isnan(truth))
-            if separation(column.take(known), truth[known]) >= PERFECT:
-                return f"by itself it tells who has '{outcome}', almost without error"
+        known = np.flatnonzero(~np.isnan(truth))
+        if separates(column.take(known), truth[known]):
+            return f"by itself it tells who has '{outcome}', almost without error"
     return None
+
+
+def separates(column: AttributeColumn, truth: Floats) -> bool:
+    """With few cases chance could do it too, so it must also fail on each of many shuffles of the outcome."""
+    n_cases = min(np.sum(truth == 1), np.sum(truth == 0))
+    if not n_cases or separation(column, truth) < PERFECT:
+        return False
+    rng = np.random.default_rng(0)
+    return n_cases >= MIN_CASES or all(separation(column, rng.permutation(truth)) < PERFECT for _ in range(SHUFFLES))
 
 
 def separation(column: AttributeColumn, truth: Floats) -> float:
@@ -73,7 +87,7 @@ def diagnosis_in(column: AttributeColumn, encoder: Encoder, cohort: Cohort, trai
     candidates = [training.labels.known_rows([*map(encoder.label_of, codes), *codes]) for codes in readings]
     labels = np.array([*(rows[0] if rows else -1 for rows in candidates), -1])
     named = labels[np.nan_to_num(column.values, nan=-1).astype(np.int64)] if readings else np.full(len(training), -1)
-    if len(rows := np.flatnonzero(named >= 0)) < max(MIN_CASES, len(training) / 2):
+    if len(rows := np.flatnonzero(named >= 0)) < max(MIN_PATIENTS, len(training) / 2):
         return None
     own = cohort.visit_labels(training.labels.rows(map(encoder.label_of, cohort.codes))).take(training.ends - 1)
     in_answer, in_own = (

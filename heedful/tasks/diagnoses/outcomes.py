@@ -11,10 +11,10 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.dataset import Dataset
+from heedful.features.epochs import DAY
 from heedful.features.formats.clinical import DIED, TRANSFERRED, Wanted
 from heedful.features.ragged import Bools, Ragged
 from heedful.features.table import Table
-from heedful.features.times import DAY, read_times
 from heedful.features.vocabulary import Vocabulary
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import Cohort
@@ -31,9 +31,12 @@ def readmission_examples(cohort: Cohort, dataset: Dataset, settings: DiagnosisSe
     table = dataset.require("stays", "labels=readmission needs hospital stays: patient_id, admitted and discharged.")
     table = summary.drop_incomplete(table, "stays", "patient_id", "admitted")
     table = summary.drop(table, cohort.patient_ids.rows(table["patient_id"]) < 0, "stays of patients with no visit")
-    admitted, discharged = (Wanted(dates=settings.dates).seconds(table, name) for name in ("admitted", "discharged"))
-    is_open = np.isnan(discharged)  # such a stay is a readmission all the same
-    summary.drop(table, is_open, "stays with no discharge")
+    read = Wanted(dates=settings.dates).seconds
+    table = summary.drop(table, np.isnan(read(table, "admitted")), "stays whose admission is a placeholder date")
+    admitted, discharged = read(table, "admitted"), read(table, "discharged")
+    summary.drop(table, np.isnan(discharged), "stays with no discharge")
+    summary.drop(table, discharged // DAY < admitted // DAY, "stays that end before they begin")
+    is_open = ~(discharged // DAY >= admitted // DAY)  # such a stay is a readmission all the same
     discharged = np.where(is_open, admitted, discharged)
     if not (discharged[~is_open] % DAY).any() and (cohort.times % DAY).any():
         discharged = end_of_horizon(discharged, 0)
@@ -129,9 +132,9 @@ def column_examples(cohort: Cohort, name: str) -> Examples:
 def outcome_examples(cohort: Cohort, dataset: Dataset, settings: DiagnosisSettings) -> Examples:
     summary = dataset.summary
     table = dataset.require("outcomes", "labels=outcomes needs an outcomes table: patient_id, time, outcome and value.")
-    table = summary.drop_incomplete(table, "outcomes", "patient_id", "time", "outcome", "value")
+    table = summary.drop_incomplete(table, "outcomes", "patient_id", "outcome", "value")
     table = summary.drop(table, cohort.patient_ids.rows(table["patient_id"]) < 0, "outcomes of patients with no visit")
-    times, are_dates = read_times(table, "time", settings.dates)
+    table, (times, are_dates, _) = summary.timed(table, "outcomes", settings.dates)
     if are_dates != cohort.times_are_dates:
         raise UserError(f"{table.origin}: 'time' must hold dates if the visits' does, and numbers if theirs does.")
     if are_dates and not (times % DAY).any() and (cohort.times % DAY).any():
@@ -167,6 +170,8 @@ def outcome_names(table: Table) -> Vocabulary:
     spellings: dict[str, str] = {}
     for name in names:
         key = re.sub(r"[\s_.-]+", " ", unicodedata.normalize("NFKC", name).casefold()).strip()
-        if (other := spellings.setdefault(key, name)) != name:
-            table.refuse(table["outcome"] == name, "outcome", f"is spelt both '{other}' and '{name}'. Choose one.")
+        if spellings.setdefault(key, name) != name:
+            table.refuse(
+                table["outcome"] == name, "outcome", "is spelt in two ways, by case or punctuation. Choose one."
+            )
     return names

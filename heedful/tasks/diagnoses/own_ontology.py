@@ -40,7 +40,7 @@ def read_concepts(table: Table, codes: Vocabulary) -> OwnOntology:
 def id_of(node: str, children: list[str], codebook: Codebook, codes: Vocabulary, origin: str) -> str:
     """A group that is merely numbered like a code, such as `1.1`, keeps its own name."""
     readings = codebook.readings(node, None)
-    carries_system = codebook.split_prefix(node, codebook.systems)[0] is not None
+    carries_system = codebook.split_prefix(node)[0] is not None
     if not carries_system:
         readings = {system: code for system, code in readings.items() if system in codebook.systems}
     if children and not carries_system:

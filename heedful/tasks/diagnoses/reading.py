@@ -15,6 +15,7 @@ from heedful.explain.scorer import Inputs
 from heedful.features.columns import column_key
 from heedful.features.ragged import Bools, Floats, Ints
 from heedful.tasks.diagnoses.attributes import Attributes
+from heedful.tasks.diagnoses.encoder import Encoder, counts_as_visit
 from heedful.tasks.diagnoses.request import DiagnosisRequest, Visit
 from heedful.tasks.history import escaped, moments_of, within_window
 
@@ -43,6 +44,12 @@ class History:
     code_visits: Ints
     values: Floats  # V x (attributes, and then the time); NaN where missing
     value_columns: Ints
+    uncoded_visits: bool
+
+    def kept_visits(self, keep: Bools) -> Bools:
+        has_code, (masks, codes) = np.zeros((len(keep), len(self.visits)), dtype=bool), self.kept_codes(keep).nonzero()
+        has_code[masks, self.code_visits[codes]] = True
+        return counts_as_visit(has_code, self.kept_values(keep), self.uncoded_visits) & keep[:, self.visit_columns]
 
     def kept_codes(self, keep: Bools) -> Bools:
         return keep[:, self.code_columns] & keep[:, self.visit_columns[self.code_visits]]
@@ -55,27 +62,34 @@ class History:
 Meaning = Callable[[str, str | None], Code | str]
 
 
-def read_history(
-    request: DiagnosisRequest, meaning: Meaning, attributes: Attributes, window: int, inputs: Inputs
-) -> History:
-    usable = []
-    for pointer, visit, date in [*in_order("history", request.history), *in_order("recent", request.recent)]:
-        if codes := read_codes(pointer, visit, meaning, inputs):
-            usable.append((pointer, (visit, date, codes)))
+def read_history(request: DiagnosisRequest, meaning: Meaning, encoder: Encoder, inputs: Inputs) -> History:
+    attributes, uncoded_visits, usable = encoder.attributes, encoder.settings.uncoded_visits, []
+    visits = [*in_order("history", request.history), *in_order("recent", request.recent)]
+    for pointer, visit, date in visits:
+        codes, given = read_codes(pointer, visit, meaning, inputs), read_attributes(pointer, visit, attributes, inputs)
+        if codes or (given and uncoded_visits):
+            usable.append((pointer, (visit, date, codes, given)))
         else:
-            inputs.ignore(pointer, "no usable code")
-    used = within_window(usable, window, inputs)
+            inputs.ignore(pointer, "no usable code" + " or attribute" * (uncoded_visits and bool(attributes.named)))
+    if len(encoder.nodes):
+        n_codes = sum(len(set(visit.codes)) or bool(visit.attributes) for _, visit, _ in visits) or bool(visits)
+        inputs.tally("code", n_codes, sum(len(codes) for _, (_, _, codes, _) in usable))
+    for slot, attribute in enumerate(attributes.named):
+        inputs.tally(attribute.name, len(visits), sum(slot in given for _, (*_, given) in usable))
+    if attributes.gap:
+        inputs.tally("time", len(visits), sum(date is not None for _, _, date in visits))
+    used = within_window(usable, encoder.settings.window, inputs)
     values = np.full((len(used), len(attributes.named) + 1), np.nan)
     value_columns = np.full(values.shape, NO_COLUMN)
     visit_columns, all_codes, code_columns, code_visits = [], [], [], []
     latest = -np.inf
-    for place, (pointer, (visit, date, codes)) in enumerate(used):
+    for place, (pointer, (_, date, codes, given)) in enumerate(used):
         visit_columns.append(inputs.use(pointer))
         for code_pointer, code in codes.values():
             all_codes.append(code)
             code_columns.append(inputs.use(code_pointer))
             code_visits.append(place)
-        for slot, (value_pointer, value) in read_attributes(pointer, visit, attributes, inputs).items():
+        for slot, (value_pointer, value) in given.items():
             values[place, slot], value_columns[place, slot] = value, inputs.use(value_pointer)
         if attributes.gap and date is not None:
             if date < latest:
@@ -85,13 +99,14 @@ def read_history(
             values[place, -1], value_columns[place, -1], latest = date, inputs.use(f"{pointer}/time"), date
     columns = (np.array(column, dtype=np.int64) for column in (visit_columns, code_columns, code_visits))
     return History(
-        [visit for _, (visit, _, _) in used],
+        [visit for _, (visit, *_) in used],
         next(columns),
         all_codes,
         next(columns),
         next(columns),
         values,
         value_columns,
+        uncoded_visits,
     )
 
 
@@ -131,18 +146,10 @@ def read_attributes(
     found: dict[int, tuple[str, float]] = {}
     for name, given in (visit.attributes or {}).items():
         pointer, slot = f"{visit_pointer}/attributes/{escaped(name)}", attributes.places.get(column_key(name))
-        try:
-            value = (
-                "not an attribute of this model"
-                if slot is None
-                else "repeated"
-                if slot in found
-                else attributes.named[slot].read(given)
-            )
-        except ValueError as error:
-            raise RequestError(pointer, str(error)) from None
-        if isinstance(value, str) or slot is None:
-            inputs.ignore(pointer, str(value))
+        if slot is None or slot in found:
+            inputs.ignore(pointer, "not an attribute of this model" if slot is None else "repeated")
+        elif isinstance(value := attributes.named[slot].read(given), str):
+            inputs.ignore(pointer, value)
         else:
             found[slot] = (pointer, value)
     return found

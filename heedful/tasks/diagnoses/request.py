@@ -12,7 +12,7 @@ Value = Id | StrictBool | StrictInt | StrictFloat | None
 
 
 class Visit(Strict):
-    codes: list[Id] = Field(max_length=MAX_CODES_A_VISIT)
+    codes: list[Id] = Field([], max_length=MAX_CODES_A_VISIT)
     time: Time = Field(None, description="An ISO 8601 date or timestamp, or a number that puts visits in order.")
     system: Id | None = Field(None, description="`icd9`, `icd10`, or the name of another system.")
     attributes: dict[Id, Value] | None = Field(None, max_length=MAX_ATTRIBUTES, description="Such as age, by name.")

@@ -16,6 +16,7 @@ import torch
 from scipy.special import expit
 
 from heedful.bundle import Contents
+from heedful.errors import RequestError
 from heedful.explain.bare import BareScores, Fields, regular
 from heedful.explain.effects import keep_mask
 from heedful.explain.nodes import Node, node, settled
@@ -49,7 +50,9 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
         self.label_names = [self.codebook.name(label) or label for label in self.encoder.labels]
         self.code = lru_cache(CACHED_CODES)(self._embed)
         self.meaning = lru_cache(CACHED_CODES)(self._meaning)
-        self.code(self.encoder.nodes[0])  # so that no request waits for imports
+        self.folded_labels = {label.casefold(): row for row, label in enumerate(self.encoder.labels)}
+        for code in self.encoder.nodes.ids[:1]:  # so that no request waits for imports
+            self.code(code)
 
     def _embed(self, code: str) -> Code | None:
         lineage = self.encoder.lineage(code)
@@ -73,13 +76,16 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
         likely = [
             name for name in likely if name not in self.codebook.inputs or readings[name] in self.encoder.nodes
         ] or likely
+        if all(name in ICD_SYSTEMS for name in likely):
+            likely = [name for name in likely if readings[name] in self.codebook.catalogue] or likely
         if len(likely) > 1:
             return AMBIGUOUS
         if likely and (meaning := self.code(readings[likely[0]])):
             return meaning
-        named = self.codebook.split_prefix(text.strip(), self.codebook.systems)[0] or (
-            system and self.codebook.prefix(system)
-        )
+        carried, code = self.codebook.split_prefix(text.strip())
+        named = carried or (system and self.codebook.prefix(system))
+        if self.codebook.has_icd and (doubt := self.codebook.doubt(code, self.codebook.catalogue)):
+            return f"marked as {doubt}"
         if named and named not in self.codebook.systems and not (named in ICD_SYSTEMS and self.codebook.has_icd):
             return "of a code system that this model was not trained on"
         if any(name not in self.codebook.inputs or name == named for name in readings):
@@ -88,10 +94,20 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
 
     def read(self, request: DiagnosisRequest) -> Reading[History]:
         inputs = Inputs()
-        history = read_history(request, self.meaning, self.encoder.attributes, self.settings.window, inputs)
-        return Reading(
-            inputs, *choose_labels(self.encoder.labels, request.candidates, request.exclude, inputs), history
-        )
+        history = read_history(request, self.meaning, self.encoder, inputs)
+        chosen = choose_labels(len(self.label_names), self._label_row, request.candidates, request.exclude, inputs)
+        return Reading(inputs, *chosen, history)
+
+    def _label_row(self, pointer: str, text: str) -> int:
+        """A label's own, or that of a code in any spelling that a history takes."""
+        if (row := self.encoder.labels.row(text)) >= 0:
+            return row
+        codes = self.codebook.readings(text, None).values()
+        listed = [code for code in codes if code in self.codebook.catalogue] or codes
+        rows = set(self.encoder.labels.known_rows(map(self.encoder.label_of, listed)))
+        if len(rows) > 1:
+            raise RequestError(pointer, "This code is valid in more than one system. Write it like ICD9:E030.")
+        return rows.pop() if rows else self.folded_labels.get(text.strip().casefold(), -1)
 
     def score(self, trials: Sequence[Trial[History]]) -> list[Floats]:
         scores = [np.tile(self.base_rates[trial.labels], (len(trial.keep), 1)) for trial in trials]
@@ -103,30 +119,31 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
         return scores
 
     def _run(self, trials: Sequence[Trial[History]]) -> VisitOutput:
-        """One example for each mask. Every mask must keep a code."""
+        """One example for each mask. Every mask must keep a visit."""
         table: dict[Code, int] = {}
         rows, visit_sizes, lengths, values = [], [], [], []
         for trial in trials:
             history = trial.reading.content
             masks, codes = history.kept_codes(trial.keep).nonzero()
-            rows.append(np.array([table.setdefault(code, len(table)) for code in history.codes])[codes])
-            n_visits = len(history.visits)
+            rows.append(np.array([table.setdefault(code, len(table)) for code in history.codes], dtype=int)[codes])
+            n_visits, kept = len(history.visits), history.kept_visits(trial.keep)
             sizes = np.bincount(masks * n_visits + history.code_visits[codes], minlength=len(trial.keep) * n_visits)
-            visit_sizes.append(sizes[sizes > 0])
-            values.append(history.kept_values(trial.keep).reshape(len(sizes), -1)[sizes > 0])
-            lengths.append((sizes.reshape(-1, n_visits) > 0).sum(1))
+            visit_sizes.append(sizes[kept.ravel()])
+            values.append(history.kept_values(trial.keep)[kept])
+            lengths.append(kept.sum(1))
         visits = Ragged(np.concatenate(rows), offsets_of(np.concatenate(visit_sizes)))
         bounds = offsets_of(np.concatenate(lengths))
         histories = Histories(visits, bounds[:-1], bounds[1:], np.concatenate(values))
         return self._predict(histories, table)
 
     def _predict(self, histories: Histories, table: Collection[Code]) -> VisitOutput:
-        labels = np.array([code.recurring_label for code in table])
+        labels = np.array([code.recurring_label for code in table], dtype=np.int64)
         batch = visit_batch(histories, labels, self.encoder.attributes, self.network.READS_BACKWARDS)
-        return self.network.predict(torch.stack([code.vector for code in table]), to_device(batch, self.device))
+        vectors = torch.stack([code.vector for code in table]) if table else self.network.nodes.weight[:1]
+        return self.network.predict(vectors, to_device(batch, self.device))
 
     def score_bare(self, requests: Sequence[Fields]) -> BareScores | None:
-        reader = BareReader(self.meaning, self.encoder.attributes, self.settings.window)
+        reader = BareReader(self.meaning, self.encoder)
         places, histories = reader.histories(regular(requests, reader.read))
         if histories is None:
             return None
@@ -135,11 +152,11 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
 
     def evidence(self, trial: Trial[History]) -> list[list[Node]]:
         history, pointers = trial.reading.content, trial.reading.inputs.pointers
-        parts: dict[int, list[Node]] = {}
+        parts: dict[int, list[Node]] = {n: [] for n in np.flatnonzero(history.kept_visits(trial.keep)[0]).tolist()}
         for n in np.flatnonzero(history.kept_codes(trial.keep)[0]).tolist():
             code = history.codes[n]
             found = node("code", input=pointers[history.code_columns[n]], id=code.id, name=code.name, parts=code.parts)
-            parts.setdefault(int(history.code_visits[n]), []).append(found)
+            parts[int(history.code_visits[n])].append(found)
         values = history.kept_values(trial.keep)[0][list(parts)]
         for place, nodes in zip(parts, self._value_nodes(history, list(parts), values, pointers), strict=True):
             parts[place] += nodes
@@ -208,15 +225,17 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
         by_system = defaultdict(list)
         for code in sorted(self.common_codes, key=lambda code: not self.codebook.is_diagnosis(code)):
             by_system[self.codebook.split_prefix(code)[0]].append(code)
-        common = next(iter(by_system.values()))
+        common = next(iter(by_system.values()), [])
         readings = [self.read(DiagnosisRequest(history=[Visit(codes=[code])])) for code in common]
         scores = self.score([Trial(r, keep_mask(r.inputs, ()), r.labels) for r in readings])
-        lifts = (np.concatenate(scores) - self.base_rates).max(1)
+        lifts = np.array([(own - self.base_rates).max() for own in scores])
         codes = list(dict.fromkeys([*(common[n] for n in np.argsort(-lifts)[:3]), *common]))[:7]
         visits = {"2024-01-15": codes[2::3], "2024-04-02": codes[1::3], "2024-09-20": codes[::3]}
         typical = {a.name: a.typical() for a in self.encoder.attributes.named if a.typical() is not None}
         attributes = {"attributes": typical} if typical else {}
-        return {"history": [{"time": time, "codes": own, **attributes} for time, own in visits.items() if own]}
+        return {
+            "history": [{"time": time, "codes": own, **attributes} for time, own in visits.items() if own or not codes]
+        }
 
     def directory(self) -> dict[str, str]:
         icd = self.codebook.catalogue.table
@@ -245,12 +264,12 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
 
 
 def passes(trials: Sequence[Trial[History]]) -> list[list[tuple[int, Ints]]]:
-    """The masks that keep a code, as (trial, masks), in groups of similar length and bounded size."""
+    """The masks that keep a visit, as (trial, masks), in groups of similar length and bounded size."""
     groups: list[list[tuple[int, Ints]]] = []
     n_masks = shortest = 0
     for n in sorted(range(len(trials)), key=lambda n: len(trials[n].reading.content.visits)):
         history = trials[n].reading.content
-        live, length = np.flatnonzero(history.kept_codes(trials[n].keep).any(1)), len(history.visits)
+        live, length = np.flatnonzero(history.kept_visits(trials[n].keep).any(1)), len(history.visits)
         step = max(1, VISITS_A_PASS // max(1, length, len(history.codes) // 32))
         for masks in (live[start : start + step] for start in range(0, len(live), step)):
             if not groups or n_masks + len(masks) > step or length > 2 * shortest:

@@ -2,10 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 from scipy import sparse
 
 from heedful.features.columns import squeezed
@@ -14,7 +14,8 @@ from heedful.models.dipole import Dipole, DipoleShape
 from heedful.models.gram import Gram, GramShape
 from heedful.models.visits import VisitShape
 from heedful.tasks.diagnoses.codebook import Codebook, LabelKind
-from heedful.tasks.settings import Range, Settings, Space
+from heedful.tasks.diagnoses.spelling import CodeLetters
+from heedful.tasks.settings import Names, Range, Settings, Space
 
 PAPERS = {
     "recurrence": False,
@@ -32,19 +33,16 @@ OUTCOME_LABELS = ("outcomes", "readmission", "onset")
 OUTCOME_STEPS = {"batch_size": 128, "learning_rate": 0.002}
 
 
-def listed(given: Any) -> Any:
-    names = str(given).split(",") if isinstance(given, str | int | float) else given or ()
-    return tuple(filter(None, (str(name).strip() for name in names)))
-
-
-Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
-
-
 class DiagnosisSettings(Settings, VisitShape):
-    READING: ClassVar[tuple[str, ...]] = (*Settings.READING, "system")
+    READING: ClassVar[tuple[str, ...]] = (*Settings.READING, "system", "systems")
 
     NETWORK: ClassVar[Any]
-    FORMER: ClassVar[Mapping[str, Any]] = {"gaps": False, "procedures_and_drugs": False}
+    FORMER: ClassVar[Mapping[str, Any]] = {
+        "gaps": False,
+        "procedures_and_drugs": False,
+        "uncoded_visits": False,
+        "code_letters": "subcode",
+    }
 
     batch_size: int = Field(512, ge=1, description="Examples in a step: 128 for outcomes, and fewer on small data.")
     learning_rate: float = Field(0.004, gt=0, description="AdamW's step size: 0.002 for outcomes.")
@@ -58,8 +56,9 @@ class DiagnosisSettings(Settings, VisitShape):
     )
     split: Literal["patient", "time"] = Field("patient", description="`time` tests on the latest period.")
     attributes: Names = Field(
-        (), description="Columns of `visits` to use as inputs, each NAME, NAME:number or NAME:category."
+        (), description="Columns of `visits` to use as inputs: NAME, NAME:number, NAME:category, * for all, -NAME."
     )
+    uncoded_visits: bool = Field(True, description="A visit with attributes counts even if it has no usable code.")
     trusted: Names = Field((), description="Attributes to use even though they seem to give the answer away.")
     gaps: bool = Field(True, description="Use the days since the previous visit, where times are dates.")
     procedures_and_drugs: bool = Field(
@@ -68,6 +67,13 @@ class DiagnosisSettings(Settings, VisitShape):
     input_systems: Names = Field((), description="Further code systems that are inputs and never predicted.")
     omop_codes: Literal["standard", "source"] = Field("standard", description="Which codes --format omop reads.")
     system: str | None = Field(None, description="The code system of rows that name none.")
+    systems: Names = Field((), description="What your names for systems mean, as in DX10:icd10, or NAME:own.")
+    code_letters: CodeLetters | None = Field(
+        None, description="What a letter after an ICD-10 code is. `certainty` is Germany's. Default: from the data."
+    )
+    extend_periods: bool = Field(
+        True, description="Follow-up that merely ends at each patient's last visit runs on until the data ends."
+    )
     window: int = Field(50, ge=1, description="How many of the newest visits are used.")
     min_count: int = Field(2, ge=1, description="A code in fewer visits than this is known only by its ancestors.")
 
@@ -96,13 +102,33 @@ class DiagnosisSettings(Settings, VisitShape):
         for name in (*self.attribute_kinds, self.outcome_column):
             if squeezed(name) in map(squeezed, OWN_COLUMNS):
                 raise ValueError(f"'{name}' already has a meaning in `visits`, so it cannot be an attribute or outcome")
-        if len(set(keys)) < len(self.attributes):
+        if len(set(keys)) < len(self.named_attributes):
             raise ValueError("An attribute is named twice")
+        if self.excluded_attributes and not self.takes_all_columns:
+            raise ValueError("-NAME leaves a column out of *, so give attributes=*,-NAME")
+        if not all(":" in entry for entry in self.systems):
+            raise ValueError("systems takes pairs such as DX10:icd10, or NAME:own for a vocabulary of your own")
         return self
 
     @property
+    def system_names(self) -> dict[str, str]:
+        return {theirs.strip().upper(): ours for theirs, _, ours in (entry.rpartition(":") for entry in self.systems)}
+
+    @property
+    def takes_all_columns(self) -> bool:
+        return "*" in self.attributes
+
+    @property
+    def excluded_attributes(self) -> list[str]:
+        return [text[1:] for text in self.attributes if text.startswith("-") and not text.endswith(KINDS)]
+
+    @property
+    def named_attributes(self) -> list[str]:
+        return [text for text in self.attributes if text not in ("*", *(f"-{n}" for n in self.excluded_attributes))]
+
+    @property
     def attribute_kinds(self) -> dict[str, str | None]:
-        parts = (text.rpartition(":") for text in self.attributes)
+        parts = (text.rpartition(":") for text in self.named_attributes)
         return dict(
             (name.strip(), kind) if kind in KINDS and name else (name + colon + kind, None)
             for name, colon, kind in parts
@@ -123,6 +149,10 @@ class DiagnosisSettings(Settings, VisitShape):
 
     def for_scoring(self) -> Self:
         return self.model_copy(update={"labels": None, "outcome": None, "horizon_days": None})
+
+    def unusable_in_training(self, facts: Mapping[str, Any]) -> dict[str, float]:
+        shares = {attribute["name"]: attribute["missing_share"] for attribute in facts.get("attributes", [])}
+        return shares | {"code": facts.get("unusable_codes", 0)}
 
     def search(self) -> Space:
         return super().search() | {
@@ -165,6 +195,6 @@ class GramSettings(GramShape, DiagnosisSettings):
         return codebook.lineage(code)
 
     def initialise(self, network: Gram, node_counts: sparse.csr_array, rng: np.random.Generator) -> None:
-        if self.initialisation == "glove":
+        if self.initialisation == "glove" and node_counts.shape[1]:
             visits = np.sort(rng.permutation(node_counts.shape[0])[:MAX_GLOVE_VISITS])
             network.nodes.weight.data.copy_(glove(node_counts[visits], self.width, rng))

@@ -4,6 +4,7 @@ import numpy as np
 
 from heedful.errors import UserError
 from heedful.features.dataset import Dataset
+from heedful.features.icd import category_of
 from heedful.features.vocabulary import Vocabulary
 from heedful.tasks.diagnoses import outcomes
 from heedful.tasks.diagnoses.codebook import Codebook
@@ -20,6 +21,11 @@ def settled(settings: DiagnosisSettings, codebook: Codebook, cohort: Cohort, dat
     """With what this data decides written in, so that the model reads any other data in the same way."""
     labels = settings.labels or ("ccs" if codebook.has_icd else "code")
     notes = dataset.summary.notes
+    if not len(cohort.codes) and not (settings.labels in ("outcomes", "readmission") and cohort.attributes):
+        raise UserError(
+            "The visits have no codes, so there is no diagnosis to predict. Name their column with --column code=NAME, "
+            "or predict an outcome from attributes, as with --set outcome=COLUMN."
+        )
     if labels in ("ccs", "category") and not codebook.has_icd:
         raise UserError(f"labels={labels} needs ICD codes, and these are not. Use --set labels=code.")
     if settings.labels is None and "outcomes" in dataset.tables:
@@ -32,13 +38,15 @@ def settled(settings: DiagnosisSettings, codebook: Codebook, cohort: Cohort, dat
                 f"{share:.0%} of the codes are too short to fall in one CCS group, so their category is their label. "
                 "Consider --set labels=category."
             )
-    kinds = {name: "number" if c.categories is None else "category" for name, c in cohort.attributes.items()}
+    if labels in ("ccs", "category"):
+        is_unlabelled = np.array([codebook.is_diagnosis(code) and not category_of(code) for code in cohort.codes])
+        if number := is_unlabelled[cohort.visits.values].sum():
+            notes.append(f"{number:,} codes are not ICD codes, so with labels={labels} they are never predicted.")
     changes = {
         "labels": labels,
         "output": "sigmoid" if settings.predicts_outcomes else settings.output,
         "gaps": settings.gaps and cohort.times_are_dates,
         "horizon_days": settings.horizon_days or DEFAULT_DAYS.get(labels),
-        "attributes": tuple(f"{name}:{kind}" for name, kind in kinds.items()),
     }
     return settings.model_copy(update=changes)
 

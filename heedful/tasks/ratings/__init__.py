@@ -17,7 +17,7 @@ RATINGS = Task(
     models={"dattn": DattnSettings},
     layout=lambda settings: Layout(
         tables=(
-            TableSpec("reviews", ("user_id", "item_id", "rating", "text"), ("time",)),
+            TableSpec("reviews", ("user_id", "item_id", "rating", "text"), ("time",), decisive=("time",)),
             TableSpec("items", ("item_id", "title")),
         ),
         formats={"amazon": read_amazon, "yelp": read_yelp},

@@ -9,6 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from heedful.explain.bare import BareScores, Fields, Irregular, distinct_rows, regular
+from heedful.explain.scorer import Inputs
 from heedful.features.ragged import Ints, Ragged
 from heedful.models.dattn import Dattn
 from heedful.tasks.ratings.library import Library
@@ -23,6 +24,7 @@ class Asked(NamedTuple):
     candidates: list[int]
     user: int  # -1 where the reviews were sent
     written: list[Written]
+    ignored: list[dict[str, str]]
 
 
 class BareRater:
@@ -42,7 +44,8 @@ class BareRater:
         item = self.stored_towers(self.items, reviews.by_item, distinct)
         ratings = self.network.meet((user[0][:, None], user[1][:, None]), (item[0][places], item[1][places]))
         scores = np.where(mask, reviews.on_scale(ratings.double().cpu().numpy()), -np.inf)
-        return BareScores(list(found), scores, candidates, reviews.item_ids.ids, reviews.titles)
+        ignored = [one.ignored for one in asked]
+        return BareScores(list(found), scores, candidates, reviews.item_ids.ids, reviews.titles, ignored)
 
     def read(self, request: Fields) -> Asked:
         reviews = self.reviews
@@ -59,7 +62,10 @@ class BareRater:
             user, written = -1, [self.written(**entry) for entry in request["history"]]
         if not candidates or not set(candidates).isdisjoint(reviewed):
             raise Irregular
-        return Asked(candidates, user, written)
+        inputs = Inputs()
+        for position, entry in enumerate(written):
+            self.users.ignore_unread(f"/history/{position}", entry.text, entry.words, inputs)
+        return Asked(candidates, user, written, inputs.ignored)
 
     def written(self, item_id: str, rating: float, text: str = "") -> Written:
         if type(rating) not in (int, float) or len(text) > MAX_REVIEW_CHARACTERS or not self.reviews.allows(rating):

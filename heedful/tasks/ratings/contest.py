@@ -13,7 +13,6 @@ from heedful.explain.predictor import Predictor
 from heedful.features.dataset import Dataset
 from heedful.features.ragged import Floats, Ints
 from heedful.features.table import Table
-from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
 from heedful.tasks import metrics
 from heedful.tasks.events import read_events
@@ -56,8 +55,10 @@ def contest_on_new_data(contents: Contents, settings: DattnSettings, dataset: Da
     stored = Reviews.load(contents, settings.window)
     events = read_events(dataset, "reviews", settings, 0, "rating")
     table = events.table
-    user_ids = Vocabulary(dict.fromkeys([*stored.user_ids, *events.user_ids]))
-    item_ids = Vocabulary(dict.fromkeys([*stored.item_ids, *Vocabulary.of(table["item_id"])]))
+    user_ids, item_ids = (
+        contents.ids("users").extended(events.user_ids),
+        contents.ids("items").extended(table["item_id"]),
+    )
     users, items, keys = user_ids.rows(table["user_id"]), item_ids.rows(table["item_id"]), keys_of(table)
     is_stored = np.isin(users * len(item_ids) + items, stored.users * len(item_ids) + stored.items)
     fair = events.unseen_by(contents, is_stored | stored.copies_in(users, items, keys), dataset.summary)

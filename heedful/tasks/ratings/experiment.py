@@ -135,7 +135,7 @@ class RatingExperiment(Experiment[Dattn, Step]):
         save_lexicon(self.lexicon, contents)
         return contents
 
-    def contest(self, predictor: Predictor) -> Contest:
+    def contest(self, predictor: Predictor, contents: Contents) -> Contest:
         return hold_contest(predictor, self.stored, self.reviews.take(self.parts[Part.TEST]), self.penalties)
 
 

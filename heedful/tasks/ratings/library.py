@@ -11,22 +11,29 @@ import torch
 from torch import Tensor
 
 from heedful.explain.nodes import settled
+from heedful.explain.ranking import best_first
+from heedful.explain.scorer import Inputs
 from heedful.features.lexicon import Lexicon
 from heedful.features.ragged import Bools, Ints, Ragged, offsets_of, sorted_set
 from heedful.features.text import spans_of, words_of
 from heedful.models.dattn import Dattn, Encoded, Tower
+from heedful.tasks.ratings.settings import DattnSettings
 from heedful.tasks.task import to_device
-from heedful.tasks.words import text_tensors
+from heedful.tasks.words import ignore_unread_words, text_tensors
 
 LEADING_WORDS = 5
+COMMON_WORDS = 300
 REVIEWS_A_PASS = 128  # few enough to stay in the processor's cache
 CACHED_EXPLANATIONS = 50_000
 Words = Sequence[str]
 
 
 class Library:
-    def __init__(self, network: Dattn, tower: Tower, lexicon: Lexicon, texts: Sequence[str], review_words: int) -> None:
-        self.network, self.tower, self.lexicon, self.texts, self.limit = network, tower, lexicon, texts, review_words
+    def __init__(
+        self, network: Dattn, tower: Tower, lexicon: Lexicon, texts: Sequence[str], settings: DattnSettings
+    ) -> None:
+        self.network, self.tower, self.lexicon, self.texts = network, tower, lexicon, texts
+        self.limit, self.reads_text = settings.review_words, settings.text
         self.device = tower.global_key.device
         self.vectors = torch.zeros(len(texts), self.encode([[]]).vectors.shape[1], device=self.device)
         self.is_encoded = np.zeros(len(texts), dtype=bool)
@@ -55,6 +62,16 @@ class Library:
         texts = text_tensors(Ragged(rows.ravel(), offsets_of([rows.shape[1]] * len(rows))))
         return self.network.encode(self.tower, to_device(texts, self.device)).vectors
 
+    def ignore_unread(self, pointer: str, text: str, words: Words, inputs: Inputs) -> None:
+        if self.reads_text:
+            ignore_unread_words(f"{pointer}/text", text, words, self.lexicon, self.limit, inputs)
+
+    def telling_words(self, count: int) -> list[str]:
+        """Of the commonest words, those on which the local gate opens most."""
+        common = self.lexicon.words.ids[1 : min(self.lexicon.n_learned, COMMON_WORDS)]
+        gates = self.encode([[word] for word in common]).local_gates.cpu().numpy() if common else np.zeros(0)
+        return [common[n] for n in best_first(gates, count)]
+
     def stored_words(self, rows: Sequence[int]) -> list[Any]:
         if missing := [row for row in dict.fromkeys(rows) if row not in self.explained]:
             texts = [self.texts[row] for row in missing]
@@ -66,17 +83,16 @@ class Library:
         return found
 
     def leading_words(self, texts: Sequence[str], words: Sequence[Words], encoded: Encoded) -> list[Any]:
-        """For each text, the words with the highest local gates, and then any others with the highest global ones."""
-        counts = [min(len(own), self.limit) for own in words]
-        offsets = offsets_of([max(1, count) for count in counts])
-        places, mask = Ragged(np.arange(offsets[-1]), offsets).padded()
-        gates = np.where(mask, torch.stack(encoded[1:]).cpu().numpy()[:, places], -1)
+        """For each text, the known words with the highest local gates, and then those with the highest global ones."""
+        rows = Ragged.from_lists(self.lexicon.rows(own[: self.limit]) for own in words)
+        places, mask = Ragged(np.arange(len(rows.values)), rows.offsets).padded()
+        gates = np.where(mask & (rows.values[places] > 0), torch.stack(encoded[1:]).cpu().numpy()[:, places], -1)
         leaders = (
             np.argsort(-gates, axis=2, kind="stable")[:, :, :LEADING_WORDS].transpose(1, 0, 2).reshape(len(texts), -1)
         )
         local, wide = np.take_along_axis(gates, leaders[None], 2).tolist()
         found = []
-        for text, count, *columns in zip(texts, counts, leaders.tolist(), local, wide, strict=True):
+        for text, count, *columns in zip(texts, rows.lengths.tolist(), leaders.tolist(), local, wide, strict=True):
             spans = spans_of(text, count)
             nodes = {
                 n: {
@@ -87,7 +103,7 @@ class Library:
                     "span": spans[n],
                 }
                 for n, a, g in zip(*columns, strict=True)
-                if n < count
+                if a >= 0
             }
             found.append(settled(list(nodes.values())))
         return found

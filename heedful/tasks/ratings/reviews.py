@@ -181,5 +181,5 @@ class Reviews:
     def load(cls, contents: Contents, window: int) -> Reviews:
         table, titles = contents.tables["reviews"], contents.tables["items"]["title"].tolist()
         users, items, ratings, keys = (table[name].to_numpy() for name in ("user", "item", "rating", "key"))
-        ids = (contents.vocabulary("users"), contents.vocabulary("items"))
+        ids = (contents.ids("users"), contents.ids("items"))
         return cls(*ids, titles, users, items, ratings, keys, table["text"].tolist(), window)

@@ -20,7 +20,7 @@ from heedful.explain.scorer import Attended, Inputs, Reading, Scorer, Trial
 from heedful.features.ragged import Bools, Floats, Ints, sorted_set
 from heedful.features.text import words_of
 from heedful.models.dattn import Dattn, Encoded, Side
-from heedful.tasks.history import escaped, history_of, latest_of_each, within_window
+from heedful.tasks.history import escaped, history_of, is_known_item, latest_of_each, within_window
 from heedful.tasks.ratings.bare import BareRater
 from heedful.tasks.ratings.library import Library
 from heedful.tasks.ratings.request import RatingRequest, Review
@@ -81,19 +81,23 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
         self.network = network = with_weights(Dattn(settings, settings.word_embedding(lexicon)), contents, device)
         self.reads_text = settings.text
         self.user_library, self.item_library = (
-            Library(network, tower, lexicon, self.reviews.texts, settings.review_words)
-            for tower in (network.user, network.item)
+            Library(network, tower, lexicon, self.reviews.texts, settings) for tower in (network.user, network.item)
         )
         self.bare = BareRater(network, self.reviews, self.user_library, self.item_library)
 
     def read(self, request: RatingRequest) -> Reading[Opinions]:
         reviews, inputs = self.reviews, Inputs()
-        candidates = distinct_candidates(request, inputs)
+        candidates = distinct_candidates(request, reviews, inputs)
         user, items = reviews.user_ids.row(request.user_id), reviews.item_ids.rows(candidates)
         entries = [
             (p, self._written(p, entry)) for p, entry in history_of(request, reviews.user_ids, self._stored, inputs)
         ]
         used = latest_of_each(within_window(entries, reviews.window, inputs), inputs)
+        for pointer, entry in used:
+            if entry.row is None:
+                self.user_library.ignore_unread(pointer, entry.text, entry.words, inputs)
+                if entry.item_id not in reviews.item_ids:
+                    inputs.ignore(f"{pointer}/item_id", "not an item that this model knows, so only the review counts")
 
         # The review being predicted may be stored or in the request. It and its copies are in neither tower.
         own = reviews.by_user.reviews[user % len(reviews.by_user.reviews)]
@@ -309,7 +313,11 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
     def example(self) -> dict[str, Any]:
         reviews = self.reviews
         popular = [reviews.item_ids[row] for row in best_first(np.bincount(reviews.items), 5)]
-        opinions = zip(popular[3:], reviews.range, MADE_UP_REVIEWS, strict=False)
+        library, texts = self.user_library, list(MADE_UP_REVIEWS)
+        if self.reads_text and not all(word in library.lexicon.words for word in words_of(" ".join(texts))):
+            words = library.telling_words(12)
+            texts = [" ".join(words[0::2]).capitalize(), " ".join(words[1::2]).capitalize()]
+        opinions = zip(popular[3:], reviews.range, texts, strict=False)
         history = [{"item_id": item, "rating": rating, "text": text} for item, rating, text in opinions]
         return {"history": history, "candidates": popular[:3]}
 
@@ -321,11 +329,14 @@ def with_no_column(keep: Bools) -> Bools:
     return np.concatenate([keep, np.zeros((len(keep), 1), dtype=bool)], axis=1)
 
 
-def distinct_candidates(request: RatingRequest, inputs: Inputs) -> list[str]:
+def distinct_candidates(request: RatingRequest, reviews: Reviews, inputs: Inputs) -> list[str]:
     chosen: dict[str, None] = {}
     for position, item in enumerate(request.candidates):
         if item in chosen:
             inputs.ignore(f"/candidates/{position}", "repeated")
+        else:
+            reason = "not an item that this model knows, so it is rated from the user alone"
+            is_known_item(f"/candidates/{position}", item in reviews.item_ids, reason, inputs)
         chosen[item] = None
     excluded = set(request.exclude)
     return [item for item in chosen if item not in excluded]

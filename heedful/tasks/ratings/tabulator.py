@@ -1,13 +1,13 @@
 """One request for each user and item of a table."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
+from heedful.explain.messages import RawRequest
 from heedful.features.table import TableSpec
 from heedful.tasks.ratings.settings import DattnSettings
-from heedful.tasks.tabular import Rows, Tabulator
+from heedful.tasks.tabular import Rows, Tabulator, refusal
 
 
 class RatingTabulator(Tabulator):
@@ -15,8 +15,8 @@ class RatingTabulator(Tabulator):
     def spec(settings: DattnSettings) -> TableSpec:
         return TableSpec("reviews", ("user_id", "item_id"))
 
-    def requests(self, rows: Rows) -> Iterator[dict[str, Any]]:
+    def requests(self, rows: Rows) -> Iterator[RawRequest]:
         by_user = np.argsort(rows.table.distinct(self.PERSON)[0], kind="stable")
         pairs = rows.table.frame[["user_id", "item_id"]].iloc[by_user].drop_duplicates()
-        for user, item in zip(pairs["user_id"].tolist(), pairs["item_id"].tolist(), strict=True):
-            yield {"id": user, "user_id": user, "candidates": [item]}
+        for row, user, item in zip(pairs.index, pairs["user_id"].tolist(), pairs["item_id"].tolist(), strict=True):
+            yield {"id": user, "user_id": user, "candidates": [item]} if item else refusal(user, row, "has no item_id.")

@@ -2,6 +2,7 @@
 
 from heedful.features.dataset import Layout
 from heedful.features.formats.movielens import read_movielens
+from heedful.features.formats.recbole import read_recbole
 from heedful.features.table import TableSpec
 from heedful.tasks.recommendations.contest import contest_on_new_data
 from heedful.tasks.recommendations.experiment import RecommendationExperiment
@@ -9,7 +10,7 @@ from heedful.tasks.recommendations.request import RecommendationRequest
 from heedful.tasks.recommendations.sample import SAMPLE_SETTINGS, write_sample
 from heedful.tasks.recommendations.scorer import RecommendationScorer
 from heedful.tasks.recommendations.settings import AcfSettings
-from heedful.tasks.recommendations.tabulator import INTERACTIONS, RecommendationTabulator
+from heedful.tasks.recommendations.tabulator import RecommendationTabulator
 from heedful.tasks.task import Task
 
 RECOMMENDATIONS = Task(
@@ -17,11 +18,11 @@ RECOMMENDATIONS = Task(
     models={"acf": AcfSettings},
     layout=lambda settings: Layout(
         tables=(
-            INTERACTIONS,
+            TableSpec("interactions", ("user_id", "item_id"), ("time",), decisive=("time",)),
             TableSpec("items", ("item_id",), ("title", "image")),
-            TableSpec("components", ("item_id", "component"), ("vector",)),
+            TableSpec("components", ("item_id", "component"), ("vector",), decisive=("vector",)),
         ),
-        formats={"movielens": read_movielens},
+        formats={"movielens": read_movielens, "recbole": read_recbole},
     ),
     request_type=RecommendationRequest,
     experiment=RecommendationExperiment,

@@ -19,6 +19,7 @@ from heedful.features.table import Table
 from heedful.features.vocabulary import Vocabulary
 from heedful.models.acf import Items, Sizes
 from heedful.tasks.recommendations.settings import AcfSettings
+from heedful.tasks.recommendations.tags import one_tag_a_row
 from heedful.tasks.recommenders import read_items
 
 MAX_VECTOR_WIDTH = 128
@@ -104,9 +105,7 @@ class Catalogue:
         vectors, regions = (Features(contents.ragged(name), contents.arrays[name]) for name in ("vectors", "regions"))
         titles, vector_names = contents.tables["items"]["title"].tolist(), contents.vocabulary("vectors").ids
         tags = (contents.vocabulary("tags"), contents.ragged("tags"))
-        return cls(
-            contents.vocabulary("items"), titles, *tags, vector_names, vectors, regions, contents.tables["thumbnails"]
-        )
+        return cls(contents.ids("items"), titles, *tags, vector_names, vectors, regions, contents.tables["thumbnails"])
 
 
 def read_catalogue(dataset: Dataset, interacted: Vocabulary, settings: AcfSettings) -> Catalogue:
@@ -126,7 +125,7 @@ def read_catalogue(dataset: Dataset, interacted: Vocabulary, settings: AcfSettin
     titles = described["title"].to_dict() if "title" in described else {}
     parts = parts.where(np.full(len(parts), settings.components))
     has_vector = parts["vector"] != "" if "vector" in parts.frame else np.zeros(len(parts), dtype=bool)
-    tagged = parts.where(~has_vector)
+    tagged = one_tag_a_row(parts.where(~has_vector), settings.tag_separator, summary)
     tag_names, tag_rows = Vocabulary.with_rows(tagged["component"])
     tags = Ragged.from_pairs(items.rows(tagged["item_id"]), tag_rows, len(items))
     vector_names, vectors = read_vectors(parts.where(has_vector), items)

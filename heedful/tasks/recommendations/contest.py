@@ -28,11 +28,11 @@ CHUNK = 64
 
 def contest_on_new_data(contents: Contents, settings: AcfSettings, dataset: Dataset, predictor: Predictor) -> Contest:
     """A user's history is what the model stores, then their earlier rows here. An item that it lacks is a miss."""
-    catalogue, stored = contents.vocabulary("items"), contents.ragged("histories")
+    catalogue, stored = contents.ids("items"), contents.ragged("histories")
     events = read_events(dataset, "interactions", settings, seed=0)
-    items = Vocabulary(dict.fromkeys([*catalogue, *Vocabulary.of(events.table["item_id"])]))
+    items = catalogue.extended(events.table["item_id"])
     rows = items.rows(events.table["item_id"])
-    stored_rows = contents.vocabulary("users").rows(events.user_ids)
+    stored_rows = contents.ids("users").rows(events.user_ids)
     past = stored.take(stored_rows[stored_rows >= 0])
     past_users = np.flatnonzero(stored_rows >= 0)[past.owners]
     is_stored = np.isin(events.users * len(items) + rows, past_users * len(items) + past.values)

@@ -179,7 +179,7 @@ class RecommendationExperiment(Experiment[Acf, Step]):
         contents.put_ragged("histories", self.stored)
         return contents
 
-    def contest(self, predictor: Predictor) -> Contest:
+    def contest(self, predictor: Predictor, contents: Contents) -> Contest:
         baselines = Baselines(self.stored, len(self.counts))
         return hold_contest(predictor, self.questions(Part.TEST), self.catalogue.items, baselines, self.tuning)
 

@@ -18,7 +18,7 @@ from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Inputs, Reading, Scorer, Trial, choose_labels
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, padded_spans
 from heedful.models.acf import Acf, Entries, Items
-from heedful.tasks.history import ItemEntry, bare_history, history_of, latest_of_each, within_window
+from heedful.tasks.history import ItemEntry, bare_history, history_of, is_known_item, latest_of_each, within_window
 from heedful.tasks.recommendations.catalogue import Catalogue
 from heedful.tasks.recommendations.request import RecommendationRequest
 from heedful.tasks.recommendations.settings import AcfSettings
@@ -41,7 +41,7 @@ class RecommendationScorer(Scorer[RecommendationRequest, Past]):
 
     def __init__(self, contents: Contents, settings: AcfSettings, device: torch.device) -> None:
         self.settings, self.device, self.catalogue = settings, device, Catalogue.load(contents)
-        self.items, self.users = self.catalogue.items, contents.vocabulary("users")
+        self.items, self.users = self.catalogue.items, contents.ids("users")
         self.thumbnails = dict(self.catalogue.thumbnails.to_numpy().tolist())
         self.stored = contents.ragged("histories")
         self.network = with_weights(Acf(settings, self.catalogue.sizes(len(self.users))), contents, device)
@@ -57,22 +57,24 @@ class RecommendationScorer(Scorer[RecommendationRequest, Past]):
         inputs, user = Inputs(), self.users.row(request.user_id)
         known = []
         for pointer, entry in history_of(request, self.users, self._stored_window, inputs):
-            if entry.item_id in self.items:
+            if is_known_item(pointer, entry.item_id in self.items, "not in the catalogue", inputs):
                 known.append((pointer, entry))
-            else:
-                inputs.ignore(pointer, "not in the catalogue")
         used = latest_of_each(within_window(known, self.settings.window, inputs), inputs)
         for pointer, _ in used:
             inputs.use(pointer)
         past = Past(user if user >= 0 else len(self.users), self.items.rows(entry.item_id for _, entry in used))
         if request.candidates is not None:
-            return Reading(inputs, *choose_labels(self.items, request.candidates, request.exclude, inputs), past)
+            inputs.tally("item_id", len(request.candidates), len(self.items.known_rows(request.candidates)))
+            chosen = choose_labels(
+                len(self.items), lambda _, id_: self.items.row(id_), request.candidates, request.exclude, inputs
+            )
+            return Reading(inputs, *chosen, past)
         left_out = self.items.known_rows([*(entry.item_id for _, entry in known), *request.exclude])
         left_out += self.stored[user].tolist() if request.history is None and user >= 0 else []
         return Reading(inputs, self.every_item, DEFAULT_K, past, left_out)
 
-    def stored_ids(self, user_id: str) -> list[str]:
-        return [self.items[row] for row in self.stored[self.users.row(user_id)]] if user_id in self.users else []
+    def stored_rows(self, user_id: str) -> list[int]:
+        return self.stored[self.users.row(user_id)].tolist() if user_id in self.users else []
 
     def _stored_window(self, user: int) -> list[ItemEntry]:
         return [ItemEntry(item_id=self.items[row]) for row in self.stored[user][-self.settings.window :]]

@@ -31,6 +31,9 @@ class AcfSettings(AcfShape, RecommenderSettings):
     loss: Literal["softmax", "bpr"] = Field("softmax", description="`bpr` compares each item with one unseen item.")
     softmax_items: int = Field(4096, ge=1, description="With more items than this, the softmax is over a sample.")
     components: bool = Field(True, description="Use tags, vectors and images.")
+    tag_separator: str | None = Field(
+        None, min_length=1, description="What parts several tags in a cell, `space` or `none`. Default: from the data."
+    )
     image_model: str = Field(
         "microsoft/resnet-50", description="A Hugging Face model's name or folder, or `pixels` for plain colours."
     )

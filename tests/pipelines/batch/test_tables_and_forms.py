@@ -47,7 +47,8 @@ def test_the_whole_input_settles_the_dates_and_a_bad_one_costs_one_patient(train
     rows = table("MRN,time,code\n007,01/02/2020,I10\n007,02/01/2020,I50.9\n7,soon,I10\nNA,13/01/2020,I10")
     first, bad, last = scored(trained("gram"), rows, tmp_path, columns={"patient_id": "MRN"})
     assert [visit["name"] for visit in first["predictions"][0]["evidence"]] == ["2020-01-02", "2020-02-01"]
-    assert (first["id"], bad["id"], bad["error"]["field"], last["id"]) == ("007", "7", "/history/0/time", "NA")
+    assert (first["id"], bad["id"], last["id"]) == ("007", "7", "NA")
+    assert bad["error"]["message"].startswith("Row 4 has no usable time")
     with pytest.raises(UserError, match="day and month are ambiguous"):
         scored(trained("gram"), rows[:2], tmp_path, columns={"patient_id": "MRN"})
 
@@ -122,3 +123,26 @@ def test_pairs_need_no_rating_or_text(trained, tmp_path):
     )
     requests = [{"user_id": "reviewer-1", "candidates": ["gear-2"]}, {"user_id": "x", "candidates": ["gear-3"]}]
     assert list(map(scores_of, trained("dattn").predictor.predict(requests))) == list(map(scores_in, answers))
+
+
+@pytest.mark.xdist_group("acf")
+@pytest.mark.parametrize("form", ["list", "frame", "lines", "csv"])
+def test_a_recommender_takes_a_list_of_users(trained, tmp_path, form):
+    users, acf = ["shopper-2", "stranger", "shopper-1"], trained("acf")
+    (tmp_path / "users.txt").write_text("\n".join(users))
+    (frame := pd.DataFrame({"user_id": users, "segment": "a"})).to_csv(tmp_path / "users.csv", index=False)
+    source = {"list": users, "frame": frame, "lines": tmp_path / "users.txt", "csv": tmp_path / "users.csv"}[form]
+    heedful.score(acf.folder, source, tmp_path / "out.jsonl")
+    answers = lines_of(tmp_path / "out.jsonl")
+    assert [answer["id"] for answer in answers] == users
+    assert [scores_of(acf.predictor.predict({"user_id": user})) for user in users] == list(map(scores_in, answers))
+
+
+@pytest.mark.parametrize("name", [pytest.param(n, marks=pytest.mark.xdist_group(n)) for n in ("acf", "dkn", "dattn")])
+def test_no_user_vanishes_for_an_empty_cell_and_unknown_items_stop_the_job(trained, tmp_path, name):
+    model = trained(name)
+    rows = next(iter(model.data.values())).drop_duplicates("user_id")[:20].reset_index(drop=True)
+    blanked = rows.assign(item_id=rows["item_id"].mask(rows.index == 0), time=rows["time"].mask(rows.index == 1))
+    assert len(scored(model, blanked, tmp_path)) == 20
+    with pytest.raises(UserError, match="item_id in 100% of this data"):
+        scored(model, rows.assign(item_id="sku-" + rows["item_id"]), tmp_path)

@@ -137,7 +137,7 @@ def test_the_dkn_authors_files_never_put_a_click_in_its_own_history(tmp_path):
     ("files", "message"),
     [
         ({"behaviors_tsv": BEHAVIORS}, "a file named news"),
-        ({"behaviors_tsv": "1\tU1\t1/2/2019 9:00:00 AM\t\tN1 N2\n", "news_tsv": NEWS}, "row 1 .*no labels"),
+        ({"behaviors_tsv": "1\tU1\t1/2/2019 9:00:00 AM\t\tN1 N2\n", "news_tsv": NEWS}, "row 1: .*no labels"),
         ({"behaviors_tsv": BEHAVIORS, "news_tsv": NEWS.replace("WikidataId", "x")}, "row 1: the title's entities"),
         ({"behaviors_tsv": BEHAVIORS, "news_tsv": NEWS, "triples_nt": "@prefix a: <b> ."}, "row 1 is not an N-Triples"),
     ],

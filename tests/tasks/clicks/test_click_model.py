@@ -51,6 +51,7 @@ def test_only_absent_mentions_are_filled_by_linking(dkn):
     assert scores["given"] > scores["none"] + 0.05
     assert "/stored/items/a~1b/entities/org:19" in {p.evidence[-1].input for p in response.predictions}
     assert reasons_of(response) == {
+        **{f"/candidates/{n}/title#0-5": "not a word that this model knows" for n in range(3)},
         "/candidates/1/mentions/1": "not an entity that this model knows",
         "/candidates/1/mentions/2": "repeated",
     }

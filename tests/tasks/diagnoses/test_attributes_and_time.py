@@ -76,7 +76,7 @@ def test_what_is_missing_unknown_or_rare_is_listed_and_scores_as_absent(predicto
 @pytest.mark.parametrize(
     ("history", "field"),
     [
-        ([visit("2020-01-01", age="old")], "/history/0/attributes/age"),
+        ([visit("9999-12-31")], "/history/0/time"),
         ([visit("2020-01-01", age=[1])], "/history/0/attributes/age"),
         ([visit("2021-01-01"), {"codes": ["I10"]}, visit("2020-01-01")], "/history/1/time"),
     ],
@@ -110,7 +110,7 @@ def test_a_table_of_attributes_is_scored_as_its_requests_are(tmp_path):
         {"history": [visit("2020-01-01", 70.5) | {"codes": ["E78.5", "I10"]}]}
     )
     assert good["predictions"] == nearly(expected.model_dump()["predictions"])
-    assert bad["error"]["field"] == "/history/0/attributes/age"
+    assert bad["ignored"] == [{"input": "/history/0/attributes/age", "reason": "not a number"}]
 
 
 ROWS = stays("age", 200)

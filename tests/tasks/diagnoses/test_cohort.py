@@ -115,7 +115,7 @@ def test_an_outcome_with_only_a_date_sees_that_whole_day():
     [
         ("p,2020-02-01,died,2", "row 1: 'value' must be 0 or 1"),
         ("p,2020-02-01,died,1\np,2020-02-01,died,0", "row 2: 'value' contradicts"),
-        ("p,2020-02-01,died,1\np,2020-03-01,Died,0", "both 'Died' and 'died'"),
+        ("p,2020-02-01,died,1\np,2020-03-01,Died,0", "spelt in two ways"),
         ("p,5,died,1", "must hold dates"),
         ("q,2020-02-01,died,1", "all are outcomes of patients with no visit"),
     ],

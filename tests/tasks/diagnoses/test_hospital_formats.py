@@ -193,7 +193,7 @@ def test_histories_attributes_and_names(hospital):
     assert codes_of(cohort)[:3] == [["ICD9:401.9", "ICD9PROC:39.61"], ["ICD9:428.0"], ["ICD9:486"]]
     assert cohort.attributes["age"].values.tolist() == [64, 64, 64, 54, 54, 44, 34, 35]
     assert cohort.attributes["days_in_hospital"].values.tolist() == [4, 2, 1, 2, 5, 1, 1, 2]
-    assert [cohort.attributes["sex"].value(visit)[0] for visit in (0, 3)] == ["f", "m"]
+    assert [cohort.attributes["sex"].value(visit)[0].lower() for visit in (0, 3)] == ["f", "m"]
     assert codebook.name("ICD9PROC:39.61") == "Bypass"
     assert codes_of(hospital(procedures_and_drugs=False)[0])[0] == ["ICD9:401.9"]
     with pytest.raises(UserError, match="Did you mean 'age'"):

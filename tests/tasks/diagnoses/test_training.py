@@ -99,7 +99,7 @@ def test_the_summary_suggests_categories_for_shortened_codes():
     [
         (DATA["visits"].assign(time=1), {}, "Only 0 of 120 patients have visits at two different times"),
         (DATA["visits"], {"labels": "outcomes"}, "needs an outcomes table"),
-        (DATA["visits"].assign(system="local"), {"labels": "ccs"}, "needs ICD codes"),
+        (DATA["visits"].assign(system="local"), {"labels": "ccs", "systems": "local:own"}, "needs ICD codes"),
         (DATA | {"outcomes": DATA["outcomes"].assign(value=0)}, {"labels": "outcomes"}, "'readmitted' is never 1"),
         (DATA | {"ontology": table("child,parent\na,b")}, {}, "holds none of the visits' codes"),
         (DATA | {"ontology": table("child,parent\n4280,b\nb,4280")}, {}, "cycle: 4280 -> b -> 4280"),

@@ -45,7 +45,7 @@ def test_a_review_of_the_candidate_is_left_out_with_its_copies(dattn, trained):
     own = {"item_id": item, "rating": float(rating), "text": text}
     stored = dattn.predict({"user_id": user, "candidates": [item]})
     given = dattn.predict({"history": [own, own | {"item_id": "variant"}], "candidates": [item]})
-    assert list(reasons_of(given)) == ["/history/0", "/history/1"]
+    assert list(reasons_of(given)) == ["/history/1/item_id", "/history/0", "/history/1"]
     for response in (stored, given):
         assert text not in [node.text for node in response.predictions[0].evidence]
     assert text in [node.text for node in dattn.predict({"candidates": [item]}).predictions[0].evidence]
@@ -53,7 +53,8 @@ def test_a_review_of_the_candidate_is_left_out_with_its_copies(dattn, trained):
 
 def test_a_request_with_nothing_left_to_use_is_still_explained(dattn):
     response = dattn.predict({"history": [{"item_id": "new", "rating": 3, "text": "Fine."}], "candidates": ["new"]})
-    assert (response.predictions[0].evidence, len(response.ignored)) == ([], 1)
+    assert response.predictions[0].evidence == []
+    assert list(reasons_of(response)) == ["/candidates/0", "/history/0/item_id", "/history/0"]
 
 
 def test_a_review_with_no_text_counts_and_another_script_keeps_its_words(dattn):
@@ -62,8 +63,22 @@ def test_a_review_with_no_text_counts_and_another_script_keeps_its_words(dattn):
 
     low, high = (dattn.predict(silent(rating) | {"candidates": ["new"]}).predictions[0] for rating in (1, 5))
     assert (high.score > low.score, [node.parts for node in high.evidence]) == (True, [None, None])
-    words = dattn.predict(reviewer("Отлично 良い")).predictions[0].evidence[0].parts
-    assert {word.name for word in words} == {"Отлично", "良", "い", "0"}
+    reviews = sample.generate(60)["reviews"].assign(text=lambda rows: "Отлично 良い " + rows["text"])
+    (prediction,) = quickly_trained("dattn", reviews)[1].predict(reviewer("Отлично 良い")).predictions
+    assert {word.name for word in prediction.evidence[0].parts} == {"Отлично", "良", "い"}
+
+
+def test_unknown_and_cut_off_words_never_lead_and_are_reported(dattn):
+    text = "zzqx travel qqq " + "it " * 97 + "stage and more"
+    history = [{"item_id": "gear-3", "rating": 4, "text": text}]
+    response = dattn.predict({"history": history, "candidates": ["gear-0", "unheard"]})
+    assert {word.name for word in response.predictions[0].evidence[0].parts} == {"travel", "it"}
+    assert reasons_of(response) == {
+        "/candidates/1": "not an item that this model knows, so it is rated from the user alone",
+        "/history/0/text#0-4": "not a word that this model knows",
+        "/history/0/text#12-15": "not a word that this model knows",
+        f"/history/0/text#{text.index('stage')}-{len(text)}": "beyond the first 100 words",
+    }
 
 
 def test_older_ratings_count_as_one_input(dattn):

@@ -1,0 +1,58 @@
+"""How much of each input a model could use in some data, beside how much it could in training."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from pydantic import BaseModel
+
+from heedful.errors import UserError
+from heedful.features.columns import squeezed
+from heedful.features.summary import Unusable
+
+NEARLY_ALL = 0.9
+MIN_REQUESTS = 10
+
+
+class Usage(BaseModel):
+    """By the name of the input's column."""
+
+    requests: Counter[str] = Counter()
+    values: Counter[str] = Counter()
+    unusable: Counter[str] = Counter()
+
+    def add(self, tallies: Mapping[str, tuple[int, int]], weight: int = 1) -> None:
+        """One request's numbers of values, and of those that were unusable."""
+        for name, (n_values, n_unusable) in tallies.items():
+            if n_values:
+                self.requests[name] += weight
+                self.values[name] += weight * n_values
+                self.unusable[name] += weight * n_unusable
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(**{field: counts + getattr(other, field) for field, counts in self})
+
+    def checked(self, in_training: Mapping[str, float], allowed: Collection[str]) -> dict[str, Unusable]:
+        """Each input's share. Stops where scores would rest on next to nothing of one that the model counts on."""
+        shares = {
+            name: Unusable(here=self.unusable[name] / total, training=in_training.get(name, 0))
+            for name, total in self.values.items()
+        }
+        lost = {
+            name: share
+            for name, share in shares.items()
+            if share.here >= NEARLY_ALL
+            and self.requests[name] >= MIN_REQUESTS
+            and squeezed(name) not in map(squeezed, allowed)
+        }
+        if lost:
+            figures = "; ".join(
+                f"{name} in {share.here:.0%} of this data, against {share.training:.0%} in training"
+                for name, share in lost.items()
+            )
+            raise UserError(
+                f"The model counts on inputs that are missing, unknown or unreadable here: {figures}. Write them as "
+                f"the training data did. To go on without them, give --set allow_missing={','.join(lost)}."
+            )
+        return shares

@@ -1,0 +1,39 @@
+"""Dates that programs write where there is none."""
+
+from typing import Any
+
+import numpy as np
+
+from heedful.features.epochs import DAY, YEAR
+from heedful.features.ragged import Bools, Floats
+
+NO_YEAR = "(?:9999|000[01]|1753|4712)"
+NO_DATE = rf"(?:{NO_YEAR}[./-]?\d\d[./-]?\d\d|\d\d?[./-]?(?:\d\d?[./-]|[A-Za-z]{{3}}[./-]?){NO_YEAR})(?:\D.*)?"
+
+
+def days_of(*dates: str) -> Floats:
+    return np.array(dates, dtype="datetime64[D]").astype(float)
+
+
+EARLIEST, LATEST = (days_of("1800-01-02", "2262-01-01") * DAY).tolist()
+# The zeros of MUMPS, VMS, spreadsheets, SQL Server, SAS and Unix.
+ZEROS = days_of("1840-12-31", "1858-11-17", "1899-12-30", "1899-12-31", "1900-01-01", "1901-01-01", "1904-01-01")
+ZEROS = np.append(ZEROS, days_of("1960-01-01", "1969-12-31", "1970-01-01"))
+# The last days of SQL Server and Unix, and round dates far ahead.
+ENDS = days_of(
+    "2079-06-06", "2038-01-19", *(f"{year}-{day}" for year in range(2049, 2262) for day in ("01-01", "12-31"))
+)
+
+
+def is_impossible(seconds: Any) -> Any:
+    """For a number or an array. Shifted dates, such as MIMIC's, reach the year 2215."""
+    return (seconds < EARLIEST) | (seconds >= LATEST)
+
+
+def stand_apart(seconds: Floats) -> Bools:
+    """A day such as 1900-01-01 or 2099-12-31 is real only if it is within a year of the range of the others."""
+    is_zero, is_end = (np.isin(seconds // DAY, days) for days in (ZEROS, ENDS))
+    others = seconds[~is_zero & ~is_end & ~np.isnan(seconds)]
+    if not len(others):
+        return np.zeros(len(seconds), dtype=bool)
+    return (is_zero & (seconds < others.min() - YEAR)) | (is_end & (seconds > others.max() + YEAR))

@@ -1,0 +1,43 @@
+"""Stata, SAS and SPSS files."""
+
+import io
+from pathlib import Path
+
+import pandas as pd
+
+from heedful.errors import UserError
+from heedful.features.columns import ColumnFinder
+from heedful.features.files import plain_name, read_bytes
+from heedful.features.records import from_frame
+from heedful.features.table import Table
+
+READERS = {
+    ".dta": ("Stata", "read_dta"),
+    ".sas7bdat": ("SAS", "read_sas7bdat"),
+    ".xpt": ("SAS", "read_xport"),
+    ".sav": ("SPSS", "read_sav"),
+    ".zsav": ("SPSS", "read_sav"),
+    ".por": ("SPSS", "read_por"),
+}
+QUANTITIES = ("time", "rating", "value", "clicked")
+
+
+def read_statistical(path: Path, columns: ColumnFinder) -> Table:
+    import pyreadstat
+
+    program, reader = READERS[plain_name(path).suffix]
+    try:
+        frame, described = getattr(pyreadstat, reader)(io.BytesIO(read_bytes(path)))
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError):
+        raise UserError(f"{path} cannot be read as a {program} file. Export it as CSV or Parquet.") from None
+    for ours, position in columns.positions(list(frame.columns)).items():
+        name = frame.columns[position]
+        if ours not in QUANTITIES:
+            frame[name] = labelled(frame[name], described.variable_value_labels.get(name, {}))
+    return from_frame(frame, columns)
+
+
+def labelled(values: pd.Series, labels: dict[object, str]) -> pd.Series:
+    """These programs store a category as a number with a label. Flags, and numbers with a few labels, stay numbers."""
+    present = set(values.dropna().unique())
+    return values.map(labels) if present <= labels.keys() and not present <= {0, 1} else values

@@ -1,0 +1,29 @@
+"""Requests for a sample of a data set's people, made as `heedful score` makes them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from heedful.explain.messages import RawRequest
+from heedful.explain.scorer import AnyScorer
+from heedful.features.dataset import Dataset
+from heedful.features.ragged import sorted_set
+from heedful.features.splits import content_hash
+from heedful.features.summary import Summary
+from heedful.features.times import check_time_style
+from heedful.tasks.settings import Settings
+from heedful.tasks.tabular import Rows, of_people, styles_of
+from heedful.tasks.task import Task
+
+
+def sampled_requests(
+    dataset: Dataset, task: Task, scorer: AnyScorer, settings: Settings, n_people: int
+) -> Iterator[RawRequest]:
+    """The people are chosen by their ids' hashes."""
+    spec, person = task.tabulator.spec(settings), task.tabulator.PERSON
+    table = of_people(dataset.tables[spec.name], person, Summary())
+    styles, hashes = styles_of(table, spec), content_hash(table[person])
+    check_time_style(styles["time"], settings.dates, f"{table.origin}: 'time'")
+    rows = Rows(table.where(np.isin(hashes, sorted_set(hashes)[:n_people])), styles)
+    side = Dataset(dataset.tables, Summary())  # whose counts are not the data set's
+    return task.tabulator(scorer, settings, side).requests(rows) if len(rows.table) else iter(())
