@@ -85,7 +85,7 @@ class Summary(BaseModel):
         return [
             f"Could not use {name} in {share.here:.1%} of this data, and in {share.training:.1%} of the training data."
             for name, share in self.unusable.items()
-            if share.here or share.training
+            if max(share.here, share.training) >= 0.0005
         ]
 
     def show(self, synthetic: bool) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from heedful.models.attention import FAST_GAIN
-from heedful.models.hiding import Dropout
+from heedful.models.hiding import Dropout, HideRows
 from heedful.models.recurrent import Pack
 
 RECURRENCE_FEATURES = 4
@@ -61,6 +61,7 @@ class AttributeLayout(NamedTuple):
     owners: Tensor  # [F], which attribute
     missing: Tensor  # [F], their values where it is missing
     hidden: Tensor  # [A], whether training hides it now and then
+    hides_codes: bool = False  # of a visit now and then, where its attributes alone may have to stand for it
 
 
 NO_ATTRIBUTES = AttributeLayout(torch.zeros(0, dtype=torch.long), torch.zeros(0), torch.zeros(0))
@@ -122,6 +123,7 @@ class VisitNetwork(nn.Module, ABC):
         self.shared_recurrence = nn.Parameter(torch.zeros(RECURRENCE_FEATURES))
         self.label_recurrence = nn.Parameter(torch.zeros(n_labels, RECURRENCE_FEATURES))
         self.attributes = AttributeTerms(attributes, shape.width, n_labels) if len(attributes.owners) else None
+        self.hide_codes = HideRows(HIDDEN_SHARE * attributes.hides_codes)
         self.register_buffer("base_log_odds", torch.zeros(n_labels))
 
     @abstractmethod
@@ -139,7 +141,7 @@ class VisitNetwork(nn.Module, ABC):
         logits = self.base_log_odds
         if self.attributes:
             terms, direct = self.attributes(batch.attributes, batch.latest)
-            sums, logits = sums + terms, logits + direct
+            sums, logits = self.hide_codes(sums) + terms, logits + direct
         state, attention = self.summarise(sums, batch)
         logits = logits + self.output(self.dropout(state)).float()
         examples, labels, features = batch.recurrence

@@ -164,12 +164,13 @@ class Attributes:
             blocks += [missing] * has_flag
         return np.concatenate(blocks, axis=1, dtype=np.float32)
 
-    def layout(self) -> AttributeLayout:
+    def layout(self, uncoded_visits: bool) -> AttributeLayout:
         """Training hides one that is seldom missing, so that the model learns what to do without it."""
         owners = [place for place, a in enumerate(self.every) for _ in range(len(a.means) + self.has_flag(a))]
         missing = self.features(np.full((1, len(self.named)), np.nan), np.full(1, np.nan))[0]
         hidden = [attribute is self.gap or attribute.missing_share < SELDOM_MISSING for attribute in self.every]
-        return AttributeLayout(torch.tensor(owners, dtype=torch.long), torch.from_numpy(missing), torch.tensor(hidden))
+        tensors = (torch.tensor(owners, dtype=torch.long), torch.from_numpy(missing), torch.tensor(hidden))
+        return AttributeLayout(*tensors, hides_codes=uncoded_visits and bool(self.named))
 
     def described(self) -> list[dict[str, Any]]:
         return [{"name": attribute.name, "categories": attribute.categories} for attribute in self.named]

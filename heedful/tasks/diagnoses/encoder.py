@@ -86,7 +86,12 @@ class Encoder:
         contents.put_vocabulary("labels", self.labels)
 
     def network(self) -> VisitNetwork:
-        return self.settings.NETWORK(self.settings, max(1, len(self.nodes)), len(self.labels), self.attributes.layout())
+        return self.settings.NETWORK(
+            self.settings,
+            max(1, len(self.nodes)),
+            len(self.labels),
+            self.attributes.layout(self.settings.uncoded_visits),
+        )
 
     def values_of(self, cohort: Cohort) -> Floats:
         """Visits x (attributes, and then the time, where it is a date)."""
