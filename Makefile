@@ -7,7 +7,7 @@ DEVICE ?= cuda
 export BENTOML_DO_NOT_TRACK := true
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install demo test test-gpu bench lint format constraints
+.PHONY: install demo test test-lowest test-gpu bench lint format constraints
 
 install: $(VENV)/.installed
 
@@ -22,6 +22,12 @@ demo: install
 
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+
+# With the lowest version that pyproject.toml allows of each direct dependency.
+test-lowest: install
+	$(BIN)/uv venv --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct --editable '.[dev]'
+	build/lowest/bin/pytest --numprocesses 2 --dist loadgroup
 
 # On a GPU host this uses whichever Python already has torch, unless `make install` has made one.
 test-gpu:

@@ -1,4 +1,4 @@
-"""Good and bad requests from 32 clients for five minutes: statuses, whose answer each got, and memory."""
+"""Good and bad requests from 32 clients for five minutes: statuses, whose answer each got, and memory. Then strain."""
 
 import argparse
 import json
@@ -11,6 +11,7 @@ from typing import Any
 import heedful
 from benchmarks.generated import bundle_of, requests_for
 from benchmarks.processes import WORK, Server, megabytes_of, posted, serving
+from benchmarks.strain import strain
 from heedful.tasks.registry import MODELS
 
 CLIENTS, SAMPLES = 32, 10
@@ -51,7 +52,9 @@ def client(server: Server, known: list[Case], number: int, until: float) -> Coun
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=300)
-    seconds, known = parser.parse_args().seconds, cases()
+    parser.add_argument("--strain", type=float, default=120, metavar="SECONDS")
+    arguments, known = parser.parse_args(), cases()
+    seconds = arguments.seconds
     with (
         serving("heedful", "serve", *(WORK / model for model in MODELS)) as server,
         ThreadPoolExecutor(CLIENTS) as pool,
@@ -63,3 +66,4 @@ if __name__ == "__main__":
             memory.append(f"{megabytes_of(server.pid):.0f}")
         print(f"Answers by status: {dict(sum((c.result() for c in clients), Counter()))}")
         print(f"Megabytes, every {seconds / SAMPLES:.0f} s: {', '.join(memory)}")
+        strain(server, arguments.strain)

@@ -10,6 +10,8 @@ os.environ["BENTOML_DO_NOT_TRACK"] = "true"
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # MLflow would retry a server that is down for minutes, in silence.
 os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+# It would print each run's address among the results.
+os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
 os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
 
 if TYPE_CHECKING:

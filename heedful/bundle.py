@@ -7,6 +7,7 @@ import json
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ RECORD = "metrics.json"
 WEIGHTS = "weights.safetensors"
 ARRAYS = "arrays.safetensors"
 CHECKPOINTS = ".checkpoints"  # in a bundle's folder while it trains
+DRAFT = ".writing-"
 
 
 class Manifest(BaseModel):
@@ -41,6 +43,7 @@ class Manifest(BaseModel):
     refitted: bool = False  # trained again, on the held-out rows too, after being measured
     facts: dict[str, Any] = {}
     checksums: dict[str, str] = {}
+    checksum: str | None = None  # of the rest of the manifest, from format 3
 
 
 @dataclass
@@ -51,9 +54,14 @@ class Contents:
     arrays: dict[str, NDArray] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
+    names_people: bool = False  # so only its owner may read the files
 
     def put_vocabulary(self, name: str, ids: Iterable[str], /, **columns: Sequence[Any]) -> None:
         self.tables[name] = pd.DataFrame({"id": pd.array(list(ids), dtype="str"), **columns})
+
+    def put_people(self, name: str, ids: Iterable[str]) -> None:
+        self.put_vocabulary(name, ids)
+        self.names_people = True
 
     def vocabulary(self, name: str) -> Vocabulary:
         return Vocabulary(self.tables[name]["id"].tolist())
@@ -76,8 +84,18 @@ class Bundle:
 
 
 def check_destination(folder: Path) -> None:
-    if folder.exists() and (not folder.is_dir() or any(path.name != CHECKPOINTS for path in folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or {*folder.iterdir()} - {folder / CHECKPOINTS, *leftovers(folder)}):
         raise UserError(f"{folder} already holds something. Name a new or empty folder.")
+
+
+def leftovers(folder: Path) -> list[Path]:
+    """What a process left that was killed while it wrote a bundle: files that it had moved in, and then its draft."""
+    drafts, moved = list(folder.glob(f"{DRAFT}*")), []
+    for draft in drafts:
+        with suppress(FileNotFoundError, ValidationError):
+            listed = Manifest.model_validate_json((draft / MANIFEST).read_bytes()).checksums
+            moved += [path for path in folder.iterdir() if path.name in listed and checksum(path) == listed[path.name]]
+    return moved + drafts
 
 
 def check_outside_bundles(output: Path) -> None:
@@ -90,7 +108,9 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
     """The manifest is moved in last, so a folder that has one is whole."""
     check_destination(folder)
     folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".writing-") as scratch:
+    for path in leftovers(folder):
+        (shutil.rmtree if path.is_dir() else Path.unlink)(path)
+    with tempfile.TemporaryDirectory(dir=folder, prefix=DRAFT) as scratch:
         draft = Path(scratch)
         for name, arrays in ((WEIGHTS, bundle.contents.weights), (ARRAYS, bundle.contents.arrays)):
             contiguous = {key: np.asarray(array, order="C") for key, array in arrays.items()}
@@ -100,8 +120,11 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
         (draft / RECORD).write_text(json.dumps(bundle.record, indent=2), encoding="utf-8")
         checksums = {path.name: checksum(path) for path in sorted(draft.iterdir())}
         manifest = bundle.manifest.model_copy(update={"facts": bundle.contents.facts, "checksums": checksums})
+        manifest.checksum = own_checksum(json.loads(manifest.model_dump_json()))
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
         for name in (*checksums, MANIFEST):
+            if bundle.contents.names_people:
+                (draft / name).chmod(0o600)
             (draft / name).rename(folder / name)
 
 
@@ -122,7 +145,22 @@ def read_manifest(folder: Path) -> Manifest:
     for name, expected in manifest.checksums.items():
         if Path(name).name != name or not (folder / name).is_file() or checksum(folder / name) != expected:
             raise UserError(f"The bundle {folder} is damaged: {name} is missing or has changed. Copy it again.")
+    if is_edited(stored, folder):
+        raise UserError(f"The bundle {folder} is damaged: {MANIFEST} has changed. Copy it again, or train again.")
     return manifest
+
+
+def is_edited(manifest: dict[str, Any], folder: Path) -> bool:
+    if manifest["format_version"] >= 3:
+        return manifest.get("checksum") != own_checksum(manifest)
+    # Older manifests have no checksum, but the record has one, and repeats the settings.
+    return read_record(folder)["settings"] != manifest["settings"] | {
+        key: manifest.get(key) for key in ("model", "seed")
+    }
+
+
+def own_checksum(manifest: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(manifest | {"checksum": None}, sort_keys=True).encode()).hexdigest()
 
 
 def read_bundle(folder: Path) -> Bundle:

@@ -9,6 +9,11 @@ class UserError(Exception):
     """Shown without a traceback, with exit status 2."""
 
 
+class Diverged(UserError):
+    def __init__(self, sign: str) -> None:
+        super().__init__(f"Training diverged: {sign}. Lower --set learning_rate.")
+
+
 class RequestError(UserError):
     """One request cannot be answered. `field` is a JSON Pointer into it."""
 

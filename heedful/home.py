@@ -1,7 +1,18 @@
-"""Where state lives."""
+"""Where state lives. What can hold people's data is readable by its owner alone, and ignored by git."""
 
 import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+ARTIFACTS, CACHE, CHECKPOINTS, DOWNLOADS = "artifacts", "cache", "checkpoints", "downloads"
+REPORTS, SAMPLE, SCRATCH, UNREGISTERED = "reports", "sample", "scratch", "unregistered"
+FOLDERS = {ARTIFACTS, CACHE, CHECKPOINTS, DOWNLOADS, REPORTS, SAMPLE, SCRATCH, UNREGISTERED}
+IGNORE_ALL = b"*\n"
 
 
 def home() -> Path:
@@ -9,11 +20,51 @@ def home() -> Path:
 
 
 def made_home() -> Path:
-    """The home, which only its owner can read and which git ignores in any project."""
-    if not home().exists():
-        home().mkdir(mode=0o700, parents=True, exist_ok=True)
-        (home() / ".gitignore").write_text("*\n")
+    """A folder that holds other things too, such as a project's root, is left as it is."""
+    home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    if all(path.name in FOLDERS or path.name.startswith("mlflow.") for path in home().iterdir()):
+        make_private(home())
     return home()
+
+
+def private_folder(name: str) -> Path:
+    folder, ignored = made_home() / name, home() / ".gitignore"
+    folder.mkdir(exist_ok=True)
+    if not (ignored.is_file() and ignored.read_bytes() == IGNORE_ALL):
+        make_private(folder)
+    return folder
+
+
+def make_private(folder: Path) -> None:
+    """Only once, so that whoever then opens it to a team keeps that choice."""
+    if not (folder / ".gitignore").exists() and os.access(folder, os.W_OK):
+        with suppress(PermissionError):  # a volume that belongs to someone else
+            folder.chmod(0o700)
+            (folder / ".gitignore").write_bytes(IGNORE_ALL)
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """In place of the system's temporary folder, where what a killed process leaves would stay."""
+    clear_scratch()
+    folder = private_folder(SCRATCH) / uuid.uuid4().hex
+    with FileLock(folder.with_suffix(".lock")):
+        try:
+            folder.mkdir()
+            yield folder
+        finally:
+            remove_scratch(folder)
+
+
+def clear_scratch() -> None:
+    for folder in (home() / SCRATCH).glob("[0-9a-f]" * 32):
+        with suppress(Timeout, PermissionError), FileLock(folder.with_suffix(".lock"), blocking=False):
+            remove_scratch(folder)
+
+
+def remove_scratch(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def embedded_store() -> Path:
@@ -31,9 +82,9 @@ def tracking_uri() -> str:
     return team_server() or f"sqlite:///{embedded_store()}"
 
 
+def registry_uri() -> str:
+    return os.environ.get("MLFLOW_REGISTRY_URI") or tracking_uri()
+
+
 def report_path(run_id: str) -> Path:
-    return made_home() / "reports" / f"{run_id}.html"
-
-
-def checkpoints_folder() -> Path:
-    return home() / "checkpoints"
+    return made_home() / REPORTS / f"{run_id}.html"

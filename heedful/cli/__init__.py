@@ -1,5 +1,6 @@
 """The `heedful` command. Each command imports what it needs, so that `--help` is quick."""
 
+import os
 import signal
 import sys
 from typing import Annotated
@@ -52,7 +53,7 @@ def main() -> None:
         say(f"Error: {error}")
         sys.exit(2)
     except OSError as error:
-        if not error.filename:
+        if not error.errno:
             raise
-        say(f"Error: {error.filename}: {error.strerror}.")
+        say(f"Error: {f'{error.filename}: ' if error.filename else ''}{os.strerror(error.errno)}.")
         sys.exit(2)

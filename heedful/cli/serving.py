@@ -16,14 +16,14 @@ from heedful.cli.options import (
 
 def demo(serve: Annotated[bool, typer.Option(help="Serve the models afterwards.")] = True, port: Port = 3000) -> None:
     """Train every model on synthetic data, print requests to try, and serve."""
-    from heedful.home import made_home
+    from heedful.home import SAMPLE, made_home
     from heedful.pipelines.demo import curl_lines, train_samples
     from heedful.service import launch
     from heedful.service.environment import api_key
 
     if serve:
         launch.checked_address(launch.LOOPBACK, port)
-    folder, names = made_home() / "sample", []
+    folder, names = made_home() / SAMPLE, []
     for result in train_samples(folder):
         print(f"{result.name}, on synthetic data: {result.verdict}", flush=True)
         names.append(result.name)
@@ -49,12 +49,13 @@ def serve(
 def build(
     names: Names = None,
     bentofile: Annotated[Path | None, typer.Option(help="In place of Heedful's own bentofile.yaml.")] = None,
+    gpu: Annotated[bool, typer.Option("--gpu", help="Install CUDA's libraries, and serve on a GPU.")] = False,
     as_json: Json = False,
 ) -> None:
     """Build a bento that holds the models, at today's versions, and no data."""
     from heedful.pipelines import package
 
-    tag, folder, models = package.build(names or [], bentofile)
+    tag, folder, models = package.build(names or [], bentofile, gpu)
     if as_json:
         print(json.dumps({"tag": tag, "path": str(folder), "models": list(map(str, models))}))
     else:

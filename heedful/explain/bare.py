@@ -20,6 +20,7 @@ T = TypeVar("T")
 Fields = dict[str, Any]
 COMMON_FIELDS = frozenset({"id", "model", "k", "explain"})
 SORTED_WHOLE = 64
+MAX_K = 1_000
 
 
 class Irregular(LookupError):
@@ -40,7 +41,10 @@ def is_bare(request: Any, own_fields: frozenset[str], model: str) -> bool:
         return False
     k = request.get("k", 1)
     return (
-        type(k) is int and k > 0 and type(request.get("id", 0)) in (str, int) and request.get("model", model) == model
+        type(k) is int
+        and 0 < k <= MAX_K
+        and type(request.get("id", 0)) in (str, int)
+        and request.get("model", model) == model
     )
 
 

@@ -13,6 +13,8 @@ from heedful.explain.nodes import Node
 from heedful.explain.scorer import AnyScorer, Inputs, Trial
 from heedful.features.ragged import Bools
 
+MASK_CELLS_A_PASS = 2_000_000
+
 
 def keep_mask(inputs: Inputs, without: Sequence[str]) -> Bools:
     keep = np.ones((1, len(inputs.pointers)), dtype=bool)
@@ -37,7 +39,7 @@ def walk(evidence: Sequence[Evidence]) -> Iterator[Evidence]:
         yield from walk(node.parts or [])
 
 
-def with_effects(scorer: AnyScorer, trial: Trial[Any], trees: list[list[Node]]) -> list[list[Node]]:
+def with_effects(scorer: AnyScorer, trial: Trial[Any], trees: list[list[Node]]) -> Iterator[list[Node]]:
     """Each label's evidence, with an effect on every node that has an input."""
     pointers: dict[str, int] = {}
     for tree in {id(tree): tree for tree in trees}.values():
@@ -46,8 +48,9 @@ def with_effects(scorer: AnyScorer, trial: Trial[Any], trees: list[list[Node]]) 
         message = f"Effects are measured for at most {MAX_EFFECTS:,} inputs. Send fewer, or ask for 'attention'."
         raise RequestError("/explain", message)
     columns = columns_of(trial.reading.inputs)
-    effects = finite(scorer.effects(trial, [columns[pointer] for pointer in pointers])).T.tolist()
-    return [filled(tree, pointers, row) for tree, row in zip(trees, effects, strict=True)]
+    removed, step = [columns[pointer] for pointer in pointers], max(1, MASK_CELLS_A_PASS // max(1, len(columns)))
+    effects = np.vstack([scorer.effects(trial, removed[n : n + step]) for n in range(0, len(removed) or 1, step)])
+    return (filled(tree, pointers, row.tolist()) for tree, row in zip(trees, finite(effects).T, strict=True))
 
 
 def gather(nodes: list[Node], pointers: dict[str, int]) -> None:

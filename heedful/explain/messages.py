@@ -17,12 +17,21 @@ from heedful.explain.pages import framed, response_page
 MAX_HISTORY = 10_000
 MAX_CANDIDATES = 10_000
 MAX_EFFECTS = 4_000
+MAX_EXCLUDED = 100_000
+MAX_IGNORED = 100_000
+MAX_ANSWER_BYTES = 32 * 2**20
+MAX_FAULTS = 100
 DEFAULT_K = 10
 MORE_EVIDENCE = {"type": "array", "items": {"type": "object"}, "description": "Evidence of this same shape."}
 
 Explain = Literal["effects", "attention", "none"]
 RequestId = StrictStr | StrictInt | None
 Id = Annotated[StrictStr, Field(max_length=1_000)]
+
+
+def bounded(default: Any, most: int, description: str | None = None) -> Any:
+    """A list's field. Without `fail_fast`, pydantic would describe every bad member."""
+    return Field(default, max_length=most, fail_fast=True, description=description)
 
 
 class Strict(BaseModel):
@@ -34,8 +43,8 @@ class Request(Strict):
 
     id: RequestId = Field(None, description="Echoed in the response.")
     model: Id | None = Field(None, description="A served name. May be left out where the task has only one.")
-    without: list[Id] = Field([], description="Values of `input` from a response: score as if they were not there.")
-    exclude: list[Id] = Field([], description="Labels to leave out.")
+    without: list[Id] = bounded([], MAX_EXCLUDED, "Values of `input` from a response: score as if they were not there.")
+    exclude: list[Id] = bounded([], MAX_EXCLUDED, "Labels to leave out.")
     k: int | None = Field(None, ge=1, description="How many predictions. Default: all candidates, or else 10.")
     explain: Explain = "effects"
     explain_top: int = Field(10, ge=0, le=100, description="How many leading predictions carry evidence.")
@@ -128,6 +137,8 @@ def parse_request(raw: RawRequest, request_type: type[R]) -> R:
             return request_type.model_validate_json(raw)
         return request_type.model_validate(raw)
     except ValidationError as error:
+        if error.error_count() > MAX_FAULTS:
+            raise RequestError("", f"More than {MAX_FAULTS} of this request's fields are unknown or wrong.") from None
         problem = max(error.errors(include_input=False), key=lambda problem: len(problem["loc"]))
         # The names of a union's members are no part of a pointer.
         steps = [str(step) for step in problem["loc"] if not is_union_member(step)]

@@ -18,7 +18,7 @@ def node(kind: str, *, name: str | None, attention: float | None = None, parts: 
 
 
 def settled(parts: Sequence[Node]) -> orjson.Fragment | None:
-    """Nodes that cannot be removed, written once for all the predictions and requests that hold them."""
+    """Nodes that will not change, written once for all the predictions and requests that hold them."""
     return orjson.Fragment(orjson.dumps(parts)) if parts else None
 
 

@@ -13,13 +13,24 @@ import orjson
 from heedful.errors import RequestError
 from heedful.explain.bare import COMMON_FIELDS, bare_answers, is_bare
 from heedful.explain.effects import finite, keep_mask, with_effects
-from heedful.explain.messages import ModelVersion, RawRequest, Refusal, Request, Response, parse_request
-from heedful.explain.nodes import Answer, Node, dumped
+from heedful.explain.messages import (
+    MAX_ANSWER_BYTES,
+    ModelVersion,
+    RawRequest,
+    Refusal,
+    Request,
+    Response,
+    parse_request,
+)
+from heedful.explain.nodes import Answer, Node, dumped, settled
 from heedful.explain.scorer import AnyScorer, Trial
 from heedful.explain.usage import Usage
 from heedful.features.ragged import Floats
 
 BATCH_SIZE = 256
+# Roughly what an input or a prediction takes, in memory or as JSON, and how much of that is scored together.
+BYTES_AN_ENTRY, BYTES_A_GROUP = 150, 64 * 2**20
+Accepted = tuple[Request, Trial[Any]]
 
 
 class Predictor:
@@ -65,8 +76,8 @@ class Predictor:
             if defaults:
                 batch = [with_defaults(raw, defaults) for raw in batch]
             answers = self._answer_bare(batch) if len(batch) > 1 else {}
-            answers |= self._answer_each({place: raw for place, raw in enumerate(batch) if place not in answers})
-            yield from map(answers.__getitem__, range(len(batch)))
+            others = self._answer_each(raw for place, raw in enumerate(batch) if place not in answers)
+            yield from (answers.get(place) or next(others) for place in range(len(batch)))
 
     def scores(self, requests: Sequence[RawRequest]) -> list[Floats]:
         """For each request, the score of every label that it asks about, before ranking."""
@@ -88,26 +99,37 @@ class Predictor:
             return {}
         return {places[n]: answer for n, answer in bare_answers(requests, found, self._model)}
 
-    def _answer_each(self, batch: Mapping[int, RawRequest]) -> dict[int, Answer]:
-        answers: dict[int, Answer] = {}
-        accepted: dict[int, tuple[Request, Trial[Any]]] = {}
-        for place, raw in batch.items():
-            if isinstance(raw, Refusal):  # of a table's rows that make no request
-                answers[place] = raw.model_dump()
+    def _answer_each(self, batch: Iterable[RawRequest]) -> Iterator[Answer]:
+        """Requests are scored in groups, and each answer is made only when it is wanted, since it may be large."""
+        group: list[Accepted | Refusal] = []
+        size = 0
+        for raw in batch:
+            try:
+                # A table's rows that make no request arrive as a refusal.
+                group.append(entry := raw if isinstance(raw, Refusal) else self._accept(raw))
+            except RequestError as error:
+                group.append(entry := Refusal.of(raw, error))
+            if not isinstance(entry, Refusal):
+                inputs, labels = entry[1].reading.inputs, entry[1].labels
+                size += BYTES_AN_ENTRY * (len(inputs.pointers) + len(inputs.ignored)) + labels.nbytes
+            if size > BYTES_A_GROUP:
+                yield from self._answer_group(group)
+                group, size = [], 0
+        yield from self._answer_group(group)
+
+    def _answer_group(self, group: Sequence[Accepted | Refusal]) -> Iterator[Answer]:
+        trials = [entry[1] for entry in group if not isinstance(entry, Refusal)]
+        scores = iter(self.scorer.score(trials) if trials else [])
+        for entry in group:
+            if isinstance(entry, Refusal):
+                yield entry.model_dump()
                 continue
             try:
-                accepted[place] = self._accept(raw)
+                yield self._respond(*entry, finite(next(scores)[0]))
             except RequestError as error:
-                answers[place] = Refusal.of(raw, error).model_dump()
-        scores = self.scorer.score([trial for _, trial in accepted.values()]) if accepted else []
-        for (place, (request, trial)), (row,) in zip(accepted.items(), scores, strict=True):
-            try:
-                answers[place] = self._respond(request, trial, finite(row))
-            except RequestError as error:
-                answers[place] = Refusal.of(request, error).model_dump()
-        return answers
+                yield Refusal.of(entry[0], error).model_dump()
 
-    def _accept(self, raw: RawRequest) -> tuple[Request, Trial[Any]]:
+    def _accept(self, raw: RawRequest) -> Accepted:
         request = parse_request(raw, self.scorer.request_type)
         if request.model not in (None, self.model.name):
             raise RequestError("/model", f"The request names another model than '{self.model.name}'.")
@@ -117,7 +139,9 @@ class Predictor:
     def _respond(self, request: Request, trial: Trial[Any], scores: Floats) -> Answer:
         best = trial.reading.best(scores, request.k or trial.reading.default_k)
         rows = trial.labels[best]
-        trees = self._explain(request, Trial(trial.reading, trial.keep, rows[: request.explain_top]))
+        room = MAX_ANSWER_BYTES - BYTES_AN_ENTRY * len(rows)
+        check_room(room, "/k", "Lower `k`.")
+        trees = self._explain(request, Trial(trial.reading, trial.keep, rows[: request.explain_top]), room)
         predictions = []
         for rank, (row, score) in enumerate(zip(rows.tolist(), scores[best].tolist(), strict=True)):
             label, name = self.scorer.label(trial.reading, row)
@@ -130,11 +154,24 @@ class Predictor:
             "ignored": trial.reading.inputs.ignored,
         }
 
-    def _explain(self, request: Request, trial: Trial[Any]) -> list[list[Node]]:
+    def _explain(self, request: Request, trial: Trial[Any], room: int) -> list[Any]:
+        """Each label's evidence, written as JSON. Its size is checked before effects, which are most of the work."""
         if request.explain == "none" or not len(trial.labels):
             return []
-        trees = self.scorer.evidence(trial)
-        return with_effects(self.scorer, trial, trees) if request.explain == "effects" else trees
+        trees: Iterable[list[Node]]
+        trees = listed = self.scorer.evidence(trial)
+        sizes: dict[int, int] = {}
+        for tree in listed:
+            room -= sizes.get(id(tree)) or sizes.setdefault(id(tree), len(dumped(tree)))
+            check_room(room, "/explain_top", "Lower `explain_top`, or send a shorter history.")
+        if request.explain == "effects":
+            trees = with_effects(self.scorer, trial, listed)
+        return [settled(tree) or [] for tree in trees]
+
+
+def check_room(room: int, field: str, cure: str) -> None:
+    if room < 0:
+        raise RequestError(field, f"The answer would be larger than the limit of {MAX_ANSWER_BYTES >> 20} MiB. {cure}")
 
 
 def as_fields(raw: RawRequest) -> Any:

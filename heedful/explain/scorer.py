@@ -10,8 +10,9 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 import pandas as pd
 
+from heedful.errors import RequestError
 from heedful.explain.bare import BareScores, Fields
-from heedful.explain.messages import DEFAULT_K, Request
+from heedful.explain.messages import DEFAULT_K, MAX_IGNORED, Request
 from heedful.explain.nodes import Node
 from heedful.explain.ranking import best_first
 from heedful.features.ragged import Bools, Floats, Ints
@@ -34,6 +35,8 @@ class Inputs:
         return len(self.pointers) - 1
 
     def ignore(self, pointer: str, reason: str) -> None:
+        if len(self.ignored) == MAX_IGNORED:
+            raise RequestError(pointer, f"More than {MAX_IGNORED:,} inputs cannot be used. This one is {reason}.")
         self.ignored.append({"input": pointer, "reason": reason})
 
     def tally(self, column: str, n_values: int, n_usable: int) -> None:

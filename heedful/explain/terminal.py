@@ -10,7 +10,7 @@ from rich.text import Text
 
 from heedful.explain.messages import Evidence, Prediction, Response
 
-MAX_UNREMOVABLE_PARTS = 10  # an image has 49 regions
+MAX_UNREMOVABLE_PARTS = 10
 LEGEND = (
     "Attention is the weight that the network gave an input. Effect is the score minus the score without that "
     "input: it describes the model, not causes in the world."

@@ -59,6 +59,7 @@ class Dataset:
     folder: Path = Path()  # where the files that tables name are
     device: str = "cpu"  # for features that a network computes
     is_only_checked: bool = False  # so those features are not needed
+    file_digests: dict[str, str] = field(default_factory=dict)  # of what training read besides the tables
 
     def require(self, name: str, why: str) -> Table:
         if name not in self.tables:

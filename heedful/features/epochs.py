@@ -24,7 +24,8 @@ class Unit(NamedTuple):
 
     def seconds(self, counts: Floats) -> Floats:
         # A spreadsheet's fractions of a day are not exact.
-        seconds = (counts - self.count_at_1970) * self.length
+        with np.errstate(over="ignore"):
+            seconds = (counts - self.count_at_1970) * self.length
         return seconds.round() if self.length == DAY else seconds
 
     def covers(self, counts: Floats) -> np.ndarray:

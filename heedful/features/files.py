@@ -3,6 +3,7 @@
 import io
 import lzma
 import os
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
@@ -91,13 +92,20 @@ def check_not_read(output: Path, inputs: Iterable[Path]) -> None:
 
 @contextmanager
 def whole_or_absent(path: Path, drafts: Path | None = None) -> Iterator[BinaryIO]:
-    """The file takes its name only once it is on the disk. `drafts` must be on the same file system."""
+    """The file takes its name only once it is on the disk. `drafts` must be on the same file system.
+
+    A new file is readable by its owner alone, and one that replaces another keeps that one's permissions.
+    """
     draft = (drafts or path.parent) / f".{path.name}.draft"
     try:
+        draft.unlink(missing_ok=True)
+        draft.touch(0o600)
         with draft.open("wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

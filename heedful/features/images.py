@@ -24,7 +24,7 @@ from heedful.features.pretrained import from_pretrained
 from heedful.features.ragged import Floats
 from heedful.features.reduction import principal_axes
 from heedful.features.table import Table
-from heedful.home import made_home
+from heedful.home import CACHE, private_folder
 from heedful.progress import progress
 
 GRID = 7
@@ -41,6 +41,7 @@ IMAGES_FOR_AXES = 1_000
 class Images(NamedTuple):
     regions: Floats  # (images x REGIONS) x REGION_WIDTH, in half precision, memory-mapped
     thumbnails: list[bytes]
+    digest: str  # of the files and the encoder
 
 
 def box_of(region: int) -> tuple[float, float, float, float]:
@@ -130,7 +131,7 @@ def check_images(paths: Sequence[Path]) -> None:
 def read_images(paths: Sequence[Path], source: str, device: str) -> Images:
     thumbnails = [thumbnail_of(opened_image(path)) for path in progress(paths, "Reading images")]
     encoder = RegionEncoder(source, device)
-    folder = made_home() / "cache" / "images" / encoder.identity
+    folder = private_folder(CACHE) / "images" / encoder.identity
     folder.mkdir(parents=True, exist_ok=True)
     entries = [folder / f"{hashlib.sha256(path.read_bytes()).hexdigest()}.npy" for path in paths]
     missing = list({entry: path for entry, path in zip(entries, paths, strict=True) if not entry.exists()}.items())
@@ -146,7 +147,8 @@ def read_images(paths: Sequence[Path], source: str, device: str) -> Images:
         regions = np.memmap(file, np.float16, "w+", shape=(len(entries) * REGIONS, axes.shape[1]))
     for n, entry in enumerate(entries):
         regions[n * REGIONS : (n + 1) * REGIONS] = (np.load(entry) - mean) @ axes
-    return Images(regions, thumbnails)
+    digest = hashlib.sha256(" ".join([encoder.identity, *(entry.stem for entry in entries)]).encode()).hexdigest()
+    return Images(regions, thumbnails, digest)
 
 
 def thumbnail_of(image: Image.Image) -> bytes:

@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 import regex
+
+from heedful.features.caching import text_cache
 
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{UNSPACED}]]"
@@ -19,9 +20,11 @@ ASCII_WORD, NEGATION = re.compile(r"[A-Za-z0-9]+"), re.compile(r"n't\b")
 BLANKS = bytes(ord("'") if chr(n) == "Q" else n if chr(n).isalnum() else ord(" ") for n in range(256))
 
 
-@lru_cache(maxsize=200_000)
-def folded(word: str) -> str:
+def fold(word: str) -> str:
     return unicodedata.normalize("NFKC", word).casefold().replace("\u2019", "'")
+
+
+folded = text_cache(fold, 100_000)
 
 
 def words_of(text: str, limit: int | None = None) -> list[str]:

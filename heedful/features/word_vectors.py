@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 from collections.abc import Collection
 from pathlib import Path
@@ -24,6 +25,7 @@ MAX_PIECES = 8
 class WordVectors(NamedTuple):
     words: Vocabulary
     vectors: Floats
+    digest: str  # from before the reduction, whose last bits depend on the machine
 
 
 def read_word_vectors(source: str, wanted: Collection[str], width: int) -> WordVectors:
@@ -34,7 +36,8 @@ def read_word_vectors(source: str, wanted: Collection[str], width: int) -> WordV
         raise UserError(f"word_vectors={source} has none of the words in the data.")
     vectors = np.array(list(found.values()), dtype=np.float32)
     mean, axes = principal_axes(vectors, width)
-    return WordVectors(Vocabulary(found), (vectors - mean) @ axes)
+    digest = hashlib.sha256(" ".join(found).encode() + vectors.tobytes()).hexdigest()
+    return WordVectors(Vocabulary(found), (vectors - mean) @ axes, digest)
 
 
 def from_text_file(path: Path, wanted: Collection[str]) -> dict[str, Floats]:

@@ -7,12 +7,13 @@ from pydantic import BaseModel, Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from heedful.features.limits import MAX_WIDTH
 from heedful.models.attention import Recency, grouped_softmax, grouped_sum, masked_softmax
 from heedful.models.hiding import Dropout, HideRows
 
 
 class AcfShape(BaseModel):
-    width: int = Field(64, ge=1, description="Size of user, item and component vectors.")
+    width: int = Field(64, ge=1, le=MAX_WIDTH, description="Size of user, item and component vectors.")
     attention: Literal["learned", "uniform"] = Field("learned", description="`uniform` is a mean at both levels.")
     recency: bool = Field(True, description="Learn how much more the newer items matter, where there are times.")
     content: bool = Field(True, description="Let an item's vectors draw on its components, and give it a bias.")

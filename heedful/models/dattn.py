@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from heedful.features.limits import MAX_WIDTH
 from heedful.models.attention import FAST_GAIN, grouped_sum
 from heedful.models.hiding import Dropout, HideRows
 from heedful.models.words import Convolutions, ShiftedSum, Texts, WordEmbedding, max_over_words
@@ -17,8 +18,10 @@ STARTING_SHRINKAGE = 6.0
 
 
 class DattnShape(BaseModel):
-    width: int = Field(24, ge=1, description="Size of word vectors and of a tower's output.")
-    filters: int = Field(8, ge=1, description="Filters for each global width. The local path has three times as many.")
+    width: int = Field(24, ge=1, le=MAX_WIDTH, description="Size of word vectors and of a tower's output.")
+    filters: int = Field(
+        8, ge=1, le=MAX_WIDTH, description="Filters for each global width. The local path has three times as many."
+    )
     attention: Literal["learned", "uniform"] = Field("learned", description="`uniform` opens every gate.")
     pooling: Literal["mean", "max"] = Field("mean", description="How a tower joins its reviews.")
     biases: bool = Field(True, description="Predict the residual over user and item biases.")

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from heedful.features.limits import MAX_WIDTH
 from heedful.models.attention import AdditiveScore, Recency, masked_softmax
 from heedful.models.hiding import HideRows
 from heedful.models.words import Convolutions, Texts, WordEmbedding, max_over_words
@@ -16,8 +17,8 @@ STARTING_LOG_ODDS = -1.5
 
 
 class DknShape(BaseModel):
-    width: int = Field(64, ge=1, description="Size of word vectors and of each entity channel.")
-    filters: int = Field(48, ge=1, description="Filters for each window width, from 1 to 4 words.")
+    width: int = Field(64, ge=1, le=MAX_WIDTH, description="Size of word vectors and of each entity channel.")
+    filters: int = Field(48, ge=1, le=MAX_WIDTH, description="Filters for each window width, from 1 to 4 words.")
     heads: Literal["dot", "mlp"] = Field("dot", description="How attention and the score compare two titles.")
     attention: Literal["learned", "uniform"] = Field("learned", description="`uniform` is a mean of the clicks.")
     recency: bool = Field(True, description="Learn how much more the newer clicks matter.")

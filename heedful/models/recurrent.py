@@ -34,7 +34,9 @@ def run_gru(gru: nn.GRU, table: Tensor, pack: Pack) -> Tensor:
 
 
 def with_torch_gru(gru: nn.GRU, table: Tensor, pack: Pack) -> Tensor:
-    return gru(PackedSequence(table.index_select(0, pack.rows), torch.tensor(pack.sizes)))[0].data
+    # cuDNN's GRU autocasts to float16 whatever was asked for, and under bfloat16 no scaler guards its gradients.
+    with torch.autocast(table.device.type, enabled=False):
+        return gru(PackedSequence(table.float().index_select(0, pack.rows), torch.tensor(pack.sizes)))[0].data
 
 
 def one_sequence(inputs: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from heedful.features.limits import MAX_WIDTH
 from heedful.models.attention import FAST_GAIN
 from heedful.models.hiding import Dropout, HideRows
 from heedful.models.recurrent import Pack
@@ -19,7 +20,7 @@ HIDDEN_SHARE = 0.05
 
 
 class VisitShape(BaseModel):
-    width: int = Field(128, ge=1, description="Size of embeddings and recurrent states.")
+    width: int = Field(128, ge=1, le=MAX_WIDTH, description="Size of embeddings and recurrent states.")
     dropout: float = Field(0.3, ge=0, lt=1, description="Share of the final state that training drops.")
     visit_dropout: float = Field(0.2, ge=0, lt=1, description="Share of each visit vector that training drops.")
     recurrence: bool = Field(True, description="Learn a term for labels that are already in the history.")

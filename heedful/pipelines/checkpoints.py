@@ -5,16 +5,16 @@ from __future__ import annotations
 import json
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from heedful.bundle import Manifest
-from heedful.errors import UserError
+from heedful.errors import Diverged, UserError
 from heedful.features.files import whole_or_absent
 from heedful.pipelines.result import Epoch
 from heedful.progress import say
@@ -35,6 +35,7 @@ class Note(BaseModel):
     name: str
     identity: dict[str, Any]
     run_id: str | None = None
+    was_refused: bool = False  # to a training that differs. Only once, or a nightly job would never run again
 
 
 class Checkpoint:
@@ -63,10 +64,14 @@ class Checkpoint:
 
         if not (path := self.folder / f"{stage}.safetensors").exists():
             return None
-        with safetensors.safe_open(path, "pt") as file:
-            facts, names = file.metadata(), file.keys()
-            tensors = {name: file.get_tensor(name).clone() for name in names}
-        return Saved(int(facts["epochs"]), tensors, CURVE.validate_json(facts["curve"]))
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                facts, names = file.metadata(), file.keys()
+                tensors = {name: file.get_tensor(name).clone() for name in names}
+            return Saved(int(facts["epochs"]), tensors, CURVE.validate_json(facts["curve"]))
+        except (safetensors.SafetensorError, ValueError, KeyError):
+            say(f"The checkpoint {path} is damaged, so training starts from the beginning.")
+            return None
 
     def remove(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)
@@ -75,33 +80,39 @@ class Checkpoint:
 
 
 def interrupted(place: Path) -> Iterator[Checkpoint]:
-    """Each is locked while the caller looks at it."""
+    """Each is locked while the caller looks at it. One whose note cannot be read is of no use, and is removed."""
     for note in sorted(place.glob(f"*/{NOTE}")):
-        with suppress(Timeout, FileNotFoundError):
-            checkpoint = Checkpoint(note.parent, Note.model_validate_json(note.read_bytes()))
-            with checkpoint.lock:
+        checkpoint = Checkpoint(note.parent, Note(name="", identity={}))
+        with suppress(Timeout, FileNotFoundError, PermissionError), checkpoint.lock:
+            try:
+                checkpoint.note = Note.model_validate_json(note.read_bytes())
+            except ValidationError:
+                checkpoint.remove()
+            else:
                 yield checkpoint
 
 
 @contextmanager
-def checkpoint_for(place: Path, manifest: Manifest, resume: bool) -> Iterator[Checkpoint]:
-    """Removed on success, with any earlier attempt at the same training, and otherwise kept if it holds an epoch."""
+def checkpoint_for(place: Path, manifest: Manifest, files: Mapping[str, str], resume: bool) -> Iterator[Checkpoint]:
+    """Removed on success, with every earlier attempt under that name, and otherwise kept if it holds an epoch."""
     settings = {key: value for key, value in manifest.settings.items() if key not in OF_THE_MACHINE}
     identity = {"model": manifest.model, "data": manifest.data_digest, "seed": manifest.seed, **settings}
+    identity |= {f"the content of {name}": digest for name, digest in files.items()}
     note = Note(name=manifest.name, identity=json.loads(json.dumps(identity)))
     checkpoint = (to_resume(place, note) if resume else None) or Checkpoint(place / uuid.uuid4().hex, note)
+    checkpoint.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with checkpoint.lock.acquire(timeout=10, blocking=True):
         try:
             checkpoint.write_note(checkpoint.note.run_id)
             yield checkpoint
-        except BaseException:
-            if checkpoint.has_progress:
+        except BaseException as error:
+            if checkpoint.has_progress and not isinstance(error, Diverged):
                 say("Training stopped. The same command with --resume goes on from the last whole epoch.")
             else:
                 checkpoint.remove()
             raise
         for earlier in interrupted(place):
-            if (earlier.note.name, earlier.note.identity) == (note.name, note.identity):
+            if earlier.note.name == note.name:
                 earlier.remove()
         checkpoint.remove()
 
@@ -115,7 +126,10 @@ def to_resume(place: Path, note: Note) -> Checkpoint | None:
     if same := [found for found in named if found.note.identity == note.identity]:
         return same[0]
     changed = [key for key, value in note.identity.items() if named[0].note.identity.get(key) != value]
-    raise UserError(
-        f"The interrupted training of {note.name} differs from this one in: {', '.join(changed)}. "
-        "Give the same data and options, or leave out --resume to start again."
-    )
+    difference = f"The interrupted training of {note.name} differs from this one in: {', '.join(changed)}."
+    if named[0].note.was_refused:
+        say(f"{difference} This one starts from the beginning.")
+        return None
+    named[0].note.was_refused = True
+    named[0].write_note(named[0].note.run_id)
+    raise UserError(f"{difference} Give the same data and options to go on, or repeat this command to start again.")

@@ -14,14 +14,28 @@ MAX_DEFAULT_THREADS = 4
 def choose_device(name: str) -> torch.device:
     """`auto` is a GPU where there is one."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
         device = torch.device(name)
     except RuntimeError:
         raise UserError(f"'{name}' is not a device. Give auto, cpu, cuda or cuda:N.") from None
     if device.type != "cpu" and (device.type != "cuda" or (device.index or 0) >= torch.cuda.device_count()):
         raise UserError(f"torch finds no device '{name}' on this machine. Give --device cpu.")
+    if device.type == "cuda":
+        # cuDNN's default of ten bits would put validation and scores further from the CPU's than is promised.
+        torch.backends.cudnn.allow_tf32 = False
     return device
+
+
+@contextmanager
+def reporting_exhaustion() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        # On a CPU, torch raises a plain RuntimeError.
+        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and "can't allocate memory" not in str(error):
+            raise
+        raise UserError("Training ran out of memory. Lower --set batch_size, width or window.") from None
 
 
 def default_threads() -> int:

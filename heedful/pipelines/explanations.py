@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from heedful.bundle import check_destination, read_bundle
+from heedful.bundle import check_destination, check_outside_bundles, read_bundle
 from heedful.errors import UserError
 from heedful.explain.messages import Response
 from heedful.explain.overall import MIN_REQUESTS, largest_mean_effects
 from heedful.features.dataset import Source, read_dataset
-from heedful.features.files import read_text
+from heedful.features.files import check_not_read, read_text, whole_or_absent
 from heedful.pipelines.devices import cpu_threads
 from heedful.pipelines.load import load, predictor_of, reading_settings
 from heedful.pipelines.references import Reference, locate
@@ -23,14 +23,19 @@ from heedful.tasks.registry import task_of
 
 def explain_request(name: Reference, request: str, page: Path | None) -> Response:
     """`request` is JSON, a file's path, or - for standard input."""
+    if page:
+        check_outside_bundles(page)
     if not request.lstrip().startswith("{"):
+        if page:
+            check_not_read(page, [Path("/dev/stdin" if request == "-" else request)])
         request = sys.stdin.read() if request == "-" else read_text(Path(request))
     located = locate(name)
     bundle = read_bundle(located.folder)
     response = predictor_of(bundle, located).predict(request)
     if page:
         page.parent.mkdir(parents=True, exist_ok=True)
-        page.write_text(response.page(Result.model_validate(bundle.record["result"]).notes()), encoding="utf-8")
+        with whole_or_absent(page) as file:
+            file.write(response.page(Result.model_validate(bundle.record["result"]).notes()).encode())
     return response
 
 

@@ -44,12 +44,13 @@ def fit(
     with own_random_state(team):
         trainer = Trainer(experiment, seed, team)
         fitted = Fitted(trainer.snapshot(), [])
+        untrained_validation, untrained = trainer.validate(), trainer.training_loss()
         if saved := resumed(trainer, checkpoint, "fit"):
             fitted.network.load_state_dict(under("best", saved.tensors))
             fitted.curve = saved.curve
         while (done := len(fitted.curve)) < settings.epochs and done - fitted.best_epoch < settings.patience:
             start = time.perf_counter()
-            training, validation = trainer.train_epoch(done + 1), trainer.validate()
+            training, validation = trainer.train_epoch(done + 1), trainer.validate().mean
             seconds = time.perf_counter() - start
             fitted.curve.append(Epoch(training_loss=training, validation_loss=validation, seconds=seconds))
             if fitted.best_epoch == done + 1:
@@ -60,6 +61,9 @@ def fit(
             say(f"Epoch {done + 1}: training loss {training:.4f}, validation loss {validation:.4f}")
             if watch:
                 watch(fitted.curve)
+        trainer.average.load_state_dict(fitted.network.state_dict())
+        untrained_validation.check_not_worse(min(epoch.validation_loss for epoch in fitted.curve))
+        untrained.check_not_worse(trainer.training_loss().mean)
     return fitted
 
 
@@ -68,12 +72,14 @@ def refit(
 ) -> nn.Module:
     with own_random_state(team):
         trainer = Trainer(experiment, seed, team)
+        untrained = trainer.training_loss()
         saved = resumed(trainer, checkpoint, "refit")
         for number in range(1 + (saved.epochs if saved else 0), epochs + 1):
             loss = trainer.train_epoch(number)
             if checkpoint:
                 checkpoint.save("refit", Saved(number, trainer.state(), []))
             say(f"Epoch {number} of {epochs}: training loss {loss:.4f}")
+        untrained.check_not_worse(trainer.training_loss().mean)
     return trainer.snapshot()
 
 

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-import torch
-
 from heedful.bundle import Bundle, Manifest, read_bundle
 from heedful.errors import UserError
 from heedful.explain.predictor import Predictor
@@ -21,10 +19,7 @@ def load(name: Reference, *, device: str = "cpu") -> Predictor:
 
 
 def predictor_of(bundle: Bundle, located: Located, device: str = "cpu") -> Predictor:
-    if (chosen := choose_device(device)).type == "cuda":
-        # cuDNN's default of ten bits would put scores further from the CPU's than effects are promised to be.
-        torch.backends.cudnn.allow_tf32 = False
-    scorer = task_of(bundle.manifest.model).scorer(bundle.contents, settings_of(bundle.manifest), chosen)
+    scorer = task_of(bundle.manifest.model).scorer(bundle.contents, settings_of(bundle.manifest), choose_device(device))
     return Predictor(scorer, located.name, located.version)
 
 

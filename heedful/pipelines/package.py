@@ -2,36 +2,41 @@
 
 from __future__ import annotations
 
+import re
 import shutil
-import tempfile
 from collections.abc import Sequence
 from contextlib import chdir
 from importlib import metadata
 from pathlib import Path
 
+import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from heedful.bundle import copy_bundle
 from heedful.errors import UserError
+from heedful.features.files import read_text
+from heedful.home import scratch_folder
 from heedful.pipelines.references import LOCATED_LIST, Located, chosen_models
 
 PACKAGE = Path(__file__).parents[1]
 BENTOFILE = PACKAGE / "service" / "bentofile.yaml"
 BUNDLES = "bundles"
 INDEX = "index.json"
-NOT_FOR_SERVING = {"accelerate", "matplotlib", "mlflow", "scikit-learn", "uv"}
+NOT_FOR_SERVING = {"accelerate", "matplotlib", "mlflow", "scikit-learn", "sqlalchemy", "uv"}
+OF_THE_PLATFORM = re.compile("platform|os_name")
 
 
-def build(references: Sequence[str], bentofile: Path | None = None) -> tuple[str, Path, list[Located]]:
+def build(
+    references: Sequence[str], bentofile: Path | None = None, gpu: bool = False
+) -> tuple[str, Path, list[Located]]:
     """The bento's tag, folder and models. It is built from a folder that holds nothing else, so no data can enter."""
     import bentoml
     from bentoml.exceptions import BentoMLException
 
     models = chosen_models(references)
-    with tempfile.TemporaryDirectory() as scratch:
-        stage = Path(scratch)
-        shutil.copyfile(bentofile or BENTOFILE, stage / BENTOFILE.name)
+    with scratch_folder() as stage:
+        (stage / BENTOFILE.name).write_text(for_device(bentofile or BENTOFILE, gpu), encoding="utf-8")
         shutil.copytree(PACKAGE, stage / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
         (stage / "constraints.txt").write_text("\n".join(serving_requirements()) + "\n", encoding="utf-8")
         pinned = [Located(folder=Path(str(n)), name=m.name, version=m.version) for n, m in enumerate(models)]
@@ -43,7 +48,21 @@ def build(references: Sequence[str], bentofile: Path | None = None) -> tuple[str
                 bento = bentoml.bentos.build_bentofile(labels={"models": ",".join(map(str, models))})
         except BentoMLException as error:
             raise UserError(f"BentoML could not build from {bentofile or BENTOFILE.name}: {error}") from None
+    Path(bento.path).chmod(0o700)  # a recommender's bundle holds its users' histories
     return str(bento.tag), Path(bento.path), models
+
+
+def for_device(bentofile: Path, gpu: bool) -> str:
+    """An image's packages are installed by uv, which by default takes torch with gigabytes of CUDA's libraries."""
+    try:
+        config = yaml.safe_load(read_text(bentofile))
+        envs = config.setdefault("envs", [])
+        name, value = ("HEEDFUL_DEVICE", "cuda") if gpu else ("UV_TORCH_BACKEND", "cpu")
+        if not {"HEEDFUL_DEVICE", "UV_TORCH_BACKEND"} & {env["name"] for env in envs}:
+            envs.append({"name": name, "value": value})
+    except (yaml.YAMLError, AttributeError, TypeError, KeyError):
+        raise UserError(f"{bentofile} is not a bentofile. Start from a copy of {BENTOFILE}.") from None
+    return yaml.safe_dump(config, sort_keys=False)
 
 
 def packaged_models() -> list[Located]:
@@ -66,5 +85,7 @@ def serving_requirements() -> list[str]:
 
 
 def needs_of(distribution: str, extras: set[str]) -> list[Requirement]:
-    needs = map(Requirement, metadata.requires(distribution) or [])
+    """Less those that depend on the platform, which the installer chooses where the bento is installed."""
+    listed = map(Requirement, metadata.requires(distribution) or [])
+    needs = (need for need in listed if not OF_THE_PLATFORM.search(str(need.marker)))
     return [n for n in needs if not n.marker or any(n.marker.evaluate({"extra": extra}) for extra in {"", *extras})]

@@ -61,6 +61,6 @@ def chosen_models(references: Sequence[str]) -> list[Located]:
 
 
 def checked_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,62}", name):
-        raise UserError(f"'{name}' cannot name a model. Use up to 63 letters, digits, dots, hyphens and underscores.")
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,199}", name):
+        raise UserError(f"'{name}' cannot name a model. Use up to 200 letters, digits, dots, hyphens and underscores.")
     return name

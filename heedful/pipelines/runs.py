@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from threading import Thread
 from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunInfo, RunTag
-from mlflow.exceptions import MlflowException
 
+from heedful.errors import UserError
 from heedful.home import report_path
+from heedful.pipelines.mlflow_calls import reporting_failures
 from heedful.pipelines.report import REPORT, write_report
 from heedful.pipelines.result import Epoch, Record, Trial
+from heedful.progress import say
 
 MODEL_TAG = "heedful.model"
 
@@ -22,6 +24,9 @@ class Run:
     def __init__(self, client: MlflowClient, info: RunInfo) -> None:
         self.client, self.id, self.artifacts = client, info.run_id, info.artifact_uri
         self.epochs_logged = len(client.get_metric_history(self.id, "validation_loss"))
+        self.curve: list[Epoch] = []
+        self.sender: Thread | None = None
+        self.has_failed = False
 
     def log_settings(self, settings: Mapping[str, Any]) -> None:
         """MLflow refuses a second value, which a run that is resumed on another machine may have."""
@@ -29,17 +34,34 @@ class Run:
         self.client.log_batch(self.id, params=[Param(key, str(v)) for key, v in settings.items() if key not in logged])
 
     def watch(self, curve: list[Epoch]) -> None:
-        """A server that is down for a while must not end a training. The next call catches up."""
-        with suppress(MlflowException):
-            self.log_curve(curve)
+        """A server that is down for a while must neither end a training nor slow it. A later call catches up."""
+        self.curve = list(curve)
+        if not (self.sender and self.sender.is_alive()):
+            self.sender = Thread(target=self.try_to_send, daemon=True)
+            self.sender.start()
 
-    def log_curve(self, curve: list[Epoch]) -> None:
+    def try_to_send(self) -> None:
+        try:
+            with reporting_failures():
+                self.send(self.curve)
+        except UserError as error:
+            if not self.has_failed:
+                say(f"{error} Training goes on, and its epochs are sent later.")
+            self.has_failed = True
+
+    def send(self, curve: list[Epoch]) -> None:
         new = list(enumerate(curve, 1))[self.epochs_logged :]
         self.client.log_batch(self.id, [point for step, epoch in new for point in points(dict(epoch), step)])
         self.epochs_logged = len(curve)
 
+    def log_curve(self, curve: list[Epoch]) -> None:
+        if self.sender:
+            self.sender.join()
+        self.send(curve)
+
     def log_trial(self, trial: Trial) -> None:
         self.log_settings(trial.settings)
+        self.log_curve(self.curve)
         figures = {} if trial.validation_loss is None else {"best_validation_loss": trial.validation_loss}
         self.client.log_batch(self.id, points(figures), tags=[RunTag("heedful.trial", trial.stopped or "complete")])
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import logging
 import os
-import tempfile
+import sqlite3
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,22 @@ from pydantic import BaseModel
 
 from heedful.bundle import read_manifest, read_record
 from heedful.errors import UserError, unknown_name
-from heedful.home import checkpoints_folder, embedded_store, home, made_home, team_server, tracking_uri
+from heedful.home import (
+    ARTIFACTS,
+    CHECKPOINTS,
+    DOWNLOADS,
+    clear_scratch,
+    embedded_store,
+    home,
+    made_home,
+    private_folder,
+    registry_uri,
+    scratch_folder,
+    team_server,
+    tracking_uri,
+)
 from heedful.pipelines.checkpoints import interrupted
+from heedful.pipelines.mlflow_calls import all_pages, already_there, reporting_failures
 from heedful.pipelines.pyfunc import BUNDLE_IN_MODEL, save_pyfunc
 from heedful.pipelines.references import Located, checked_name
 from heedful.pipelines.result import Record, Result
@@ -65,13 +79,17 @@ class Store:
         if not team_server() and os.access(made_home(), os.W_OK):
             self.turn = FileLock(home() / "mlflow.lock")
         with self.turn, reporting_failures():
-            self.client = mlflow.MlflowClient(tracking_uri(), tracking_uri())
+            if not team_server() and embedded_store().exists():
+                # MLflow would try a damaged file again and again, for minutes.
+                with closing(sqlite3.connect(embedded_store())) as database:
+                    database.execute("SELECT count(*) FROM sqlite_master")
+            self.client = mlflow.MlflowClient(tracking_uri(), registry_uri())
             self.client.search_registered_models(max_results=1)
 
     @classmethod
     def check_reachable(cls) -> None:
-        """So that a wrong address is found before training, not after."""
-        if team_server():
+        """So that a wrong address or a damaged file is found before the data is read."""
+        if cls.exists():
             cls()
 
     @staticmethod
@@ -81,9 +99,10 @@ class Store:
     def names(self) -> list[str]:
         return sorted({version.name for version in self._versions()})
 
-    def _versions(self) -> list[ModelVersion]:
+    def _versions(self, name: str | None = None) -> list[ModelVersion]:
+        query = f"name = '{checked_name(name)}'" if name else f"tags.`{MODEL_TAG}` LIKE '%'"
         with reporting_failures():
-            found = self.client.search_model_versions(f"tags.`{MODEL_TAG}` LIKE '%'")
+            found = [v for v in all_pages(self.client.search_model_versions, query) if MODEL_TAG in v.tags]
         return sorted(found, key=lambda version: (version.name, int(version.version)))
 
     def aliases(self, name: str) -> dict[str, int]:
@@ -105,7 +124,7 @@ class Store:
         return [self.locate(name) for name in self.names() if CHAMPION in self.aliases(name)]
 
     def find(self, name: str, number: int | None = None, alias: str | None = None) -> ModelVersion:
-        versions = {int(version.version): version for version in self._versions() if version.name == name}
+        versions = {int(version.version): version for version in self._versions(name)}
         if not versions:
             raise unknown_name("registered model", name, self.names())
         if number is None:
@@ -121,16 +140,16 @@ class Store:
         version = self.find(name, number, alias)
         run_id = str(version.run_id)
         # MLflow records absolute paths, which are wrong once the home has been moved or copied.
-        embedded = home() / "artifacts" / run_id / "artifacts" / "model" / BUNDLE_IN_MODEL
+        embedded = home() / ARTIFACTS / run_id / "artifacts" / "model" / BUNDLE_IN_MODEL
         folder, followed = self._download(run_id) if team_server() else embedded, None if number else alias or CHAMPION
         return Located(folder=folder, name=name, version=int(version.version), alias=followed)
 
     def _download(self, run_id: str) -> Path:
-        folder = made_home() / "downloads" / run_id
+        folder = private_folder(DOWNLOADS) / run_id
         with FileLock(folder.with_suffix(".lock")):
             if not folder.exists():
-                with tempfile.TemporaryDirectory(dir=home()) as scratch, reporting_failures():
-                    fetched = Path(self.client.download_artifacts(run_id, f"model/{BUNDLE_IN_MODEL}", scratch))
+                with scratch_folder() as scratch, reporting_failures():
+                    fetched = Path(self.client.download_artifacts(run_id, f"model/{BUNDLE_IN_MODEL}", str(scratch)))
                     read_manifest(fetched)
                     fetched.rename(folder)
         return folder
@@ -144,7 +163,7 @@ class Store:
         """Gives the alias back to the version that had it before, and returns that."""
         champion = int(self.find(name).version)
         with self.turn, reporting_failures():
-            existing = {int(version.version) for version in self._versions() if version.name == name}
+            existing = {int(version.version) for version in self._versions(name)}
             reigns = [number for number in self._reigns(name) if number in existing]
             while reigns and reigns[-1] == champion:
                 reigns.pop()
@@ -169,18 +188,36 @@ class Store:
         manifest, record = read_manifest(folder), Record.model_validate(read_record(folder))
         result = record.result
         result.name = name = checked_name(name or manifest.name)
-        with nullcontext(run) if run else self.run(name) as run, tempfile.TemporaryDirectory() as scratch:
-            save_pyfunc(folder, name, Path(scratch))
-            run.log_record(record)
-            self.client.log_artifacts(run.id, scratch, "model")
-            with self.turn:
-                with already_there():
-                    self.client.create_registered_model(name)
-                version = self.client.create_model_version(name, f"{run.artifacts}/model", run.id, tags=tags_of(record))
+        with nullcontext(run) if run else self.run(name) as run, scratch_folder() as scratch:
+            save_pyfunc(folder, name, scratch)
+            with reporting_failures(Exception):  # each kind of artifact store has errors of its own
+                run.log_record(record)
+                self.client.log_artifacts(run.id, str(scratch), "model")
+            with self.turn, reporting_failures():
+                version = self._new_version(name, run, record)
                 if promote or CHAMPION not in self.aliases(name):
                     self._crown(name, [*self._reigns(name), int(version.version)])
                 result.version, result.champion = int(version.version), self.aliases(name)[CHAMPION]
         return result
+
+    def _new_version(self, name: str, run: Run, record: Record) -> ModelVersion:
+        """A proxy may give up on a call that then succeeds, and MLflow's client repeats it."""
+        with already_there():
+            self.client.create_registered_model(name)
+        failure = None
+        try:
+            self.client.create_model_version(name, f"{run.artifacts}/model", run.id, tags=tags_of(record))
+        except MlflowException as error:
+            failure = error
+        made = [version for version in self._versions(name) if version.run_id == run.id]
+        if not made:
+            raise failure or MlflowException(f"The new version of {name} cannot be found")
+        kept = next((version for version in made if int(version.version) in self.aliases(name).values()), made[0])
+        for repeated in made:
+            if repeated is not kept:
+                with suppress(MlflowException):
+                    self.client.delete_model_version(name, repeated.version)
+        return kept
 
     @contextmanager
     def run(self, name: str, parent: Run | None = None, resumed: str | None = None) -> Iterator[Run]:
@@ -195,10 +232,14 @@ class Store:
             try:
                 yield Run(self.client, info)
             except BaseException as error:
-                with suppress(MlflowException):
-                    self.client.set_terminated(info.run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
+                self._end(info.run_id, "FAILED" if isinstance(error, Exception) else "KILLED")
                 raise
-            self.client.set_terminated(info.run_id)
+            self._end(info.run_id, "FINISHED")
+
+    def _end(self, run_id: str, status: str) -> None:
+        """What happened to the work matters more than whether MLflow has heard of it."""
+        with suppress(UserError), reporting_failures():
+            self.client.set_terminated(run_id, status)
 
     def _info(self, run_id: str | None) -> RunInfo | None:
         """None if the run has been deleted, or is in another store or in a home that has moved."""
@@ -210,18 +251,23 @@ class Store:
 
     def mark_interrupted(self) -> None:
         """A process that was killed outright could not say so itself."""
-        for checkpoint in interrupted(checkpoints_folder()):
+        clear_scratch()
+        for checkpoint in interrupted(home() / CHECKPOINTS):
             if (info := self._info(checkpoint.note.run_id)) and info.status == "RUNNING":
-                self.client.set_terminated(info.run_id, "KILLED")
+                self._end(info.run_id, "KILLED")
             if not checkpoint.has_progress:
                 checkpoint.remove()
 
     def _experiment(self) -> str:
         """In the embedded store, one whose artifacts lie in the home where it is now."""
-        location = None if team_server() else (home() / "artifacts").as_uri()
-        for name in (EXPERIMENT, *(f"{EXPERIMENT}-{number}" for number in range(2, 1000))):
-            with already_there():
-                self.client.create_experiment(name, location)
+        wanted = os.environ.get("MLFLOW_EXPERIMENT_NAME")
+        if not wanted and (id_ := os.environ.get("MLFLOW_EXPERIMENT_ID")):
+            wanted = self.client.get_experiment(id_).name
+        location, first = None if team_server() else private_folder(ARTIFACTS).as_uri(), wanted or EXPERIMENT
+        for name in (first, *(f"{first}-{number}" for number in range(2, 1000))):
+            if not self.client.get_experiment_by_name(name):
+                with already_there():
+                    self.client.create_experiment(name, location)
             experiment = self.client.get_experiment_by_name(name)
             if (
                 experiment
@@ -229,22 +275,4 @@ class Store:
                 and location in (None, experiment.artifact_location)
             ):
                 return experiment.experiment_id
-        raise UserError("MLflow has no experiment that Heedful can write to. Restore the one called 'heedful'.")
-
-
-@contextmanager
-def already_there() -> Iterator[None]:
-    try:
-        yield
-    except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
-            raise
-
-
-@contextmanager
-def reporting_failures() -> Iterator[None]:
-    try:
-        yield
-    except MlflowException as error:
-        where = "the server that MLFLOW_TRACKING_URI names" if team_server() else str(embedded_store())
-        raise UserError(f"MLflow failed at {where}: {error.message[:300]}") from None
+        raise UserError(f"MLflow has no experiment that Heedful can write to. Restore the one called '{first}'.")

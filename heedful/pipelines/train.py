@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import tempfile
+import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import heedful
+from heedful import home
 from heedful.bundle import CHECKPOINTS, Bundle, Manifest, check_destination, write_bundle
 from heedful.errors import UserError
 from heedful.features.dataset import Data, Dataset, Source, TableSource, read_dataset
 from heedful.features.splits import check_seed
-from heedful.home import checkpoints_folder, made_home
 from heedful.pipelines.checkpoints import Checkpoint, checkpoint_for
-from heedful.pipelines.devices import cpu_threads
+from heedful.pipelines.devices import cpu_threads, reporting_exhaustion
 from heedful.pipelines.fit import Watcher, fit, refit
 from heedful.pipelines.load import predictor_of
 from heedful.pipelines.measure import measure
@@ -82,7 +82,7 @@ def prepared(
         from heedful.pipelines.track import Store
 
         Store.check_reachable()
-    with cpu_threads(chosen.threads):
+    with cpu_threads(chosen.threads), reporting_exhaustion():
         dataset = read_dataset(source, task.layout(chosen))
         dataset.device = str(team.device)
         experiment = task.experiment(dataset, chosen, seed)
@@ -121,15 +121,16 @@ class Training:
         if not self.team.leads:
             self.follow()
         elif self.output:
-            with checkpoint_for(self.output / CHECKPOINTS, self.manifest(), resume) as checkpoint:
+            with self.checkpoint(self.output / CHECKPOINTS, resume) as checkpoint:
                 result = self.write(self.bundle(checkpoint), self.output)
         else:
-            made_home()
-            with checkpoint_for(checkpoints_folder(), self.manifest(), resume) as checkpoint:
-                result = self.track(checkpoint, parent)
+            result = self.track(resume, parent)
         result = self.team.leaders(result)
         assert result is not None
         return result
+
+    def checkpoint(self, place: Path, resume: bool) -> AbstractContextManager[Checkpoint]:
+        return checkpoint_for(place, self.manifest(), self.dataset.file_digests, resume)
 
     def follow(self) -> None:
         fitted = fit(self.experiment, self.seed, self.team)
@@ -160,13 +161,25 @@ class Training:
         write_report(record, folder / REPORT)
         return record.result
 
-    def track(self, checkpoint: Checkpoint, parent: Run | None) -> Result:
+    def track(self, resume: bool, parent: Run | None) -> Result:
         from heedful.pipelines.track import Store
 
         store = Store(create=True)
         store.mark_interrupted()
-        with store.run(self.name, parent, checkpoint.note.run_id) as run, tempfile.TemporaryDirectory() as folder:
+        with (
+            self.checkpoint(home.private_folder(home.CHECKPOINTS), resume) as checkpoint,
+            store.run(self.name, parent, checkpoint.note.run_id) as run,
+            home.scratch_folder() as scratch,
+        ):
             checkpoint.write_note(run.id)
             run.log_settings(self.manifest().settings | {"model": self.model, "seed": self.seed})
-            write_bundle(self.bundle(checkpoint, run.watch), Path(folder))
-            return store.register(Path(folder), self.name, self.promote, run)
+            write_bundle(self.bundle(checkpoint, run.watch), folder := scratch / "bundle")
+            try:
+                return store.register(folder, self.name, self.promote, run)
+            except (UserError, OSError) as error:
+                kept = folder.rename(home.private_folder(home.UNREGISTERED) / f"{self.name}-{scratch.name[:8]}")
+                checkpoint.remove()
+                raise UserError(
+                    f"{error}\nTraining finished, and its bundle is kept. When MLflow works again, run: "
+                    f"heedful register {shlex.quote(str(kept))}{' --promote' * self.promote}"
+                ) from None

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from heedful.errors import UserError
+from heedful.errors import Diverged
 from heedful.features.ragged import Ints
 from heedful.features.splits import Part
 from heedful.pipelines.team import Team
@@ -17,11 +18,18 @@ from heedful.progress import progress
 from heedful.tasks.task import Experiment, to_device
 
 MAX_GRADIENT_NORM = 5.0
+SAMPLED_STEPS = 10
 Tensors = dict[str, Tensor]
 
 
-class Diverged(UserError):
-    pass
+class Loss(NamedTuple):
+    mean: float
+    examples: int
+
+    def check_not_worse(self, trained: float) -> None:
+        """On data with nothing to learn, a sound training ends a little above its start, by chance."""
+        if trained > self.mean * (1.05 + 3 / self.examples**0.5):
+            raise Diverged(f"its loss of {trained:.4g} is worse than the {self.mean:.4g} of an untrained network")
 
 
 def precision_on(device: torch.device, wanted: str) -> torch.dtype:
@@ -39,6 +47,9 @@ class Trainer:
         self.network = experiment.new_network(np.random.default_rng(seed)).to(self.device)
         self.shared = team.sharing_gradients(self.network)
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
+        for module in self.average.modules():
+            if isinstance(module, nn.RNNBase):  # a copy's weights are not the one block that cuDNN wants
+                module.flatten_parameters()
         pairs = zip(self.network.parameters(), self.average.parameters(), strict=True)
         self.learnt, self.averaged = map(list, zip(*(pair for pair in pairs if pair[0].requires_grad), strict=True))
         groups = [{"params": [w for w in self.learnt if (w.ndim > 1) == decays]} for decays in (True, False)]
@@ -65,7 +76,7 @@ class Trainer:
         finally:
             torch.set_flush_denormal(False)
         if not self.team.total(total).isfinite():
-            raise Diverged("Training diverged: the loss is not a finite number. Lower --set learning_rate.")
+            raise Diverged("the loss is not a finite number")
         return total.item() / sum(map(len, plan))
 
     def step(self, examples: Ints, rng: np.random.Generator) -> Tensor:
@@ -91,15 +102,23 @@ class Trainer:
         self.steps += 1
         torch._foreach_lerp_(self.averaged, self.learnt, 1 / max(1.0, min(horizon, self.steps / 4)))
 
+    def validate(self) -> Loss:
+        return self.mean_loss(self.experiment.validation_loss, Part.VALIDATION)
+
+    def training_loss(self) -> Loss:
+        """On a sample, without dropout. A validation loss may be bounded, and then it hides divergence."""
+        return self.mean_loss(self.experiment.loss, Part.TRAINING, SAMPLED_STEPS)
+
     @torch.no_grad()
-    def validate(self) -> float:
-        """In full precision, as the model will score, and with the same draws every epoch."""
-        plan = self.experiment.plan(Part.VALIDATION, np.random.default_rng(self.seed))
+    def mean_loss(self, loss: Callable[[Any, Any], Tensor], part: Part, steps: int | None = None) -> Loss:
+        """In full precision, as the model will score, and with the same draws every time."""
+        plan = self.experiment.plan(part, np.random.default_rng(self.seed))[:steps]
         total = torch.zeros((), device=self.device)
         for number in range(self.team.rank, len(plan), self.team.size):
-            batch = self.batch(plan[number], np.random.default_rng([self.seed, number]))
-            total += self.experiment.validation_loss(self.average, batch).sum()
-        return self.team.total(total).item() / sum(map(len, plan))
+            total += loss(self.average, self.batch(plan[number], np.random.default_rng([self.seed, number]))).sum()
+        if not self.team.total(total).isfinite():
+            raise Diverged("the loss is not a finite number")
+        return Loss(total.item() / (examples := sum(map(len, plan))), examples)
 
     def batch(self, examples: Ints, rng: np.random.Generator) -> Any:
         return to_device(self.experiment.batch(examples, rng), self.device)
@@ -124,7 +143,8 @@ class Trainer:
             number, _, name = key.partition(".")
             moments.setdefault(int(number), {})[name] = value
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
-        self.scaler = torch.amp.GradScaler(self.device.type, state["scale"].item(), enabled=self.scaler.is_enabled())
+        if self.scaler.is_enabled() and state["scale"] > 1:  # a scaler that was off gives 1
+            self.scaler = torch.amp.GradScaler(self.device.type, state["scale"].item())
         self.steps = int(state["steps"])
 
 

@@ -8,12 +8,11 @@ from importlib.util import find_spec
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from heedful.errors import UserError, missing_extra
+from heedful.errors import Diverged, UserError, missing_extra
 from heedful.features.dataset import Data, Source, TableSource
 from heedful.pipelines.fit import fit
 from heedful.pipelines.result import Epoch, Result, Trial, Tuning
 from heedful.pipelines.train import Training, prepared
-from heedful.pipelines.trainer import Diverged
 from heedful.progress import say
 from heedful.tasks.settings import Range, Space
 

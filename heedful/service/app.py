@@ -5,6 +5,7 @@ from __future__ import annotations
 import gc
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import heedful  # isort: skip  # turns BentoML's usage data off before it is imported
@@ -21,7 +22,7 @@ from heedful.explain.pages import inspector_page
 from heedful.pipelines.devices import default_threads
 from heedful.service.environment import WORKERS
 from heedful.service.follower import Follower
-from heedful.service.guards import FRONT_PAGE, Guards
+from heedful.service.guards import CALL, FRONT_PAGE, Guards
 from heedful.service.lookup import Findings, Lookup
 from heedful.service.served import ServedModels
 from heedful.tasks.registry import TASKS
@@ -39,12 +40,13 @@ class RawBody(bentoml.IODescriptor):
 
     @classmethod
     async def from_http_request(cls, request: Request, serde: Any) -> Any:
-        return await request.body()
+        return request.scope[CALL]
 
 
 def endpoint_for(task: Task) -> Any:
-    def predict(self: Any, body: bytes, /) -> Response:
-        return self.served.respond(task, body)
+    async def predict(self: Any, call: Any, /) -> Response:
+        queue = self.served.queue_for(call.body, self.served.names_of(task))
+        return await queue.answer(call, partial(self.served.respond, task))
 
     predict.__name__, predict.__doc__ = task.name, f"Predicts {task.name}, and explains each prediction."
     schema = create_model(task.request_type.__name__, __base__=(task.request_type, RawBody))
@@ -69,9 +71,9 @@ class Worker:
         self.follower.stop.set()
 
     @bentoml.api(route=LOOKUP, input_spec=create_model("Lookup", __base__=(Lookup, RawBody)), output_spec=Findings)
-    def lookup(self, body: bytes, /) -> Response:
+    async def lookup(self, call: Any, /) -> Response:
         """Finds a model's codes or items by name."""
-        return self.served.look_up(body)
+        return await self.served.queue_for(call.body, list(self.served.models)).answer(call, self.served.look_up)
 
 
 def front_page() -> Response:

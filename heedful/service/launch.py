@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from heedful.errors import UserError
-from heedful.home import embedded_store, home, made_home, team_server, tracking_uri
+from heedful.home import ARTIFACTS, embedded_store, home, private_folder, team_server, tracking_uri
 from heedful.pipelines.references import LOCATED_LIST, chosen_models
 from heedful.progress import say
 from heedful.service.environment import API_KEY, DEVICE, MODELS, WORKERS, api_key, is_loopback
@@ -60,7 +60,7 @@ def open_ui(port: int) -> NoReturn:
     address = checked_address(LOOPBACK, port)
     say(f"MLflow's pages will be at {url_of(address, port)} in a few seconds. Ctrl+C stops them.")
     os.environ["MLFLOW_SERVER_ENABLE_JOB_EXECUTION"] = "false"
-    store = ["--backend-store-uri", tracking_uri(), "--artifacts-destination", (made_home() / "artifacts").as_uri()]
+    store = ["--backend-store-uri", tracking_uri(), "--artifacts-destination", private_folder(ARTIFACTS).as_uri()]
     become("mlflow", "server", *store, "--host", address, "--port", str(port), "--workers", "1")
 
 

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, Field
 
-from heedful.explain.messages import Id, Strict
+from heedful.explain.messages import Id, Strict, bounded
 from heedful.explain.pages import picture_url
 from heedful.explain.scorer import AnyScorer
 
@@ -13,7 +13,7 @@ MAX_WORDS = 8
 class Lookup(Strict):
     model: Id
     text: Id = Field("", description="Words that a name or id must all hold.")
-    ids: list[Id] = Field([], max_length=1_000, description="Or the ids to name.")
+    ids: list[Id] = bounded([], 1_000, "Or the ids to name.")
     pictures: bool = False
 
 

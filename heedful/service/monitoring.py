@@ -1,5 +1,6 @@
 """Prometheus series that show drift. No label holds anything from a request."""
 
+import collections
 from typing import Any
 
 from prometheus_client import Counter, Histogram
@@ -14,7 +15,7 @@ REQUESTS = Counter("heedful_requests", "Requests that reached a model.", (*BY_MO
 IGNORED = Counter("heedful_ignored_inputs", "Inputs that a model could not use.", (*BY_MODEL, "reason"))
 TOP_SCORES = Histogram("heedful_top_score", "The score of each leading prediction.", BY_MODEL, buckets=SCORE_BUCKETS)
 FAILED_SWAPS = Counter("heedful_failed_swaps", "Attempts to follow an alias that failed.", ("model",))
-OVERLOADS = Counter("heedful_overloads", "Requests that were refused with 429.")
+OVERLOADS = Counter("heedful_overloads", "Requests that were refused with 429 or 503.")
 
 
 class Monitor:
@@ -25,7 +26,7 @@ class Monitor:
 
     def record(self, answer: dict[str, Any]) -> None:
         (self.refused if "error" in answer else self.answered).inc()
-        for entry in answer.get("ignored", ()):
-            IGNORED.labels(*self.labels, entry["reason"]).inc()
+        for reason, count in collections.Counter(entry["reason"] for entry in answer.get("ignored", ())).items():
+            IGNORED.labels(*self.labels, reason).inc(count)
         if answer.get("predictions"):
             self.top_scores.observe(answer["predictions"][0]["score"])

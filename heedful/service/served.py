@@ -5,9 +5,12 @@ from __future__ import annotations
 import codecs
 import logging
 import os
+import re
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from threading import Lock
 from typing import Any
 
 from starlette.responses import Response
@@ -22,13 +25,15 @@ from heedful.pipelines.package import packaged_models
 from heedful.pipelines.references import LOCATED_LIST, Located, chosen_models
 from heedful.pipelines.result import Result
 from heedful.service.environment import DEVICE, MODELS
-from heedful.service.guards import refusal_response, refuse
 from heedful.service.lookup import Directory, Lookup
 from heedful.service.monitoring import Monitor
+from heedful.service.queues import Queue
+from heedful.service.refusals import refusal_response, refuse
 from heedful.tasks.registry import task_of
 from heedful.tasks.task import Task
 
 logger = logging.getLogger("bentoml.heedful")
+NAMED_MODEL = re.compile(rb'"model"\s*:\s*"([\w.-]+)"')
 
 
 @dataclass
@@ -38,6 +43,7 @@ class ServedModel:
     predictor: Predictor
     description: dict[str, Any]
     warning: str | None = None  # why this is not the version that its alias points at
+    lock: Lock = field(default_factory=Lock)  # for its caches, since a request can reach it from another's queue
 
     @classmethod
     def load(cls, located: Located) -> ServedModel:
@@ -83,6 +89,7 @@ class ServedModel:
 class ServedModels:
     def __init__(self, located: list[Located]) -> None:
         self.models = {model.name: ServedModel.load(model) for model in located}
+        self.queues: dict[str | None, Queue] = defaultdict(Queue)
 
     @classmethod
     def from_environment(cls) -> ServedModels:
@@ -94,9 +101,16 @@ class ServedModels:
     def described(self) -> list[dict[str, Any]]:
         return [model.description | {"warning": model.warning} for model in self.models.values()]
 
+    def names_of(self, task: Task) -> list[str]:
+        return [name for name, model in self.models.items() if model.task is task]
+
+    def queue_for(self, body: bytes, names: list[str]) -> Queue:
+        """From a glance at the body, since parsing a large one here would hold up every connection."""
+        name = names[0] if len(names) == 1 else (named := NAMED_MODEL.search(body)) and named[1].decode()
+        return self.queues[name if name in names else None]
+
     def respond(self, task: Task, body: bytes) -> Response:
-        names = [name for name, model in self.models.items() if model.task is task]
-        return self._answer(body, task.request_type, names, ServedModel.respond)
+        return self._answer(body, task.request_type, self.names_of(task), ServedModel.respond)
 
     def look_up(self, body: bytes) -> Response:
         return self._answer(body, Lookup, list(self.models), ServedModel.look_up)
@@ -116,7 +130,8 @@ class ServedModels:
                 served = f"Set `model` to one of: {', '.join(names)}." if names else "No model of this task is served."
                 status = 422 if name is None and names else 404
                 return refusal_response(status, Refusal.of(body, RequestError("/model", served)))
-            return answer(self.models[name], request)
+            with (model := self.models[name]).lock:
+                return answer(model, request)
         except RequestError as error:
             return refusal_response(422, Refusal.of(body, error))
         except Exception as error:

@@ -59,7 +59,7 @@ class Events:
         return parts
 
     def save(self, contents: Contents, trained_on: Bools) -> None:
-        contents.put_vocabulary("users", self.user_ids)
+        contents.put_people("users", self.user_ids)
         if self.has_times:
             record_end(contents, self.times[trained_on].max(), self.times_are_dates)
 

@@ -53,7 +53,7 @@ class Settings(BaseModel):
     precision: Literal["auto", "fp32", "bf16", "fp16"] = Field(
         "auto", description="Of training's matrix products. `auto` is half precision on a GPU, and full on a CPU."
     )
-    threads: int | None = Field(None, ge=1, description="CPU threads. Default: half the cores, and at most 4.")
+    threads: int | None = Field(None, ge=1, le=1024, description="CPU threads. Default: half the cores, and at most 4.")
 
     @model_validator(mode="after")
     def _leave_a_training_part(self) -> Self:

@@ -120,4 +120,7 @@ def to_device(batch: Any, device: torch.device) -> Any:
     """A tensor, or named tuples of them, on the device."""
     if isinstance(batch, tuple):
         return batch if device.type == "cpu" else type(batch)(*(to_device(part, device) for part in batch))
-    return batch.to(device) if isinstance(batch, Tensor) else batch
+    if not isinstance(batch, Tensor) or device.type == "cpu":
+        return batch
+    # A copy from ordinary memory waits for the GPU to finish its work, and one from pinned memory does not.
+    return (batch.pin_memory() if device.type == "cuda" and batch.is_cpu else batch).to(device, non_blocking=True)

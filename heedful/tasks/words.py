@@ -10,9 +10,9 @@ from pydantic import BaseModel, Field
 
 from heedful.bundle import Contents
 from heedful.explain.scorer import Inputs
+from heedful.features.dataset import Dataset
 from heedful.features.lexicon import Lexicon
 from heedful.features.ragged import Ragged
-from heedful.features.summary import Summary
 from heedful.features.text import spans_of
 from heedful.features.word_vectors import WordVectors, read_word_vectors
 from heedful.models.words import Texts, WordEmbedding
@@ -27,13 +27,14 @@ class WordSettings(BaseModel):
         None, description="A GloVe or word2vec text file, or a Hugging Face model's name or folder."
     )
 
-    def read_word_vectors(self, texts: Iterable[Sequence[str]], summary: Summary) -> WordVectors | None:
+    def read_word_vectors(self, texts: Iterable[Sequence[str]], dataset: Dataset) -> WordVectors | None:
         if not self.word_vectors:
             return None
         wanted = {word for text in texts for word in text}
         pretrained = read_word_vectors(self.word_vectors, wanted, self.width)
         covered = sum(word in pretrained.words for word in wanted)
-        summary.notes.append(f"The pretrained vectors cover {covered:,} of {len(wanted):,} distinct words.")
+        dataset.file_digests["word_vectors"] = pretrained.digest
+        dataset.summary.notes.append(f"The pretrained vectors cover {covered:,} of {len(wanted):,} distinct words.")
         return pretrained
 
     def word_embedding(self, lexicon: Lexicon, pretrained: WordVectors | None = None) -> WordEmbedding:

@@ -32,7 +32,7 @@ GLOVE = "Good 1 0 0\nfine 0.9 0.1 0\nbad -1 0 1\nnew york 5 5 5\n, 0 1 0\ngood 9
 )
 def test_glove_and_word2vec_files_keep_their_geometry(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    words, (good, fine, bad) = read_word_vectors(str(tmp_path / name), {"good", "absent"}, width=4)
+    words, (good, fine, bad), _ = read_word_vectors(str(tmp_path / name), {"good", "absent"}, width=4)
     assert words.ids == ["good", "fine", "bad"]
     assert np.linalg.norm(good - bad) / np.linalg.norm(good - fine) == pytest.approx((5 / 0.02) ** 0.5, rel=1e-3)
 
@@ -55,6 +55,6 @@ def test_a_token_table_gives_a_word_the_mean_of_its_pieces(tmp_path):
     model = transformers.BertModel(config)
     model.get_input_embeddings().weight.data[7] = model.get_input_embeddings().weight.data[6]
     model.save_pretrained(tmp_path)
-    words, (er, play, player) = read_word_vectors(str(tmp_path), {"player", "unheard"}, width=2)
+    words, (er, play, player), _ = read_word_vectors(str(tmp_path), {"player", "unheard"}, width=2)
     assert words.ids == ["er", "play", "player"]
     assert player == pytest.approx((play + er) / 2, abs=1e-4)

@@ -99,6 +99,8 @@ def test_a_bento_serves_without_the_home_sheds_load_and_drains(run, tmp_path, ho
     }
     pins = Path(bento, "env/python/requirements.txt").read_text()
     assert ("torch==" in pins, "+cpu" in pins, "mlflow" in pins) == (True, False, False)
+    assert "UV_TORCH_BACKEND=cpu" in Path(bento, "env/docker/Dockerfile").read_text().partition("install.sh")[0]
+    assert "cudnn" not in pins
     (blockers := tmp_path / "blockers").mkdir()
     for absent in ("mlflow", "matplotlib", "accelerate"):
         (blockers / f"{absent}.py").write_text("raise ImportError")

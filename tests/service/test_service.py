@@ -3,7 +3,7 @@ import pickle
 
 import pytest
 
-from heedful.service.guards import MAX_BODY_BYTES
+from heedful.service.transfers import MAX_BODY_BYTES
 from heedful.tasks.diagnoses.sample import REQUEST
 from tests.service.servers import running
 

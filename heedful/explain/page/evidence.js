@@ -96,9 +96,17 @@ function components(item, view) {
     style: `inset: ${[top, 1 - right, 1 - bottom, left].map(percent).join(" ")};
       background: rgba(15, 15, 30, ${(0.75 * (1 - attention / regionScale)).toFixed(3)})`,
   });
+  // Only the leading regions are listed, so one layer dims all the rest, with a hole for each.
+  const hole = ({ box: [left, top, right, bottom] }) =>
+    [[left, top], [right, top], [right, bottom], [left, bottom], [left, top], [0, 0]];
+  const outline = [[0, 0], [1, 0], [1, 1], [0, 1], [0, 0], ...regions.flatMap(hole)];
+  const rest = el("span", {
+    style: `inset: 0; background: rgba(15, 15, 30, 0.75);
+      clip-path: polygon(evenodd, ${outline.map((point) => point.map(percent).join(" ")).join(", ")})`,
+  });
   const tag = (node) => el("span.tag", { style: tint("attention", node.attention / tagScale) }, `${node.name} ${node.attention.toFixed(2)}`);
   const picture = (...over) => el(`span.picture${url ? "" : ".absent"}`, {}, url && el("img", { src: url, alt: item.name }), over);
-  return el("div.row", {}, regions.length > 0 && [url && picture(), picture(regions.map(region))], tags.map(tag));
+  return el("div.row", {}, regions.length > 0 && [url && picture(), picture(rest, regions.map(region))], tags.map(tag));
 }
 
 function highlighted(review, view) {

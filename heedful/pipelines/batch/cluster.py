@@ -50,7 +50,7 @@ class Kit(WorkerPlugin):
             if self.scorer is None:
                 if self.version != heedful.__version__:
                     raise UserError(f"A worker has Heedful {heedful.__version__}. Install {self.version} on them all.")
-                with tempfile.TemporaryDirectory() as folder:
+                with tempfile.TemporaryDirectory(dir=worker.local_directory) as folder:
                     for name, content in self.files.items():
                         Path(folder, name).write_bytes(content)
                     self.scorer = PartitionScorer(Path(folder), self.orders, device_for(worker.name, self.device))
@@ -111,13 +111,26 @@ def scored_on(client: Client, kit: Kit, partitions: Iterable[Partition]) -> Iter
         client.register_plugin(kit, name)
     except ImportError:
         raise UserError("The cluster's scheduler and workers must have Heedful installed.") from None
+    unfinished: dict[int, Partition] = {}
+
+    def submit(partition: Partition) -> None:
+        unfinished[partition.number] = partition
+        key = f"{name}-{partition.number}-{partition.scored + partition.refused}"
+        running.add(client.submit(score_partition, name, partition, key=key))
+
+    def pieces(left_running: int) -> Iterator[Scored]:
+        while len(unfinished) > left_running:
+            piece = outcome_of(next(running))
+            if rest := piece.rest_of(unfinished.pop(piece.number)):
+                submit(rest)
+            yield piece
+
     try:
         for partition in partitions:
-            running.add(client.submit(score_partition, name, partition, key=f"{name}-{partition.number}"))
-            if running.count() > PARTITIONS_A_THREAD * threads:
-                yield outcome_of(next(running))
-                threads = sum(client.nthreads().values()) if partition.number % 16 == 0 else threads
-        yield from map(outcome_of, running)
+            submit(partition)
+            yield from pieces(PARTITIONS_A_THREAD * threads)
+            threads = sum(client.nthreads().values()) if partition.number % 16 == 0 else threads
+        yield from pieces(0)
     finally:
         with suppress(OSError, ValueError):
             client.unregister_worker_plugin(name)

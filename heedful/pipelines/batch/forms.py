@@ -5,8 +5,9 @@ from __future__ import annotations
 import io
 import re
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -26,6 +27,8 @@ SCHEMA = pa.schema(
 )
 HEADER = (",".join(SCHEMA.names) + "\n").encode()
 GROUP_BYTES = 16 * 2**20
+PIECE_BYTES = 32 * 2**20
+ROW_BYTES = 200
 
 
 def form_of(output: Path) -> str:
@@ -45,11 +48,21 @@ def is_output(file: Path) -> bool:
     return False
 
 
-def encoded(answers: Iterable[dict[str, Any]], lines: Sequence[int], form: str) -> bytes:
-    """`lines` tell apart the rows of requests that have no id."""
+def encoded(answers: Iterable[tuple[dict[str, Any], int]], form: str) -> bytes:
+    """As many answers as fill one piece. Each comes with its line, which tells apart requests that have no id."""
+    rows: list[Any] = []
+    size = 0
+    for answer, line in answers:
+        if form == ".jsonl":
+            rows.append(text := dumped(answer))
+            size += len(text)
+        else:
+            rows += (own := rows_of(answer, line))
+            size += ROW_BYTES * len(own) + sum([len(row[5] or b"") for row in own]) + len(own[0][6] or b"")
+        if size > PIECE_BYTES:
+            break
     if form == ".jsonl":
-        return b"\n".join([*map(dumped, answers), b""])
-    rows = [row for answer, line in zip(answers, lines, strict=True) for row in rows_of(answer, line)]
+        return b"\n".join([*rows, b""])
     table = pa.table(list(zip(*rows, strict=True)), schema=SCHEMA) if rows else SCHEMA.empty_table()
     sink = io.BytesIO()
     if form == ".csv":
@@ -103,9 +116,16 @@ def join_parquet(parts: Iterable[Path], output: BinaryIO) -> None:
     with pq.ParquetWriter(
         output, SCHEMA, use_dictionary=["label", "name"], write_statistics=["rank", "score"]
     ) as writer:
-        for part in parts:
-            group.append(pa.ipc.open_stream(part.read_bytes()).read_all())
+        for piece in chain.from_iterable(map(streams_in, parts)):
+            group.append(piece)
             if sum(table.nbytes for table in group) > GROUP_BYTES:
                 writer.write_table(pa.concat_tables(group))
                 group.clear()
         writer.write_table(pa.concat_tables([SCHEMA.empty_table(), *group]))
+
+
+def streams_in(path: Path) -> Iterator[pa.Table]:
+    """Of a file to which Arrow streams were appended."""
+    with pa.OSFile(str(path)) as file:
+        while file.tell() < file.size():
+            yield pa.ipc.open_stream(file).read_all()

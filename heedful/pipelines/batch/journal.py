@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,11 +73,16 @@ class Journal:
     def clear(self) -> None:
         shutil.rmtree(self.parts)
 
-    def add(self, part: Scored) -> None:
-        with whole_or_absent(self.parts / f"usage-{part.number}") as file:
-            file.write(part.usage.model_dump_json().encode())
-        with whole_or_absent(self.parts / f"{part.number}-{part.scored}-{part.refused}") as file:
-            file.write(part.content)
+    def add(self, piece: Scored) -> None:
+        draft = self.parts / f"draft-{piece.number}"
+        with draft.open("wb" if piece.is_first else "ab") as file:
+            file.write(piece.content)
+            file.flush()
+            os.fsync(file.fileno())
+        if piece.usage is not None:
+            with whole_or_absent(self.parts / f"usage-{piece.number}") as usage:
+                usage.write(piece.usage.model_dump_json().encode())
+            draft.rename(self.parts / f"{piece.number}-{piece.scored}-{piece.refused}")
 
     def publish(self, form: str) -> tuple[int, int]:
         """Writes the output, and gives how many requests were scored and refused."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,6 +22,7 @@ from heedful.features.numbers import Style
 from heedful.features.summary import Summary
 from heedful.features.table import Table, TableSpec
 from heedful.features.times import DateOrder, check_time_style, unit_of
+from heedful.pipelines.batch.forms import streams_in
 from heedful.tasks.tabular import Rows, of_people, styles_of
 
 # An explained answer is some twenty times the work and the bytes of a bare one.
@@ -28,6 +30,7 @@ BARE_REQUESTS = 10_000
 EXPLAINED_REQUESTS = 500
 CHUNKS_A_LOT = 5
 MAX_CHARACTERS = 8 * 2**20
+EXPLAIN = re.compile(r'"explain"\s*:\s*"(\w+)"')
 
 
 @dataclass(frozen=True, repr=False)  # Dask logs the arguments of a task that fails
@@ -37,6 +40,8 @@ class Partition:
     lines: Sequence[str] = ()
     first_line: int = 1
     rows: Rows | None = None
+    scored: int = 0  # of its requests, in earlier pieces of its output
+    refused: int = 0
 
 
 class RequestLines:
@@ -59,7 +64,7 @@ class RequestLines:
         share = characters = 0
         with opened_text(path) as text:
             for line in bounded_lines(text, str(path)):
-                is_bare = '"none"' in line or not (self.explained or '"explain"' in line)
+                is_bare = asked[1] == "none" if (asked := EXPLAIN.search(line)) else not self.explained
                 lines.append(line)
                 share += 1 if is_bare else BARE_REQUESTS // EXPLAINED_REQUESTS
                 characters += len(line)
@@ -148,9 +153,7 @@ class GroupedRows:
 
     def __iter__(self) -> Iterator[Partition]:
         for number, start in enumerate(range(0, self.size, self.people)):
-            file, pieces = pa.BufferReader((self.folder / str(number)).read_bytes()), []
-            while file.tell() < file.size():
-                pieces.append(pa.ipc.open_stream(file).read_all())
+            pieces = list(streams_in(self.folder / str(number)))
             frame = pa.concat_tables(pieces, promote_options="default").combine_chunks().to_pandas().set_index("")
             table = Table(frame.fillna(""), self.origin, self.stored_as_numbers)
             yield Partition(number, min(self.people, self.size - start), rows=Rows(table, self.styles))

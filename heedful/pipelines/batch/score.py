@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.util import find_spec
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -84,9 +85,10 @@ def score(
                         sizes[partition.number] = partition.size
                         yield partition
 
-            for part in scored(waiting(), model.folder, orders, device, workers, scheduler):
-                journal.add(part)
-                meter.advance(sizes.pop(part.number))
+            for piece in scored(waiting(), model.folder, orders, device, workers, scheduler):
+                journal.add(piece)
+                if piece.usage is not None:
+                    meter.advance(sizes.pop(piece.number))
         # A request may leave out its dates, and its caller knows it.
         allowed = (*reading.allow_missing, *["time"] * isinstance(partitions, RequestLines))
         try:
@@ -121,4 +123,4 @@ def scored(
             yield from scored_on(client, Kit(bundle, orders, device), partitions)
     else:
         with cpu_threads():
-            yield from map(PartitionScorer(bundle, orders, device), partitions)
+            yield from chain.from_iterable(map(PartitionScorer(bundle, orders, device).pieces, partitions))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,11 +36,17 @@ class Orders:
 
 
 class Scored(NamedTuple):
+    """One piece of a partition's output. The counts include the pieces before it."""
+
     number: int
     content: bytes
     scored: int
     refused: int
-    usage: Usage
+    is_first: bool
+    usage: Usage | None  # in the last piece
+
+    def rest_of(self, partition: Partition) -> Partition | None:
+        return replace(partition, scored=self.scored, refused=self.refused) if self.usage is None else None
 
 
 class PartitionScorer:
@@ -67,14 +73,21 @@ class PartitionScorer:
         else:
             given = {n: line for n, line in enumerate(partition.lines, partition.first_line) if not line.isspace()}
             requests, lines = list(given.values()), list(given)
-        refused = 0
+        start = done = partition.scored + partition.refused
+        refused = partition.refused
 
-        def answers() -> Iterator[dict[str, Any]]:
-            nonlocal refused
-            for answer in self.predictor.plain_answers(requests, self.orders.defaults):
-                refused += "error" in answer
-                yield answer
+        def answers() -> Iterator[tuple[dict[str, Any], int]]:
+            nonlocal done, refused
+            for answer in self.predictor.plain_answers(requests[start:], self.orders.defaults):
+                done, refused = done + 1, refused + ("error" in answer)
+                yield answer, lines[done - 1]
 
-        content = encoded(answers(), lines, self.orders.form)
-        usage = self.predictor.usage(requests, COUNTED_IN_OTHERS if partition.number else COUNTED_IN_FIRST)
-        return Scored(partition.number, content, len(requests) - refused, refused, usage)
+        content, usage = encoded(answers(), self.orders.form), None
+        if done == len(requests):
+            usage = self.predictor.usage(requests, COUNTED_IN_OTHERS if partition.number else COUNTED_IN_FIRST)
+        return Scored(partition.number, content, done - refused, refused, start == 0, usage)
+
+    def pieces(self, partition: Partition | None) -> Iterator[Scored]:
+        while partition:
+            yield (piece := self(partition))
+            partition = piece.rest_of(partition)

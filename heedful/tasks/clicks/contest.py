@@ -48,7 +48,7 @@ class Experience:
         return cls(log.user_ids, log.clicks.until(until), *counts)
 
     def save(self, contents: Contents) -> None:
-        contents.put_vocabulary("users", self.user_ids)
+        contents.put_people("users", self.user_ids)
         contents.put_ragged("clicks", self.clicks)
         contents.arrays |= {"times_shown": self.times_shown, "times_clicked": self.times_clicked}
 

@@ -67,7 +67,7 @@ class ClickExperiment(Experiment[Dkn, Step]):
         if len(sorted_set(log.times)) < len(Part):
             raise UserError("A split by time needs impressions at three or more different times. Check `time`.")
         parts = split_by_time(log.times, settings.validation_share, settings.test_share)
-        self.pretrained = settings.read_word_vectors((title.words for title in self.catalogue.titles), summary)
+        self.pretrained = settings.read_word_vectors((title.words for title in self.catalogue.titles), dataset)
         self.knowledge: Knowledge | None = None
         self.use_parts(parts, known_until=log.times[parts == Part.TRAINING].max())
         for part, rows in self.parts.items():

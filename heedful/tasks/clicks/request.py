@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, StrictStr
 
-from heedful.explain.messages import MAX_CANDIDATES, MAX_HISTORY, Id, Strict
+from heedful.explain.messages import MAX_CANDIDATES, MAX_HISTORY, Id, Strict, bounded
 from heedful.tasks.history import ItemEntry, UserRequest, id_as_entry
 
 MAX_TITLE_CHARACTERS = 2_000
@@ -18,8 +18,8 @@ class Mention(Strict):
 
 class Article(ItemEntry):
     title: StrictStr | None = Field(None, max_length=MAX_TITLE_CHARACTERS, description="Default: the catalogue's.")
-    mentions: list[Mention] | None = Field(
-        None, max_length=MAX_MENTIONS, description="If absent, the title is linked by the entity names already known."
+    mentions: list[Mention] | None = bounded(
+        None, MAX_MENTIONS, "If absent, the title is linked by the entity names already known."
     )
 
 
@@ -27,6 +27,6 @@ Entry = Annotated[Article, BeforeValidator(id_as_entry, json_schema_input_type=I
 
 
 class ClickRequest(UserRequest):
-    history: list[Entry] | None = Field(None, max_length=MAX_HISTORY, description="Clicks, in place of stored ones.")
-    recent: list[Entry] = Field([], max_length=MAX_HISTORY, description="Clicks that follow the history.")
-    candidates: list[Entry] = Field(max_length=MAX_CANDIDATES, description="The articles to score.")
+    history: list[Entry] | None = bounded(None, MAX_HISTORY, "Clicks, in place of stored ones.")
+    recent: list[Entry] = bounded([], MAX_HISTORY, "Clicks that follow the history.")
+    candidates: list[Entry] = bounded(..., MAX_CANDIDATES, "The articles to score.")

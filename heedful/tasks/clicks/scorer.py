@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,10 +14,11 @@ from torch import Tensor
 
 from heedful.bundle import Contents
 from heedful.explain.bare import BareScores, Fields, distinct_rows, regular
+from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.nodes import Node, node
 from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Inputs, Reading, Scorer, Trial
-from heedful.features.ragged import Floats, Ragged
+from heedful.features.ragged import Bools, Floats, Ragged
 from heedful.features.text import words_of
 from heedful.models.dkn import ClickOutput, Dkn
 from heedful.tasks.clicks.catalogue import Catalogue
@@ -28,8 +30,9 @@ from heedful.tasks.history import bare_history, escaped, history_of, is_known_it
 from heedful.tasks.task import to_device, with_weights
 from heedful.tasks.words import ignore_unread_words, load_lexicon
 
-TITLES_A_PASS = 2_048
+TITLES_A_PASS = 256
 PAIRS_A_PASS = 200_000
+PAIRS_A_CANDIDATE = 8  # what its own vector costs, in pairs
 MAX_BARE_CANDIDATES = 500
 
 
@@ -114,6 +117,7 @@ class ClickScorer(Scorer[ClickRequest, Impression]):
         return is_known_item(pointer, is_known, "not in the catalogue, and given without a title", inputs)
 
     def _read_article(self, pointer: str, article: Article, inputs: Inputs) -> Shown:
+        stop_if_unwanted()
         catalogue, row = self.catalogue, self.catalogue.items.row(article.item_id)
         text = catalogue.texts[row] if article.title is None else article.title
         if article.mentions is None and row >= 0 and text == catalogue.texts[row]:
@@ -152,6 +156,7 @@ class ClickScorer(Scorer[ClickRequest, Impression]):
         return vectors
 
     def _run(self, trial: Trial[Impression]) -> ClickOutput:
+        stop_if_unwanted()
         impression, keep = trial.reading.content, trial.keep
         chosen = [impression.candidates[row] for row in trial.labels]
         vectors = self._vectors_of([*impression.clicks, *chosen])
@@ -159,20 +164,31 @@ class ClickScorer(Scorer[ClickRequest, Impression]):
             vectors[: len(impression.clicks)],
             vectors[len(impression.clicks) :].repeat(len(keep), 1, 1),
         )
-        owners = {link.column: n for n, shown in enumerate(chosen) for link in shown.links}
-        if changed := sorted(
-            {(mask, owners[column]) for mask, column in np.argwhere(~keep).tolist() if column in owners}
-        ):
-            masks, places = (list(side) for side in zip(*changed, strict=True))
-            candidates[masks, places] = self._encode([chosen[n].title_under(keep[mask]) for mask, n in changed])
+        if not keep.all():
+            self._unlink(candidates, chosen, keep)
         mask = torch.from_numpy(keep[:, : len(clicks)]).to(self.device)
         return self.network.compare(clicks.expand(len(keep), -1, -1), mask, candidates)
+
+    def _unlink(self, candidates: Tensor, chosen: Sequence[Shown], keep: Bools) -> None:
+        """Encodes again, once for each distinct case, the titles that a mask takes an entity from."""
+        owners = np.arange(len(chosen)).repeat([len(shown.links) for shown in chosen])
+        masks, links = np.nonzero(~keep[:, [link.column for shown in chosen for link in shown.links]])
+        removed: dict[tuple[int, int], list[int]] = defaultdict(list)
+        for mask, place, link in zip(masks.tolist(), owners[links].tolist(), links.tolist(), strict=True):
+            removed[mask, place].append(link)
+        cases = {tuple(own): pair for pair, own in removed.items()}
+        if cases:
+            vectors = self._encode([chosen[place].title_under(keep[mask]) for mask, place in cases.values()])
+            rows = {case: row for row, case in enumerate(cases)}
+            candidates[tuple(map(list, zip(*removed, strict=True)))] = vectors[
+                [rows[tuple(r)] for r in removed.values()]
+            ]
 
     def score(self, trials: Sequence[Trial[Impression]]) -> list[Floats]:
         return [self._score(trial) if len(trial.labels) else np.zeros((len(trial.keep), 0)) for trial in trials]
 
     def _score(self, trial: Trial[Impression]) -> Floats:
-        step = max(1, PAIRS_A_PASS // (len(trial.labels) * (1 + len(trial.reading.content.clicks))))
+        step = max(1, PAIRS_A_PASS // (len(trial.labels) * (PAIRS_A_CANDIDATE + len(trial.reading.content.clicks))))
         parts = (Trial(trial.reading, trial.keep[n : n + step], trial.labels) for n in range(0, len(trial.keep), step))
         logits = torch.cat([self._run(part).logits for part in parts]).double().cpu().numpy()
         return expit(self.slope * logits + self.intercept)

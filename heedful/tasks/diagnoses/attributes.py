@@ -20,6 +20,7 @@ from heedful.features.ragged import Floats, Ints, sorted_set
 from heedful.features.table import FLAGS, MISSING
 from heedful.models.visits import AttributeLayout
 from heedful.tasks.diagnoses.attribute_columns import YES_OR_NO, AttributeColumn, category_key
+from heedful.tasks.settings import MOSTLY_MISSING
 
 GAP = "days since the previous visit"
 QUANTILES = (0.005, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.995)
@@ -100,7 +101,7 @@ class Attribute(BaseModel):
         values: Sequence[str | float] = (
             self.knots[len(self.knots) // 2 :] if self.categories is None else self.categories
         )
-        return values[0] if values else None
+        return values[0] if values and self.missing_share <= MOSTLY_MISSING else None
 
 
 def knots_of(values: Floats, patients: Ints) -> list[float]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from heedful.bundle import Contents
+from heedful.features.privacy import MIN_PATIENTS, count_patients, enough_patients
 from heedful.features.ragged import Floats, Ints
 from heedful.features.vocabulary import Vocabulary
 from heedful.tasks.diagnoses.cohort import Cohort
@@ -27,8 +28,18 @@ def label_counts(examples: Examples, labels: Vocabulary) -> tuple[Floats, Floats
     return np.bincount(examples.positives.values, minlength=size)[rows].astype(float), asked[rows].astype(float)
 
 
-def base_rates(examples: Examples, labels: Vocabulary) -> Floats:
+def pooled_counts(examples: Examples, labels: Vocabulary) -> tuple[Floats, Floats]:
+    """These are stored, so labels that few patients have share one count."""
     positive, asked = label_counts(examples, labels)
+    had, rows = examples.positives, examples.labels.rows(labels)
+    patients = count_patients(had.values, examples.patients[had.owners], len(examples.labels))[rows]
+    is_rare = patients < enough_patients(len(np.unique(examples.patients)))
+    pooled = positive[is_rare].mean() if patients[is_rare].sum() >= MIN_PATIENTS else 1.0
+    return np.where(is_rare, np.minimum(pooled, asked), positive), asked
+
+
+def base_rates(examples: Examples, labels: Vocabulary) -> Floats:
+    positive, asked = pooled_counts(examples, labels)
     return (positive + 0.5) / (asked + 1)
 
 
@@ -46,15 +57,16 @@ class Baselines:
     @classmethod
     def fit(cls, encoder: Encoder, cohort: Cohort, training: Examples, validation: Examples, visits: Ints) -> Baselines:
         rates, bands = base_rates(training, encoder.labels), visit_count_bands(training)
+        is_populous = count_patients(bands, training.patients, len(VISIT_COUNT_BANDS) + 1) >= MIN_PATIENTS
         by_band = [
-            label_counts(training.take(np.flatnonzero(bands == band)), encoder.labels)
+            label_counts(training.take(np.flatnonzero((bands == band) & is_populous[band])), encoder.labels)
             for band in range(len(VISIT_COUNT_BANDS) + 1)
         ]
         shrunk = np.array(
             [(positive + PRIOR_EXAMPLES * rates) / (asked + PRIOR_EXAMPLES) for positive, asked in by_band]
         )
         regression = Regression.fit(encoder, cohort, training, validation, visits, rates)
-        return cls(label_counts(training, encoder.labels)[0], rates, shrunk, regression)
+        return cls(pooled_counts(training, encoder.labels)[0], rates, shrunk, regression)
 
     @classmethod
     def load(cls, contents: Contents) -> Baselines:

@@ -78,6 +78,10 @@ class Codebook(Spelling):
         above = (category_of(code), self.catalogue.group(code), *self.prefixes(code)[-2:])
         return list(dict.fromkeys(filter(None, (code, *above))))
 
+    def is_listed(self, code: str) -> bool:
+        """In a vocabulary, and so not text that someone typed about one patient."""
+        return bool(self.name(code)) or len(self.lineage(code)) > 1
+
     def name(self, node: str) -> str | None:
         sources = (self.own, self.catalogue, self.concepts)
         return next(filter(None, (source.name(node) for source in sources if source)), None)

@@ -8,7 +8,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from heedful.errors import UserError
 from heedful.features.icd import ICD10, IcdCatalogue, split_node
+from heedful.features.limits import MAX_CODE_SYSTEMS
 from heedful.features.privacy import MIN_PATIENTS, count_patients
 from heedful.features.ragged import Ints
 from heedful.features.summary import Summary
@@ -34,6 +36,11 @@ def with_code_ids(
     spellings["system"] = [own or prefixes[name] for own, name in zip(carried, spellings["system"], strict=True)]
     coded.refuse(np.array([is_several(text, catalogue) for text in spellings["code"]])[rows], "code", SEVERAL)
     named = set(spellings["system"])
+    if len(named) > MAX_CODE_SYSTEMS:
+        raise UserError(
+            f"{coded.origin}: `system` has {len(named):,} different values, and the limit is {MAX_CODE_SYSTEMS}. "
+            "It names a code's system, such as icd10. Check --column."
+        )
     if (unnamed := spellings["system"] == NO_SYSTEM).any():
         settled = settle_systems(spellings[unnamed], named - spelling.inputs, catalogue, coded, summary)
         spellings.loc[unnamed, "system"] = settled

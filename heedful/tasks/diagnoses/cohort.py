@@ -14,6 +14,7 @@ from heedful.errors import UserError
 from heedful.features.dataset import Dataset
 from heedful.features.icd import built_in_catalogue
 from heedful.features.limits import MAX_VISITS_A_PATIENT, check_histories
+from heedful.features.privacy import count_patients
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.features.splits import content_hash
 from heedful.features.table import MISSING, Table
@@ -76,6 +77,11 @@ class Cohort:
             for visit in visits
         ]
         return DiagnosisRequest.model_construct(history=history, recent=[], without=[], exclude=[], **fields)
+
+    def patients_with_codes(self, visits: Ints) -> Ints:
+        """How many patients have each code in these visits."""
+        own = self.visits.take(visits)
+        return count_patients(own.values, self.patients[visits][own.owners], len(self.codes))
 
     def visit_labels(self, code_labels: Ints) -> Ragged:
         return Ragged.from_pairs(self.visits.owners, code_labels[self.visits.values], len(self.visits))

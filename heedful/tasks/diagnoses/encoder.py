@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from heedful.bundle import Contents
+from heedful.features.privacy import enough_patients
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, sorted_set
 from heedful.features.vocabulary import Vocabulary
 from heedful.models.visits import VisitNetwork
@@ -37,6 +38,13 @@ def counts_as_visit(has_code: Bools, values: Floats, uncoded_visits: bool) -> Bo
     return has_code | (uncoded_visits & ~np.isnan(values[..., :-1]).all(-1))
 
 
+def storable_codes(codebook: Codebook, cohort: Cohort, visits: Ints) -> Ints:
+    """Those of these visits that a vocabulary lists, or that several patients have."""
+    counts, least = cohort.patients_with_codes(visits), enough_patients(len(sorted_set(cohort.patients[visits])))
+    rows = [row for row in np.flatnonzero(counts) if counts[row] >= least or codebook.is_listed(cohort.codes[row])]
+    return np.array(rows, dtype=np.int64)
+
+
 @dataclass(frozen=True)
 class Encoder:
     settings: DiagnosisSettings
@@ -57,7 +65,7 @@ class Encoder:
     ) -> Encoder:
         """From the `training` visits."""
         codes, visits = cohort.codes, cohort.visits.take(training)
-        seen = sorted_set(visits.values)
+        seen = storable_codes(codebook, cohort, training)
         lineages = [settings.lineage(codebook, codes[row]) for row in seen]
         nodes = Vocabulary.of(node for lineage in lineages for node in lineage)
         members = Ragged.from_lists(map(nodes.known_rows, lineages)).matrix(len(nodes))

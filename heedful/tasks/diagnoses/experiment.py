@@ -19,7 +19,7 @@ from heedful.explain.ranking import best_first
 from heedful.features.dataset import Dataset
 from heedful.features.formats.clinical import CONCEPTS
 from heedful.features.icd import built_in_catalogue
-from heedful.features.privacy import MIN_PATIENTS, count_patients
+from heedful.features.privacy import MIN_PATIENTS, count_patients, enough_patients
 from heedful.features.ragged import Ints
 from heedful.features.splits import Part
 from heedful.models.visits import Lineages, VisitBatch, VisitNetwork
@@ -31,7 +31,7 @@ from heedful.tasks.diagnoses.batches import group_by_length, lineage_tensors, vi
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import Cohort, read_cohort
 from heedful.tasks.diagnoses.contest import hold_contest
-from heedful.tasks.diagnoses.encoder import Encoder
+from heedful.tasks.diagnoses.encoder import Encoder, storable_codes
 from heedful.tasks.diagnoses.examples import Examples
 from heedful.tasks.diagnoses.leaks import leaks_among
 from heedful.tasks.diagnoses.own_ontology import read_concepts, read_own_ontology
@@ -76,7 +76,7 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
             raise UserError(
                 "The validation patients share no code or attribute with the training patients. Check --column."
             )
-        dataset.summary.notes += [*notes_on(self.encoder, cohort), self.predicts]
+        dataset.summary.notes += [*notes_on(self.encoder, cohort, self.training_rows), self.predicts]
         dataset.summary.count("labels", len(self.encoder.labels))
         for part, rows in self.parts.items():
             dataset.summary.count(f"{part.name.lower()} examples", len(rows))
@@ -137,8 +137,7 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
 
     def contents(self, network: VisitNetwork) -> Contents:
         contents = Contents(weights_of(network))
-        cohort, visits = self.cohort, self.training_visits
-        counts = count_patients(visits.values, cohort.patients[self.training_rows][visits.owners], len(cohort.codes))
+        cohort, counts = self.cohort, self.cohort.patients_with_codes(self.training_rows)
         common = [cohort.codes[row] for row in best_first(counts, COMMON_CODES) if counts[row] >= MIN_PATIENTS]
         contents.facts["common_codes"] = common
         contents.facts["unusable_codes"] = self.encoder.unusable_codes(cohort, self.training_rows)
@@ -166,11 +165,13 @@ def contest_on_new_data(
     return hold_contest(predictor, encoder, Baselines.load(contents), cohort, examples)
 
 
-def notes_on(encoder: Encoder, cohort: Cohort) -> Iterator[str]:
+def notes_on(encoder: Encoder, cohort: Cohort, training: Ints) -> Iterator[str]:
     codebook, codes = encoder.codebook, cohort.codes
     if len(codes) and not codebook.own:
         placed = sum(code in codebook.catalogue or len(codebook.lineage(code)) > 1 for code in codes)
         yield f"The ontology places {placed:,} of {len(codes):,} codes."
+    if rare := np.count_nonzero(cohort.patients_with_codes(training)) - len(storable_codes(codebook, cohort, training)):
+        yield f"{rare:,} codes are not used: no ontology lists them, and under {MIN_PATIENTS} patients have each."
     named = encoder.attributes.named
     lists = {
         "Attributes that hold numbers": [a.name for a in named if a.categories is None],
@@ -186,6 +187,12 @@ def notes_on(encoder: Encoder, cohort: Cohort) -> Iterator[str]:
 def learnable_outcomes(training: Examples) -> list[str]:
     if training.asked is None:
         return []
+    patients = count_patients(training.asked.values, training.patients[training.asked.owners], len(training.labels))
+    if rare := np.sum(patients < enough_patients(len(np.unique(training.patients)))):
+        raise UserError(
+            f"{rare:,} of the {len(patients):,} outcomes are known for fewer than {MIN_PATIENTS} training patients, so "
+            "they cannot be learnt. `outcome` holds a name such as `died`: check --column, or remove those rows."
+        )
     asked, positive = (
         np.bincount(r.values, minlength=len(training.labels)) for r in (training.asked, training.positives)
     )

@@ -10,13 +10,14 @@ import numpy as np
 from torch import Tensor
 
 from heedful.errors import RequestError
+from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.nodes import Node
 from heedful.explain.scorer import Inputs
 from heedful.features.columns import column_key
 from heedful.features.ragged import Bools, Floats, Ints
 from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.encoder import Encoder, counts_as_visit
-from heedful.tasks.diagnoses.request import DiagnosisRequest, Visit
+from heedful.tasks.diagnoses.request import MAX_CODES, MAX_DISTINCT_CODES, DiagnosisRequest, Visit
 from heedful.tasks.history import escaped, moments_of, within_window
 
 AMBIGUOUS = "This code is valid in more than one system. Give the visit's `system`."
@@ -65,7 +66,9 @@ Meaning = Callable[[str, str | None], Code | str]
 def read_history(request: DiagnosisRequest, meaning: Meaning, encoder: Encoder, inputs: Inputs) -> History:
     attributes, uncoded_visits, usable = encoder.attributes, encoder.settings.uncoded_visits, []
     visits = [*in_order("history", request.history), *in_order("recent", request.recent)]
+    check_codes([visit for _, visit, _ in visits])
     for pointer, visit, date in visits:
+        stop_if_unwanted()
         codes, given = read_codes(pointer, visit, meaning, inputs), read_attributes(pointer, visit, attributes, inputs)
         if codes or (given and uncoded_visits):
             usable.append((pointer, (visit, date, codes, given)))
@@ -108,6 +111,15 @@ def read_history(request: DiagnosisRequest, meaning: Meaning, encoder: Encoder, 
         value_columns,
         uncoded_visits,
     )
+
+
+def check_codes(visits: list[Visit]) -> None:
+    n_codes = sum(len(visit.codes) for visit in visits)
+    if n_codes > MAX_DISTINCT_CODES and (
+        n_codes > MAX_CODES or len({(code, v.system) for v in visits for code in v.codes}) > MAX_DISTINCT_CODES
+    ):
+        message = f"A request may hold {MAX_CODES:,} codes, of which {MAX_DISTINCT_CODES:,} are different."
+        raise RequestError("/history", message)
 
 
 def in_order(field: str, visits: list[Visit]) -> list[tuple[str, Visit, float | None]]:

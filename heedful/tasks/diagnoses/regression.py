@@ -15,7 +15,7 @@ from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
 from heedful.tasks.diagnoses.attributes import gaps_of
 from heedful.tasks.diagnoses.cohort import Cohort
-from heedful.tasks.diagnoses.encoder import Encoder
+from heedful.tasks.diagnoses.encoder import Encoder, storable_codes
 from heedful.tasks.diagnoses.examples import Examples
 from heedful.tasks.metrics import logistic_losses
 
@@ -142,7 +142,8 @@ def best_strength(training: LabelledRows, validation: LabelledRows, labels: list
 
 
 def common_concepts(encoder: Encoder, cohort: Cohort, visits: Ints) -> Vocabulary:
-    concepts = Vocabulary.of(concept for code in cohort.codes for concept in encoder.codebook.rolled_up(code))
+    codes = (cohort.codes[row] for row in storable_codes(encoder.codebook, cohort, visits))
+    concepts = Vocabulary.of(concept for code in codes for concept in encoder.codebook.rolled_up(code))
     counts = HistoryFeatures(encoder, cohort, concepts).by_visit[visits].sum(0)
     rows = best_first(counts, MAX_CONCEPTS)
     return Vocabulary.of(concepts[row] for row in rows if counts[row] >= MIN_CASES)

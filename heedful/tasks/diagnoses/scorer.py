@@ -6,7 +6,6 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -18,9 +17,11 @@ from scipy.special import expit
 from heedful.bundle import Contents
 from heedful.errors import RequestError
 from heedful.explain.bare import BareScores, Fields, regular
+from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.effects import keep_mask
 from heedful.explain.nodes import Node, node, settled
 from heedful.explain.scorer import Attended, Inputs, Reading, Scorer, Trial, choose_labels
+from heedful.features.caching import text_cache
 from heedful.features.icd import ICD_SYSTEMS
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.models.visits import VisitOutput
@@ -33,7 +34,7 @@ from heedful.tasks.diagnoses.request import DiagnosisRequest, Visit
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 from heedful.tasks.task import to_device, with_weights
 
-CACHED_CODES = 100_000
+CACHED_CODES = 30_000
 VISITS_A_PASS = 8_192
 
 
@@ -48,8 +49,8 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
         self.common_codes = contents.facts["common_codes"]
         self.base_rates = expit(contents.weights["base_log_odds"])
         self.label_names = [self.codebook.name(label) or label for label in self.encoder.labels]
-        self.code = lru_cache(CACHED_CODES)(self._embed)
-        self.meaning = lru_cache(CACHED_CODES)(self._meaning)
+        self.code = text_cache(self._embed, CACHED_CODES)
+        self.meaning = text_cache(self._meaning, CACHED_CODES)
         self.folded_labels = {label.casefold(): row for row, label in enumerate(self.encoder.labels)}
         for code in self.encoder.nodes.ids[:1]:  # so that no request waits for imports
             self.code(code)
@@ -112,6 +113,7 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
     def score(self, trials: Sequence[Trial[History]]) -> list[Floats]:
         scores = [np.tile(self.base_rates[trial.labels], (len(trial.keep), 1)) for trial in trials]
         for pieces in passes(trials):
+            stop_if_unwanted()
             parts = [Trial(trials[n].reading, trials[n].keep[masks], trials[n].labels) for n, masks in pieces]
             risks = self._run(parts).log_odds.sigmoid().cpu().numpy()
             for (n, masks), rows in zip(pieces, np.split(risks, np.cumsum([len(m) for _, m in pieces])), strict=False):
@@ -245,7 +247,7 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
         own = [
             id_
             for id_ in self.encoder.nodes
-            if id_ not in self.codebook.catalogue and self.meaning(id_, None) is self.code(id_)
+            if id_ not in self.codebook.catalogue and getattr(self.meaning(id_, None), "id", None) == id_
         ]
         return dict(zip(listed["id"].tolist(), listed["name"].tolist(), strict=True)) | {
             id_: self.codebook.name(id_) or id_ for id_ in own

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from scipy import sparse
 
 from heedful.features.columns import squeezed
+from heedful.features.limits import MAX_WINDOW
 from heedful.graph.glove import glove
 from heedful.models.dipole import Dipole, DipoleShape
 from heedful.models.gram import Gram, GramShape
@@ -74,7 +75,7 @@ class DiagnosisSettings(Settings, VisitShape):
     extend_periods: bool = Field(
         True, description="Follow-up that merely ends at each patient's last visit runs on until the data ends."
     )
-    window: int = Field(50, ge=1, description="How many of the newest visits are used.")
+    window: int = Field(50, ge=1, le=MAX_WINDOW, description="How many of the newest visits are used.")
     min_count: int = Field(2, ge=1, description="A code in fewer visits than this is known only by its ancestors.")
 
     @model_validator(mode="before")

@@ -14,7 +14,8 @@ from heedful.features.ragged import Ints, Ragged
 from heedful.models.dattn import Dattn
 from heedful.tasks.ratings.library import Library
 from heedful.tasks.ratings.request import MAX_REVIEW_CHARACTERS
-from heedful.tasks.ratings.reviews import NO_KEY, Hand, Reviews, Shelf, Written
+from heedful.tasks.ratings.reviews import NO_KEY, Reviews, Written
+from heedful.tasks.ratings.shelf import Hand, Shelf
 from heedful.tasks.task import to_device
 
 MAX_CANDIDATES = 500

@@ -23,8 +23,9 @@ from heedful.models.words import Texts
 from heedful.tasks.events import Events, read_events
 from heedful.tasks.metrics import Contest
 from heedful.tasks.ratings.contest import hold_contest, keys_of, tuned_penalties
-from heedful.tasks.ratings.reviews import Reviews, Shelf
+from heedful.tasks.ratings.reviews import Reviews
 from heedful.tasks.ratings.settings import DattnSettings
+from heedful.tasks.ratings.shelf import Shelf
 from heedful.tasks.recommenders import BY_TIME, read_items
 from heedful.tasks.task import Experiment, weights_of
 from heedful.tasks.words import save_lexicon, text_tensors
@@ -56,7 +57,7 @@ class RatingExperiment(Experiment[Dattn, Step]):
         self.parts = {part: np.flatnonzero(parts == part) for part in Part}
         words = [words_of(text, settings.review_words) for text in reviews.texts]
         summary.count("reviews with no text", sum(not text for text in words))
-        self.pretrained = settings.read_word_vectors(words, summary)
+        self.pretrained = settings.read_word_vectors(words, dataset)
         self.vocabulary = Vocabulary.of(word for text in words for word in text)
         self.words = Ragged.from_lists(map(self.vocabulary.known_rows, words))
         self.store(self.parts[Part.TRAINING])

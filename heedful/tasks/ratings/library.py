@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.nodes import settled
 from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Inputs
@@ -24,7 +25,8 @@ from heedful.tasks.words import ignore_unread_words, text_tensors
 LEADING_WORDS = 5
 COMMON_WORDS = 300
 REVIEWS_A_PASS = 128  # few enough to stay in the processor's cache
-CACHED_EXPLANATIONS = 50_000
+CACHED_EXPLANATIONS = 20_000
+SHOWN_CHARACTERS = 1_000
 Words = Sequence[str]
 
 
@@ -40,6 +42,7 @@ class Library:
         self.explained: OrderedDict[int, Any] = OrderedDict()
 
     def encode(self, texts: Sequence[Words]) -> Encoded:
+        stop_if_unwanted()
         rows = Ragged.from_lists(self.lexicon.rows(words[: self.limit]) for words in texts)
         return self.network.encode(self.tower, to_device(text_tensors(rows), self.device))
 
@@ -65,6 +68,13 @@ class Library:
     def ignore_unread(self, pointer: str, text: str, words: Words, inputs: Inputs) -> None:
         if self.reads_text:
             ignore_unread_words(f"{pointer}/text", text, words, self.lexicon, self.limit, inputs)
+
+    def shown(self, text: str) -> str:
+        """Every prediction repeats a review, so a long one ends soon after the last word that was read."""
+        if len(text) <= SHOWN_CHARACTERS:
+            return text
+        end = max([SHOWN_CHARACTERS, *(last for _, last in spans_of(text, self.limit)[-1:])])
+        return text[:end] + "\u2026" * (end < len(text))
 
     def telling_words(self, count: int) -> list[str]:
         """Of the commonest words, those on which the local gate opens most."""

@@ -2,7 +2,7 @@
 
 from pydantic import Field, StrictFloat, StrictStr
 
-from heedful.explain.messages import MAX_CANDIDATES, MAX_HISTORY, Id
+from heedful.explain.messages import MAX_CANDIDATES, MAX_HISTORY, Id, bounded
 from heedful.tasks.history import ItemEntry, UserRequest
 
 MAX_REVIEW_CHARACTERS = 50_000
@@ -14,6 +14,6 @@ class Review(ItemEntry):
 
 
 class RatingRequest(UserRequest):
-    history: list[Review] | None = Field(None, max_length=MAX_HISTORY, description="Reviews, in place of stored ones.")
-    recent: list[Review] = Field([], max_length=MAX_HISTORY, description="Reviews that follow the history.")
-    candidates: list[Id] = Field(max_length=MAX_CANDIDATES, description="The items to rate.")
+    history: list[Review] | None = bounded(None, MAX_HISTORY, "Reviews, in place of stored ones.")
+    recent: list[Review] = bounded([], MAX_HISTORY, "Reviews that follow the history.")
+    candidates: list[Id] = bounded(..., MAX_CANDIDATES, "The items to rate.")

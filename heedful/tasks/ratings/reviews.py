@@ -1,4 +1,4 @@
-"""The reviews that a model holds, by user and by item, and which of them a prediction may see."""
+"""The reviews that a model holds, by user and by item."""
 
 from __future__ import annotations
 
@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import torch
 
 from heedful.bundle import Contents
 from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.features.text import words_of
 from heedful.features.vocabulary import Vocabulary
-from heedful.models.dattn import Side
+from heedful.tasks.ratings.shelf import Shelf
 
 NO_KEY = 0
 OTHER_SIDE_SHRINKAGE = 10
@@ -42,47 +41,6 @@ class Written(NamedTuple):
     residual: float
     row: int | None
     words: Sequence[str] = ()
-
-
-class Hand(NamedTuple):
-    """For E users or items: the newest reviews one by one, and the older ones' ratings as a sum."""
-
-    rows: Ints  # [E, W]
-    mask: Bools
-    older_residuals: Floats
-    older_counts: Floats
-
-    def side(self, residuals: Floats, rows: Ints) -> Side:
-        """`residuals` are [E, W], and `rows` are where the network has encoded these reviews."""
-        sums = ((residuals * self.mask).sum(1) + self.older_residuals, self.mask.sum(1) + self.older_counts)
-        return Side(torch.from_numpy(rows), torch.from_numpy(self.mask), *(torch.from_numpy(s).float() for s in sums))
-
-
-@dataclass(frozen=True)
-class Shelf:
-    """The reviews of each user, or of each item, oldest first. An extra empty row stands for an unknown one."""
-
-    reviews: Ragged
-    keys: Ints
-    residuals: Floats
-    window: int
-
-    def hand(self, owners: Ints, hidden_keys: Ints) -> Hand:
-        """Without the reviews that have one of each owner's [E, K] hidden keys. None takes a hidden one's place."""
-        own = self.reviews.take(owners % len(self.reviews))
-        visible = (self.keys[own.values, None] != hidden_keys[own.owners]).all(1)
-        is_new = own.places >= (own.lengths - self.window)[own.owners]
-        older = visible & ~is_new
-        sums = (
-            np.bincount(own.owners, weights, len(owners)).astype(float)
-            for weights in (older * self.residuals[own.values], older)
-        )
-        return Hand(*own.where(visible & is_new).padded(), *sums)
-
-    @property
-    def in_windows(self) -> Ints:
-        reviews = self.reviews
-        return reviews.values[reviews.places >= (reviews.lengths - self.window)[reviews.owners]]
 
 
 @dataclass(frozen=True)

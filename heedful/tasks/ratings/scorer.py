@@ -14,6 +14,7 @@ from torch import Tensor
 from heedful.bundle import Contents
 from heedful.errors import RequestError
 from heedful.explain.bare import BareScores, Fields
+from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.nodes import Node, node
 from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Attended, Inputs, Reading, Scorer, Trial
@@ -24,8 +25,9 @@ from heedful.tasks.history import escaped, history_of, is_known_item, latest_of_
 from heedful.tasks.ratings.bare import BareRater
 from heedful.tasks.ratings.library import Library
 from heedful.tasks.ratings.request import RatingRequest, Review
-from heedful.tasks.ratings.reviews import NO_KEY, Hand, Reviews, Written
+from heedful.tasks.ratings.reviews import NO_KEY, Reviews, Written
 from heedful.tasks.ratings.settings import DattnSettings
+from heedful.tasks.ratings.shelf import Hand
 from heedful.tasks.task import to_device, with_weights
 from heedful.tasks.words import load_lexicon
 
@@ -140,7 +142,9 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
         if not self.reviews.allows(entry.rating):
             scale = "{:g} to {:g}".format(*self.reviews.range)
             raise RequestError(f"{pointer}/rating", f"This is far outside the model's scale, which is {scale}.")
-        return self.reviews.sent(entry.item_id, entry.rating, entry.text or "")
+        stop_if_unwanted()
+        written = self.reviews.sent(entry.item_id, entry.rating, entry.text or "")
+        return written._replace(words=written.words[: self.user_library.limit + 1])
 
     def _user_holding(self, used: list[tuple[str, Written]], stored: Hand, hidden: Ints, inputs: Inputs) -> Holding:
         """One more place than there are reviews, never in use, so that the hand is never empty."""
@@ -209,6 +213,7 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
 
     def _towers(self, opinions: Opinions, keep: Bools, masks: Ints, labels: Ints) -> list[tuple[Tensor, Side]]:
         """What the user tower and the item tower are given."""
+        stop_if_unwanted()
         vectors = self.user_library.stored(np.array([*(entry.row or 0 for entry in opinions.written), 0]))
         if opinions.sent:
             vectors[torch.tensor(opinions.sent)] = opinions.encoded.vectors
@@ -258,7 +263,7 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
                 input=None if column == NO_COLUMN else pointers[column],
                 id=entry.item_id,
                 name=f"{self._title(entry.item_id)}, rated {entry.rating:g}",
-                text=entry.text,
+                text=self.user_library.shown(entry.text),
                 parts=words,
             )
             for entry, column, words in zip(
@@ -279,7 +284,7 @@ class RatingScorer(Scorer[RatingRequest, Opinions]):
                     input=pointers[column],
                     id=ids[n],
                     name=f"Rated {rating:g}",
-                    text=reviews.texts[row],
+                    text=self.item_library.shown(reviews.texts[row]),
                     parts=parts,
                 )
             )

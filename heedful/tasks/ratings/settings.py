@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
+from heedful.features.limits import MAX_WINDOW
 from heedful.models.attention import FAST_GAIN
 from heedful.models.dattn import DattnShape
 from heedful.tasks.recommenders import RecommenderSettings
@@ -27,8 +28,10 @@ class DattnSettings(DattnShape, WordSettings, RecommenderSettings):
     epochs: int = Settings.with_default("epochs", 12)
     learning_rate: float = Settings.with_default("learning_rate", 0.003)
     min_count: int = Field(5, ge=1, description="A word in fewer training texts than this is not learned.")
-    window: int = Field(30, ge=1, description="How many of a user's or an item's newest reviews are read.")
-    review_words: int = Field(100, ge=1, description="How many of a review's first words are read.")
+    window: int = Field(
+        30, ge=1, le=MAX_WINDOW, description="How many of a user's or an item's newest reviews are read."
+    )
+    review_words: int = Field(100, ge=1, le=MAX_WINDOW, description="How many of a review's first words are read.")
     sparsity: float = Field(0.05, ge=0, description="The penalty on the mean attention gate.")
     own_rating_loss: float = Field(0.5, ge=0, description="The weight of reading each review's rating from its words.")
 

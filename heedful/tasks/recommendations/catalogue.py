@@ -22,6 +22,7 @@ from heedful.tasks.recommendations.settings import AcfSettings
 from heedful.tasks.recommendations.tags import one_tag_a_row
 from heedful.tasks.recommenders import read_items
 
+LEADING_REGIONS = 5
 MAX_VECTOR_WIDTH = 128
 VECTORS_FOR_AXES = 20_000
 NO_ROWS = Ragged.from_lists([])
@@ -79,15 +80,16 @@ class Catalogue:
         return Items(*map(torch.from_numpy, (items, tags.values, vectors, regions, owners)))
 
     def components_of(self, item: int, weights: list[float]) -> list[Node]:
-        """In the order of `tensors`."""
+        """`weights` are in the order of `tensors`."""
         names = [
             *(self.tag_names[row] for row in self.tags[item].tolist()),
             *(self.vector_names[row] for row in self.vectors.rows[item]),
         ]
         named = [node("component", id=name, name=name, attention=w) for name, w in zip(names, weights, strict=False)]
+        regions = weights[len(names) :]
         return named + [
-            node("component", name=f"row {n // GRID + 1}, column {n % GRID + 1}", attention=weight, box=box_of(n))
-            for n, weight in enumerate(weights[len(names) :])
+            node("component", name=f"row {n // GRID + 1}, column {n % GRID + 1}", attention=regions[n], box=box_of(n))
+            for n in sorted(range(len(regions)), key=regions.__getitem__, reverse=True)[:LEADING_REGIONS]
         ]
 
     def save(self, contents: Contents) -> None:
@@ -163,6 +165,7 @@ def read_regions(dataset: Dataset, items: Vocabulary, settings: AcfSettings) -> 
         check_images(paths)
         return none
     images = read_images(paths, settings.image_model, dataset.device)
+    dataset.file_digests["images"] = images.digest
     rows = Ragged.from_pairs(
         items.rows(pictured["item_id"]).repeat(REGIONS), np.arange(len(images.regions)), len(items)
     )

@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
+from heedful.features.limits import MAX_WINDOW
 from heedful.models.acf import AcfShape
 from heedful.tasks.recommenders import RecommenderSettings
 from heedful.tasks.settings import Range, Settings, Space
@@ -26,8 +27,8 @@ class AcfSettings(AcfShape, RecommenderSettings):
     learning_rate: float = Settings.with_default("learning_rate", 0.015)
     weight_decay: float = Settings.with_default("weight_decay", 0.45)
     averaging: float = Settings.with_default("averaging", 1.0)
-    window: int = Field(50, ge=1, description="How many of the newest items are attended to.")
-    horizon: int = Field(5, ge=1, description="How many next items a history is trained and measured on.")
+    window: int = Field(50, ge=1, le=MAX_WINDOW, description="How many of the newest items are attended to.")
+    horizon: int = Field(5, ge=1, le=1000, description="How many next items a history is trained and measured on.")
     loss: Literal["softmax", "bpr"] = Field("softmax", description="`bpr` compares each item with one unseen item.")
     softmax_items: int = Field(4096, ge=1, description="With more items than this, the softmax is over a sample.")
     components: bool = Field(True, description="Use tags, vectors and images.")

@@ -127,7 +127,9 @@ def test_bad_outcomes(rows, message):
 
 def test_no_patient_is_in_two_parts_and_vocabularies_come_from_training():
     visits = sample.generate(60)["visits"].assign(code=lambda rows: rows["patient_id"], system="own")
-    experiment, _ = experiment_of("gram", pd.concat([visits, visits.assign(code="shared")]))
+    listed = pd.DataFrame({"child": visits["code"].unique(), "parent": "all"})
+    data = {"visits": pd.concat([visits, visits.assign(code="shared")]), "ontology": listed}
+    experiment, _ = experiment_of("gram", data)
     patients = {part: {experiment.cohort.patient_ids[p] for p in experiment.part(part).patients} for part in Part}
     assert sum(map(len, patients.values())) == len(set.union(*patients.values()))
     known = {id_.removeprefix("OWN:") for id_ in (*experiment.encoder.nodes, *experiment.encoder.labels)}

@@ -64,7 +64,7 @@ def test_a_review_with_no_text_counts_and_another_script_keeps_its_words(dattn):
     low, high = (dattn.predict(silent(rating) | {"candidates": ["new"]}).predictions[0] for rating in (1, 5))
     assert (high.score > low.score, [node.parts for node in high.evidence]) == (True, [None, None])
     reviews = sample.generate(60)["reviews"].assign(text=lambda rows: "Отлично 良い " + rows["text"])
-    (prediction,) = quickly_trained("dattn", reviews)[1].predict(reviewer("Отлично 良い")).predictions
+    prediction = quickly_trained("dattn", reviews)[1].predict(reviewer("Отлично 良い")).predictions[0]
     assert {word.name for word in prediction.evidence[0].parts} == {"Отлично", "良", "い"}
 
 
