@@ -16,3 +16,7 @@ envs:
     value: "true"
   - name: MLFLOW_DISABLE_TELEMETRY
     value: "true"
+  - name: MALLOC_ARENA_MAX
+    value: "1"
+  - name: MALLOC_ARENA_MAX
+    value: "1"

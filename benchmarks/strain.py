@@ -40,11 +40,9 @@ def costly_requests() -> Iterator[tuple[str, dict[str, Any]]]:
             yield model, {"history": [{"codes": own} for own in unseen], "explain": "attention", "k": 1}
     articles = [{"item_id": f"new{n}", "title": title} for n, title in enumerate(texts(rng, 10_000, 32))]
     yield "dkn", {"history": items[:50], "candidates": articles, "explain_top": 100}
-    mentions = [{"entity_id": f"e{n}"} for n in range(39)]
-    yield (
-        "dkn",
-        {"history": items[:50], "candidates": [a | {"mentions": mentions} for a in articles[:3_000]], **EVERYTHING},
-    )
+    linked = [article | {"mentions": [{"entity_id": f"e{n}"} for n in range(39)]} for article in articles[:3_500]]
+    for count in (1_000, 3_500):
+        yield "dkn", {"history": items[:50], "candidates": linked[:count], **EVERYTHING}
     yield "acf", {"history": items[:50], "k": 10_000, "explain_top": 100}
     yield "acf", {"history": items, "exclude": items * 10}
     yield "acf", {"exclude": [0] * 2_000_000}

@@ -65,6 +65,7 @@ def test_effects_are_the_same_in_many_passes(model, monkeypatch):
     predictor = heedful.load(BUNDLES / "format-2" / model)
     whole = predictor.predict(predictor.scorer.example()).model_dump()
     monkeypatch.setattr("heedful.explain.effects.MASK_CELLS_A_PASS", 1)
+    monkeypatch.setattr("heedful.explain.effects.MIN_MASKS_A_PASS", 2)
     assert predictor.predict(predictor.scorer.example()).model_dump() == nearly(whole)
 
 

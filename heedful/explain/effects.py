@@ -13,7 +13,8 @@ from heedful.explain.nodes import Node
 from heedful.explain.scorer import AnyScorer, Inputs, Trial
 from heedful.features.ragged import Bools
 
-MASK_CELLS_A_PASS = 2_000_000
+MASK_CELLS_A_PASS = 500_000
+MIN_MASKS_A_PASS = 16
 
 
 def keep_mask(inputs: Inputs, without: Sequence[str]) -> Bools:
@@ -48,7 +49,10 @@ def with_effects(scorer: AnyScorer, trial: Trial[Any], trees: list[list[Node]]) 
         message = f"Effects are measured for at most {MAX_EFFECTS:,} inputs. Send fewer, or ask for 'attention'."
         raise RequestError("/explain", message)
     columns = columns_of(trial.reading.inputs)
-    removed, step = [columns[pointer] for pointer in pointers], max(1, MASK_CELLS_A_PASS // max(1, len(columns)))
+    removed, step = (
+        [columns[pointer] for pointer in pointers],
+        max(MIN_MASKS_A_PASS, MASK_CELLS_A_PASS // max(1, len(columns))),
+    )
     effects = np.vstack([scorer.effects(trial, removed[n : n + step]) for n in range(0, len(removed) or 1, step)])
     return (filled(tree, pointers, row.tolist()) for tree, row in zip(trees, finite(effects).T, strict=True))
 

@@ -19,7 +19,8 @@ def node(kind: str, *, name: str | None, attention: float | None = None, parts: 
 
 def settled(parts: Sequence[Node]) -> orjson.Fragment | None:
     """Nodes that will not change, written once for all the predictions and requests that hold them."""
-    return orjson.Fragment(orjson.dumps(parts)) if parts else None
+    # orjson's own buffer takes 4 KiB at least, so what may be cached is copied out of it.
+    return orjson.Fragment(bytes(memoryview(orjson.dumps(parts)))) if parts else None
 
 
 def dumped(value: Any) -> bytes:

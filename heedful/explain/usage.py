@@ -52,7 +52,7 @@ class Usage(BaseModel):
                 for name, share in lost.items()
             )
             raise UserError(
-                f"The model counts on inputs that are missing, unknown or unreadable here: {figures}. Write them as "
+                f"The model counts on inputs that are missing, unknown or out of range here: {figures}. Write them as "
                 f"the training data did. To go on without them, give --set allow_missing={','.join(lost)}."
             )
         return shares

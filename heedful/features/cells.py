@@ -19,8 +19,14 @@ NEVER_WORDS = frozenset(
     | {"parent", "vector", "image", "admitted", "discharged", "start", "end", "died", "deathtime", "dod"}
 )
 PROSE = frozenset({"title", "text", "name", "component"})
-MAYBE_MISSING = (*MISSING, "none", "nil", "(null)", "(blank)", "undefined", "unknown", "missing", "anonymous", "guest")
-MIN_ROWS_OF_NOBODY, ROWS_OF_NOBODY_ALONE = 20, 1_000
+MAYBE_MISSING = (
+    *MISSING,
+    *("none", "nil", "(null)", "<null>", "(blank)", "undefined", "unknown", "unk", "missing", "n.a.", "not available"),
+    *("anonymous", "guest", "#value!", "#ref!", "-", "--", "."),
+)
+NUMBERS_OF_NOBODY = ("0", "-1")
+PEOPLE = ("patient_id", "user_id", "subject_id", "person_id")
+MIN_ROWS_OF_NOBODY, ROWS_OF_NOBODY_ALONE = 10, 1_000
 ROUNDED = r"\d(?:[.,]\d+)?[eE]\+\d\d"
 
 INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
@@ -31,10 +37,13 @@ DECIMAL_ID = r"^(-?(?:0|[1-9]\d*))[.,](?:00?|0{4,})$"
 
 
 def in_any_case(words: tuple[str, ...]) -> list[str]:
-    return [spelling for word in words for spelling in {word, word.upper(), word.title()}] + ["NaN", "NaT"]
+    return [spelling for word in words for spelling in {word, word.upper(), word.title(), word.capitalize()}] + [
+        "NaN",
+        "NaT",
+    ]
 
 
-WORDS_FOR_MISSING, IDS_OF_NOBODY = in_any_case(MISSING), in_any_case((*MAYBE_MISSING, "-", "."))
+WORDS_FOR_MISSING, IDS_OF_NOBODY = in_any_case(MISSING), in_any_case(MAYBE_MISSING)
 WORDS_FOR_NO_CODE = [word for word in WORDS_FOR_MISSING if word.lower() != "na"]  # which may be sodium
 
 
@@ -96,9 +105,12 @@ class CellCleaner:
             problem = "is like 1.23E+11, so its last digits are lost. Export it again as text."
             table.refuse(cells.str.fullmatch(ROUNDED), name, problem)
         missing = WORDS_FOR_MISSING if name in NEVER_WORDS else WORDS_FOR_NO_CODE if name == "code" else ["\\N"]
-        if name in ("patient_id", "user_id", "item_id", "entity_id", "subject_id", "person_id"):
-            self.nobody[name] |= ids_of_nobody(cells)
-            missing = [*missing, *self.nobody[name]]
+        if name in (*PEOPLE, "item_id", "entity_id"):
+            self.nobody[name] |= ids_of_nobody(cells) | (numbers_of_nobody(cells) if name in PEOPLE else set())
+        elif name in ("visit_id", "impression_id"):
+            people = next((table[column] for column in PEOPLE if column in table.frame), None)
+            self.nobody[name] |= {*IDS_OF_NOBODY, "-1", *["0"] * (people is not None and is_zero_shared(cells, people))}
+        missing = [*missing, *self.nobody[name]]
         return cells.mask(is_missing, "") if (is_missing := cells.isin(missing)).any() else cells
 
 
@@ -112,3 +124,19 @@ def ids_of_nobody(ids: pd.Series) -> set[str]:
     return set(
         words.index[words > (min(2 * others.max(), 10 * others.mean()) if len(others) else ROWS_OF_NOBODY_ALONE)]
     )
+
+
+def numbers_of_nobody(ids: pd.Series) -> set[str]:
+    """Ids often start at 0, so it takes more to doubt these than a word."""
+    if (is_number := ids.isin(NUMBERS_OF_NOBODY)).sum() < MIN_ROWS_OF_NOBODY:
+        return set()
+    numbers, others = ids[is_number].value_counts(), ids[~is_number & (ids != "")].value_counts()
+    return set(numbers.index[numbers > 10 * others.max()]) if len(others) >= MIN_ROWS_OF_NOBODY else set()
+
+
+def is_zero_shared(ids: pd.Series, people: pd.Series) -> bool:
+    """Whether many people have the id 0, where the other ids each belong to one. Visits may be numbered from 0."""
+    if (is_zero := ids == "0").sum() < MIN_ROWS_OF_NOBODY or people[is_zero].nunique() < 2:
+        return False
+    others = ~is_zero & (ids != "")
+    return bool((people[others].groupby(ids[others]).transform("nunique") == 1).mean() > 0.9)

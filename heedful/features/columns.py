@@ -118,18 +118,25 @@ class ColumnFinder:
         self.slots = {f"\0{i}": slot for i, slot in slots.items()}
         return dict(zip(self.slots, slots, strict=True))
 
+    def absent(self, found: Iterable[str]) -> list[str]:
+        """The optional columns that were not found, and of which the user said nothing."""
+        return [ours for ours in self.spec.optional if ours not in found and self.theirs[ours] == ours]
+
     def likely_optional(self, found: Iterable[str], free: list[str]) -> dict[str, str]:
-        absent = [ours for ours in self.spec.optional if ours not in found and self.theirs[ours] == ours]
-        return likely_optional_columns(absent, free, self.spec.wide)
+        return likely_optional_columns(self.absent(found), free, self.spec.wide)
+
+    def overlooked(self, ours: str, theirs: str) -> UserError:
+        return UserError(
+            f"{self.origin} has no column '{ours}', but has '{theirs}'. If that is it, give "
+            f"{column_options([(ours, theirs)])}. If the table has none, "
+            f"say so with --column {ours}= and nothing after it."
+        )
 
     def check_optional(self, found: Iterable[str], free: list[str]) -> None:
         for ours, theirs in self.likely_optional(found, free).items():
-            cure = f"If that is it, give {column_options([(ours, theirs)])}"
             if ours in self.spec.decisive:
-                raise UserError(
-                    f"{self.origin} has no column '{ours}', but has '{theirs}'. {cure}. "
-                    f"If the table has none, say so with --column {ours}= and nothing after it."
-                )
+                raise self.overlooked(ours, theirs)
+            cure = f"If that is it, give {column_options([(ours, theirs)])}"
             self.notes[ours] = f"The {self.spec.name} table has no {ours}, and its column {theirs} is not read. {cure}."
 
     def lacking(self, missing: list[str], header: list[str], found: Iterable[str], free: list[str]) -> UserError:

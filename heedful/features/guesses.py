@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 RECBOLE_TYPE = r":(?:token|float)(?:_seq)?$"
+DEATH_FLAG = r"((in_?)?hosp(ital)?_?)?(died|dead|death|deceased|expired?|mortality)(_?(flag|ind|in_?hosp(ital)?))?"
 # Other names that can only mean one of our columns.
 ALIASES = {
     "time": r"time_?stamp|date_?time|date|ts|event_?(time(stamp)?|date)",
@@ -25,7 +26,7 @@ LOOKALIKES = {
     "system": r"(code|dx|diag(nosis)?)_?(type|version)|vocabulary(_?id)?|.*(vrsn|version)_?(cd|code)",
     "visit_id": r"(encounter|admission|hadm|stay|claim|clm|visit(_occurrence)?)_?(id|no|nbr|number)",
     "impression_id": r"(session|request|slate)_?id",
-    "ending": r".*(dispos|disch.*(status|stus)).*",
+    "ending": rf".*(dispos|disch.*(status|stus)).*|outcome|{DEATH_FLAG}",
     "died": r".*(death|died|deceased).*",
     "start": r".*(start|begin).*",
     "end": r"(.*_)?(end|stop|until)(_.*)?",

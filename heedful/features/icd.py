@@ -89,6 +89,8 @@ class IcdCatalogue:
             return None
         if (node := system.node(code)) not in self._rows and len(code) > 3 and code.endswith("X"):
             node = system.node(code[:3] + code[3:].rstrip("X"))  # Britain fills I10 out to I10X
+        if node not in self._rows and re.fullmatch(r"M[89]\d{3}[012369]", code) and "." not in text:
+            return None  # a tumour's morphology, such as M8140/3, and no disease of bone
         # 38.9 is 038.9 after a spreadsheet, but 39.61 and 03.31 are procedures.
         if re.match(r"\s*\d\d?[.,]\d", text) and (text.strip()[0] == "0" or node not in self._rows):
             return None

@@ -1,5 +1,6 @@
 """Dates that programs write where there is none."""
 
+import time
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ def days_of(*dates: str) -> Floats:
     return np.array(dates, dtype="datetime64[D]").astype(float)
 
 
-EARLIEST, LATEST = (days_of("1800-01-02", "2262-01-01") * DAY).tolist()
+EARLIEST, LONG_AGO, LATEST = (days_of("1800-01-02", "1930-01-01", "2262-01-01") * DAY).tolist()
+FEW_DAYS = 3
 # The zeros of MUMPS, VMS, spreadsheets, SQL Server, SAS and Unix.
 ZEROS = days_of("1840-12-31", "1858-11-17", "1899-12-30", "1899-12-31", "1900-01-01", "1901-01-01", "1904-01-01")
 ZEROS = np.append(ZEROS, days_of("1960-01-01", "1969-12-31", "1970-01-01"))
@@ -30,10 +32,21 @@ def is_impossible(seconds: Any) -> Any:
     return (seconds < EARLIEST) | (seconds >= LATEST)
 
 
-def stand_apart(seconds: Floats) -> Bools:
-    """A day such as 1900-01-01 or 2099-12-31 is real only if it is within a year of the range of the others."""
-    is_zero, is_end = (np.isin(seconds // DAY, days) for days in (ZEROS, ENDS))
+def stand_apart(seconds: Floats, distance: float = YEAR) -> Bools:
+    """A day such as 1900-01-01 or 2099-12-31 is real only if it is near the range of the others."""
+    days = seconds // DAY
+    is_zero = np.isin(days, ZEROS) | among_few(days, seconds < LONG_AGO)
+    is_end = np.isin(days, ENDS) | among_few(days, seconds > time.time() + YEAR)
     others = seconds[~is_zero & ~is_end & ~np.isnan(seconds)]
     if not len(others):
         return np.zeros(len(seconds), dtype=bool)
-    return (is_zero & (seconds < others.min() - YEAR)) | (is_end & (seconds > others.max() + YEAR))
+    return (is_zero & (seconds < others.min() - distance)) | (is_end & (seconds > others.max() + distance))
+
+
+def among_few(days: Floats, is_unlikely: Bools) -> Bools:
+    """Where many different days are long ago or still to come, the dates were shifted."""
+    return is_unlikely & (len(np.unique(days[is_unlikely])) <= FEW_DAYS)
+
+
+def are_all_placeholders(seconds: Floats) -> bool:
+    return bool(np.isin(seconds[~np.isnan(seconds)] // DAY, [*ZEROS, *ENDS]).all())

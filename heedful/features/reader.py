@@ -17,6 +17,7 @@ from heedful.features.files import STATISTICAL_SUFFIXES, WORKBOOK_SUFFIXES, open
 from heedful.features.records import from_frame, json_chunks, parquet_chunks
 from heedful.features.statistical import read_statistical
 from heedful.features.table import Table, TableSpec
+from heedful.features.unread import SIGNS, column_like
 from heedful.features.wide import narrowed
 from heedful.features.workbooks import read_sheet
 
@@ -31,11 +32,27 @@ def read_chunks(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames |
     """At least one chunk, in memory that does not grow with the file."""
     columns = ColumnFinder(spec, renames or {}, str(source) if isinstance(source, Path) else f"The {spec.name} table")
     n_rows, cleaned = 0, CellCleaner()
-    for chunk in chunks_of(source, columns):
+    for number, chunk in enumerate(chunks_of(source, columns)):
+        if number == 0:
+            check_unread(source, columns, renames or {})
         if spec.max_rows and (n_rows := n_rows + len(chunk)) > spec.max_rows:
             raise UserError(f"{columns.origin} has more than {spec.max_rows:,} rows, the limit for {spec.name}.")
         chunk = cleaned(narrowed(chunk, str(spec.wide), columns.slots) if columns.slots else chunk)
         yield replace(chunk, renamed=columns.renamed, headings=columns.headings, notes=tuple(columns.notes.values()))
+
+
+def check_unread(source: Path | pd.DataFrame, columns: ColumnFinder, renames: Renames) -> None:
+    spec = columns.spec
+    if not (absent := [ours for ours in columns.absent(columns.headings) if ours in spec.decisive and ours in SIGNS]):
+        return
+    everything = ColumnFinder(replace(spec, keeps_others=True), renames, columns.origin)
+    try:
+        start = next(chunks_of(source, everything)).frame
+    except UserError:  # in a column that is not wanted
+        return
+    for ours in absent:
+        if theirs := column_like(ours, start.drop(columns=[*spec.columns, *everything.slots], errors="ignore")):
+            raise columns.overlooked(ours, theirs)
 
 
 def chunks_of(source: Path | pd.DataFrame, columns: ColumnFinder) -> Iterator[Table]:

@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from heedful.errors import UserError
 from heedful.features.columns import ColumnFinder
@@ -32,12 +33,19 @@ def read_statistical(path: Path, columns: ColumnFinder) -> Table:
         raise UserError(f"{path} cannot be read as a {program} file. Export it as CSV or Parquet.") from None
     for ours, position in columns.positions(list(frame.columns)).items():
         name = frame.columns[position]
-        if ours not in QUANTITIES:
-            frame[name] = labelled(frame[name], described.variable_value_labels.get(name, {}))
+        labels = described.variable_value_labels.get(name, {})
+        is_code = ours == "code" or ours in columns.slots or ours.endswith("_id")
+        # Stata's `encode` puts the codes themselves in the labels. Labels with spaces only describe the codes.
+        if ours not in QUANTITIES and not (is_code and any(" " in label for label in labels.values())):
+            frame[name] = labelled(frame[name], labels)
     return from_frame(frame, columns)
 
 
 def labelled(values: pd.Series, labels: dict[object, str]) -> pd.Series:
     """These programs store a category as a number with a label. Flags, and numbers with a few labels, stay numbers."""
-    present = set(values.dropna().unique())
-    return values.map(labels) if present <= labels.keys() and not present <= {0, 1} else values
+    present = values.dropna()
+    if present.isin([0, 1]).all() or not is_numeric_dtype(values) or present.isin(labels).mean() <= 0.5:
+        return values
+    if set(labels) <= {0, 1} or present[~present.isin(labels)].nunique() > max(2, len(labels)):
+        return values
+    return values.map(lambda value: labels.get(value, f"{value:.12g}"), na_action="ignore")

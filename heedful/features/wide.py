@@ -16,6 +16,7 @@ from heedful.features.table import MISSING, Table
 
 MIN_CELLS, CELLS_EXAMINED = 10, 2_000
 ALIKE = 0.5
+EMPTY_SLOTS = (".", "-", "-1", "none")
 
 
 class Slot(NamedTuple):
@@ -26,7 +27,7 @@ class Slot(NamedTuple):
 
 def narrowed(table: Table, wide: str, slots: Mapping[str, Slot]) -> Table:
     """A row for each code of a wide row, or one row with none."""
-    given = {name: ~table[name].str.lower().isin(MISSING) for name in slots}
+    given = {name: ~table[name].str.lower().isin([*MISSING, *EMPTY_SLOTS]) for name in slots}
     for pattern in {slot.pattern for slot in slots.values() if "*" in slot.pattern}:
         matched = {slot.heading: table[name][given[name]] for name, slot in slots.items() if slot.pattern == pattern}
         check_alike(matched, pattern, wide, table.origin)
@@ -44,6 +45,7 @@ def narrowed(table: Table, wide: str, slots: Mapping[str, Slot]) -> Table:
 
 def check_alike(columns: Mapping[str, pd.Series], pattern: str, wide: str, origin: str) -> None:
     """`DX*` also matches DXCCS1, DX_DATE and DXPOA1. A column with few cells is judged with its namesakes."""
+    columns = {heading: cells[cells.str.strip("0") != ""] for heading, cells in columns.items()}
     namesakes = defaultdict(list)
     for heading, cells in columns.items():
         namesakes[stem_of(heading)].append(cells[:CELLS_EXAMINED])
@@ -56,9 +58,11 @@ def check_alike(columns: Mapping[str, pd.Series], pattern: str, wide: str, origi
         return
     plainest = min(shapes, key=lambda heading: len(stem_of(heading)))
     unlike = [heading for heading, own in shapes.items() if not is_alike(own, shapes[plainest])]
-    icd = [heading for heading in shapes if unlike and share_of_whole_icd_codes(samples[heading]) >= ALIKE]
+    icd = [heading for heading in shapes if unlike and share_of_icd_codes(samples[heading], whole=True) >= ALIKE]
     if icd:  # which may differ in shape, as ICD-9's and ICD-10's do
         unlike = [heading for heading, own in shapes.items() if not any(is_alike(own, shapes[i]) for i in icd)]
+        stems = set(map(stem_of, icd))
+        unlike = [h for h in unlike if stem_of(h) not in stems or share_of_icd_codes(samples[h], whole=False) < ALIKE]
     if unlike:
         option = shlex.quote(f"{wide}={','.join(heading for heading in columns if heading not in unlike)}")
         raise UserError(
@@ -82,7 +86,8 @@ def is_alike(first: pd.Series, second: pd.Series) -> bool:
     return bool(np.minimum(first, second.reindex(first.index, fill_value=0)).sum() >= ALIKE)
 
 
-def share_of_whole_icd_codes(cells: pd.Series) -> float:
-    """Three digits prove nothing, as nearly any such number is an ICD-9 category."""
+def share_of_icd_codes(cells: pd.Series, whole: bool) -> float:
+    """`whole` leaves out three digits, which alone prove nothing, as nearly any such number is an ICD-9 category."""
     shares, catalogue = cells.value_counts(normalize=True), built_in_catalogue()
-    return float(shares[[not re.fullmatch(r"\d{1,3}", code) and catalogue.lists(code) for code in shares.index]].sum())
+    is_listed = [not (whole and re.fullmatch(r"\d{1,3}", code)) and catalogue.lists(code) for code in shares.index]
+    return float(shares[is_listed].sum())

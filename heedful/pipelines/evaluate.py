@@ -18,6 +18,7 @@ from heedful.pipelines.sampling import sampled_requests
 from heedful.tasks.registry import task_of
 
 PEOPLE, REQUESTS = 5_000, 50_000  # the sample on which inputs are counted
+NEW_USERS = "user_id"  # how a model does on them is worth measuring
 
 
 def evaluate(
@@ -47,7 +48,7 @@ def evaluate(
             requests = islice(sampled_requests(dataset, task, predictor.scorer, reading, PEOPLE), REQUESTS)
             usage = predictor.usage(list(requests), PEOPLE)
             dataset.summary.unusable = usage.checked(
-                reading.unusable_in_training(manifest.facts), reading.allow_missing
+                reading.unusable_in_training(manifest.facts), (*reading.allow_missing, NEW_USERS)
             )
             contest = task.contest(bundle.contents, reading, dataset, predictor)
         dataset.summary.show(dataset.synthetic)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -64,6 +65,7 @@ class Worker:
         Worker.current = self.served = ServedModels.from_environment()
         self.follower = Follower(self.served)
         self.follower.start()
+        sys.setswitchinterval(0.001)  # the event loop waits this long for each busy model, at every step
         gc.freeze()  # or a request would now and then wait for the collector to walk every library's objects
 
     @bentoml.on_shutdown

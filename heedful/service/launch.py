@@ -45,6 +45,8 @@ def serve(references: Sequence[str], host: str, port: int, workers: int, device:
     served = ", ".join(map(str, models))
     say(f"Serving {served} and the inspector at {url_of(address, port)} in a few seconds. Ctrl+C stops it.")
     os.environ.update({MODELS: LOCATED_LIST.dump_json(models).decode(), WORKERS: str(workers), DEVICE: device})
+    # glibc would give each model's thread a heap of its own, which stays as large as its costliest request.
+    os.environ.setdefault("MALLOC_ARENA_MAX", "1")
     # BentoML would import from the working directory, and read a bentofile that it finds there.
     here = str(Path(__file__).parents[2])
     become(

@@ -6,6 +6,7 @@ import asyncio
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from threading import Event
 
 from starlette.responses import Response
@@ -16,11 +17,13 @@ from heedful.service.refusals import hung_up, overloaded
 from heedful.service.transfers import SECONDS_TO_ANSWER, Call
 
 DEFAULT_MAX_PENDING = 64
+LARGE_BODY_BYTES = 256 * 2**10
 
 
 class Queue:
-    def __init__(self) -> None:
-        self.thread, self.turn = ThreadPoolExecutor(1), asyncio.Lock()
+    def __init__(self, large_turn: asyncio.Lock) -> None:
+        """All queues share `large_turn`, because a body takes forty times its size while it is read."""
+        self.thread, self.turn, self.large_turn = ThreadPoolExecutor(1), asyncio.Lock(), large_turn
         self.pending, self.max_pending = 0, int(os.environ.get(MAX_PENDING) or DEFAULT_MAX_PENDING)
 
     async def answer(self, call: Call, respond: Callable[[bytes], Response]) -> Response:
@@ -53,7 +56,7 @@ class Queue:
             return respond(body)
 
         try:
-            async with self.turn:
+            async with self.large_turn if len(body) > LARGE_BODY_BYTES else nullcontext(), self.turn:
                 return await asyncio.get_running_loop().run_in_executor(self.thread, work)
         finally:
             unwanted.set()

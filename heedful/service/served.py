@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import codecs
 import logging
 import os
@@ -9,7 +10,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
 from typing import Any
 
@@ -89,7 +90,7 @@ class ServedModel:
 class ServedModels:
     def __init__(self, located: list[Located]) -> None:
         self.models = {model.name: ServedModel.load(model) for model in located}
-        self.queues: dict[str | None, Queue] = defaultdict(Queue)
+        self.queues: dict[str | None, Queue] = defaultdict(partial(Queue, asyncio.Lock()))
 
     @classmethod
     def from_environment(cls) -> ServedModels:

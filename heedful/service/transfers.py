@@ -18,7 +18,7 @@ from heedful.service.refusals import hung_up, overloaded, refuse
 SECONDS_TO_UPLOAD, SECONDS_TO_ANSWER, SECONDS_TO_READ = 10, 20, 25
 MAX_BODY_BYTES = 4 * 2**20
 SMALL_BODY_BYTES = 64 * 2**10
-UPLOADS_BYTES = ANSWERS_BYTES = 64 * 2**20
+UPLOADS_BYTES, ANSWERS_BYTES = 32 * 2**20, 48 * 2**20
 CHUNK_BYTES = 256 * 2**10
 CLOSE = {"Connection": "close"}
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date
+from itertools import compress
 from typing import Annotated, Any, Protocol, TypeVar
 
 import numpy as np
@@ -12,10 +13,13 @@ from heedful.errors import RequestError
 from heedful.explain.bare import Fields, Irregular, distinct_rows
 from heedful.explain.messages import Id, Request, Strict
 from heedful.explain.scorer import Inputs
-from heedful.features.epochs import plain_unit, unit_counts
+from heedful.features.epochs import YEAR, plain_unit, unit_counts
+from heedful.features.placeholders import stand_apart
 from heedful.features.ragged import Ragged
 from heedful.features.times import COMPACT_DATE, read_time
 from heedful.features.vocabulary import Vocabulary
+
+FAR_APART = 20 * YEAR  # in one person's history
 
 
 def date_as_text(value: Any) -> Any:
@@ -119,6 +123,11 @@ def moments_of(field: str, times: Mapping[int, str | float]) -> tuple[dict[int, 
             raise RequestError(f"/{field}/{position}/time", "Times must be all dates or all numbers.")
     if kinds == {False} and (unit := plain_unit(unit_counts(numbers := np.array(list(moments.values()))))):
         return dict(zip(moments, unit.seconds(numbers).tolist(), strict=True)), True
+    if True in kinds and max(moments.values()) - min(moments.values()) > FAR_APART:
+        for position in compress(moments, stand_apart(np.array(list(moments.values())), FAR_APART)):
+            raise RequestError(
+                f"/{field}/{position}/time", "This is a placeholder, far from the history's other dates."
+            )
     return moments, True in kinds
 
 

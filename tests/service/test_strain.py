@@ -20,7 +20,7 @@ from tests.service.servers import eventually
 def service(monkeypatch):
     """A body of digits gets so many bytes, and `endless` works until nobody wants it."""
     monkeypatch.setenv("HEEDFUL_MAX_PENDING", "3")
-    queues, begun = {"/a": Queue(), "/b": Queue()}, []
+    queues, begun = {path: Queue(asyncio.Lock()) for path in ("/a", "/b")}, []
 
     def respond(body):
         begun.append(body[:10])
@@ -100,7 +100,7 @@ def test_work_stops_at_its_deadline(service, monkeypatch):
 def test_unread_answers_are_dropped_oldest_first_and_at_their_deadline(service, monkeypatch):
     monkeypatch.setattr("heedful.service.transfers.SECONDS_TO_READ", 5)
     for count in range(1, 5):
-        assert service.sent(b"30000000").recv(12) == b"HTTP/1.1 200"
-        eventually(lambda count=count: sum(service.guards.answers.unread.values()) == min(2, count) * 30_000_000, 4)
+        assert service.sent(b"20000000").recv(12) == b"HTTP/1.1 200"
+        eventually(lambda count=count: sum(service.guards.answers.unread.values()) == min(2, count) * 20_000_000, 4)
     assert len(service.client.post("/a", content=b"30000000").content) == 30_000_000
     assert service.stops()

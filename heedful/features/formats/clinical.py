@@ -1,5 +1,6 @@
 """What the clinical formats share: what is asked of them, and the tables that they give besides `visits`."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from heedful.errors import unknown_name
+from heedful.errors import UserError, unknown_name
 from heedful.features.columns import column_key
 from heedful.features.epochs import DAY
 from heedful.features.files import find_file
+from heedful.features.guesses import DEATH_FLAG, guess_key
+from heedful.features.placeholders import are_all_placeholders
 from heedful.features.ragged import Floats
 from heedful.features.table import Table, TableSpec
 from heedful.features.times import DateOrder, Times, read_times, written
@@ -20,11 +23,12 @@ FOLLOW_UP = TableSpec("follow_up", ("patient_id",), ("start", "end", "died"), de
 # Names and parents for codes that are not ICD. Unlike an `ontology` table, it leaves the built-in graph in place.
 CONCEPTS = "concepts"
 # The numbers are UB-04's discharge statuses. A nursing home, rehabilitation or long-term care is a discharge.
-DIED = r"(?i)\b(?:died|dead|death|deceased|expired)\b|^(?:20|4[012])$"
+DIED = r"(?i)\b(?:died|dead|death|deceased|expired|exp|verstorben)\b|^(?:20|4[012])$"
 TRANSFERRED = (
     r"(?i)^(?:transfer(?:red)?(?: out)?|0?2|82)$|^acute (?:care )?hosp|short.term (?:\w+ )?hosp"
     r"|transfer\w* to (?:an? )?(?:(?:another|other|acute|care) )+hosp"
 )
+UB04_STATUSES = {*range(1, 10), 20, 21, 30, 40, 41, 42, 43, 50, 51, *range(61, 67), 69, 70, *range(81, 96)}
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Wanted:
         times = read_times(table, column, self.dates, births)
         problem = "is not a date. Write dates like 2024-03-01, or say what it counts with --set dates."
         table.refuse((table[column] != "") & (not times.are_dates), column, problem)
-        return times.values
+        return np.full(len(table), np.nan) if not births and are_all_placeholders(times.values) else times.values
 
     def chosen(
         self, offered: Mapping[str, pd.Series], format_: str, repeats: Iterable[str] = ()
@@ -67,6 +71,26 @@ def with_everyone(visits: pd.DataFrame, people: pd.Series) -> pd.DataFrame:
     """With an empty row for each person who has no other, so that scoring answers for them too."""
     absent = pd.DataFrame({"patient_id": people[~people.isin(visits["patient_id"].unique())].drop_duplicates()})
     return pd.concat([visits, absent]).fillna("").astype(str) if len(absent) else visits
+
+
+def endings_in(stays: Table) -> pd.Series:
+    """A hospital's own numbers for how a stay ended would be misread as UB-04's."""
+    endings, heading = (
+        stays.frame.get("ending", pd.Series("", stays.frame.index, dtype=str)),
+        stays.headings.get("ending"),
+    )
+    if heading and re.fullmatch(DEATH_FLAG, guess_key(heading)):
+        endings = endings.mask(endings.str.fullmatch(r"(?i)1(?:\.0)?|t(?:rue)?|y(?:es)?"), "died")
+    endings = endings.str.replace("_", " ").str.replace(r"^(\d+)\.0$", r"\1", regex=True)
+    written = endings[endings.str.fullmatch(r"[0-9]{1,4}")].drop_duplicates()
+    numbers = set(map(int, written)) - {0, 99}  # which stand for unknown
+    is_ub04 = numbers <= UB04_STATUSES and (written.str.match("0[1-9]").any() or max(numbers, default=0) >= 20)
+    if heading and len(numbers) > 1 and not is_ub04:
+        raise UserError(
+            f"{stays.origin}: '{heading}' holds numbers that may not be UB-04's discharge statuses, so deaths and "
+            "transfers cannot be told. Write `died` or `transferred` there, or UB-04's two digits, like 02."
+        )
+    return endings
 
 
 def is_death(endings: pd.Series) -> pd.Series:

@@ -14,10 +14,12 @@ OTHER, NOT_GIVEN = "other", "not given"
 SNOMED, SNOMED_EVENT, UNSORTED_SNOMED = "SNOMED", "SNOMED_EVENT", "unsorted"
 
 DIAGNOSIS = r"(?:DIAGNOS[EI]S|CONDITIONS?|DX)"
+HOSPITAL = r"(?:(?:HOSP(?:ITAL)?|INPATIENT)_)?"
 PARTS = r"(?://?|$)(.*)"
 UNKNOWN = r"UNK(?:NOWN)?|NULL|NAN?|NONE"
 WITHHELD = (
-    r"\bnot\b(?! (?:stopped|removed))|\b(?:hold|held|refused|missed|cancell?ed)\b|^(?:delayed )?stopped|^removed$"
+    r"\bnot(?:\b(?! (?:stopped|removed))|given|done|admin)|^(?:delayed )?stopped|^removed$|\bin error\b"
+    r"|\b(?:hold|(?:with)?held|refused|declined|missed|omitted|cancell?ed|discontinued)\b"
 )
 # Blood pressures, pulse, breathing, temperature, weight, height, body mass index and oxygen saturation.
 VITAL_SIGNS = "271649006|271650006|75367002|364075005|86290005|386725007|27113001|50373000|60621009|431314004"
@@ -26,8 +28,8 @@ READINGS = (
     (rf"(?:MEDS_BIRTH|SNOMED/(?:184099003|3950001)){PARTS}", BIRTH),
     (rf"(?:MEDS_DEATH|SNOMED/(?:419620001|419099009)){PARTS}", DEATH),
     (rf"(?:MIMIC_IV_)?GENDER{PARTS}", SEX),
-    (rf"(?:HOSPITAL_ADMISSION|MIMIC_IV_Admission|Visit/(?:ER)?IP|CMS Place of Service/21){PARTS}", ADMISSION),
-    (rf"(?:HOSPITAL_DISCHARGE|MIMIC_IV_Discharge_Location){PARTS}", DISCHARGE),
+    (rf"(?:{HOSPITAL}ADMISSION|MIMIC_IV_Admission|Visit/(?:ER)?IP|CMS Place of Service/21){PARTS}", ADMISSION),
+    (rf"(?:{HOSPITAL}DISCHARGE|MIMIC_IV_Discharge_Location){PARTS}", DISCHARGE),
     (r"(?:Visit|CMS Place of Service)/(.+)", VISIT),
     (rf"SNOMED/({VITAL_SIGNS})", OTHER),
     (rf"{DIAGNOSIS}//ICD//(9|10)//(.+)", r"ICD\1"),
@@ -60,7 +62,8 @@ def meaning_of(code: str, table: str = "") -> tuple[str, str]:
 
 def read_code(code: str) -> tuple[str, str]:
     if drug := re.fullmatch(r"(?:MEDICATION|DRUG)//(?:(START|STOP|END)//)?(.+?)(?://(.*))?", code, re.IGNORECASE):
-        is_withheld = (drug[1] or "").upper() in ("STOP", "END") or re.search(WITHHELD, drug[3] or "", re.IGNORECASE)
+        status = re.sub("[_-]", " ", drug[3] or "")
+        is_withheld = (drug[1] or "").upper() in ("STOP", "END") or re.search(WITHHELD, status, re.IGNORECASE)
         return NOT_GIVEN if is_withheld else "DRUG", drug[2]
     for pattern, system in READINGS:
         if match := re.fullmatch(pattern, code, re.IGNORECASE):

@@ -8,7 +8,7 @@ from heedful.explain.messages import MAX_CANDIDATES, MAX_HISTORY, Id, Strict, bo
 from heedful.tasks.history import ItemEntry, UserRequest, id_as_entry
 
 MAX_TITLE_CHARACTERS = 2_000
-MAX_MENTIONS = 100
+MAX_MENTIONS, MAX_MENTIONS_IN_ALL = 100, 40_000
 
 
 class Mention(Strict):

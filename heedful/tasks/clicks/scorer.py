@@ -13,6 +13,7 @@ from scipy.special import expit
 from torch import Tensor
 
 from heedful.bundle import Contents
+from heedful.errors import RequestError
 from heedful.explain.bare import BareScores, Fields, distinct_rows, regular
 from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.nodes import Node, node
@@ -23,14 +24,14 @@ from heedful.features.text import words_of
 from heedful.models.dkn import ClickOutput, Dkn
 from heedful.tasks.clicks.catalogue import Catalogue
 from heedful.tasks.clicks.knowledge import Knowledge
-from heedful.tasks.clicks.request import Article, ClickRequest
+from heedful.tasks.clicks.request import MAX_MENTIONS_IN_ALL, Article, ClickRequest
 from heedful.tasks.clicks.settings import DknSettings
 from heedful.tasks.clicks.titles import Title, TitleSet, places_of
 from heedful.tasks.history import bare_history, escaped, history_of, is_known_item, latest_of_each, within_window
 from heedful.tasks.task import to_device, with_weights
 from heedful.tasks.words import ignore_unread_words, load_lexicon
 
-TITLES_A_PASS = 256
+TITLES_A_PASS = 64
 PAIRS_A_PASS = 200_000
 PAIRS_A_CANDIDATE = 8  # what its own vector costs, in pairs
 MAX_BARE_CANDIDATES = 500
@@ -52,6 +53,7 @@ class Shown:
     title: Title
     row: int | None  # in the catalogue, if it is exactly the catalogue's article
     links: list[Link] = field(default_factory=list)
+    vector: Tensor | None = None  # of any other, once it has been encoded
 
     def title_under(self, keep: np.ndarray) -> Title:
         places: dict[int, list[int]] = {}
@@ -84,12 +86,18 @@ class ClickScorer(Scorer[ClickRequest, Impression]):
         self.vectors = self._encode(self.catalogue.titles)
 
     def _encode(self, titles: Sequence[Title]) -> Tensor:
-        encoded = TitleSet.of(titles, self.lexicon)
-        passes = np.array_split(np.arange(len(titles)), 1 + len(titles) // TITLES_A_PASS)
-        return torch.cat([self.network.encode(to_device(encoded.tensors(rows), self.device)) for rows in passes])
+        vectors = []
+        for start in range(0, len(titles) or 1, TITLES_A_PASS):
+            stop_if_unwanted()
+            some = titles[start : start + TITLES_A_PASS]
+            tensors = TitleSet.of(some, self.lexicon).tensors(np.arange(len(some)))
+            vectors.append(self.network.encode(to_device(tensors, self.device)))
+        return torch.cat(vectors)
 
     def read(self, request: ClickRequest) -> Reading[Impression]:
-        inputs = Inputs()
+        inputs, articles = Inputs(), (*(request.history or ()), *request.recent, *request.candidates)
+        if sum(len(article.mentions or ()) for article in articles) > MAX_MENTIONS_IN_ALL:
+            raise RequestError("/candidates", f"A request may hold {MAX_MENTIONS_IN_ALL:,} mentions.")
         entries = history_of(request, self.users, self._stored_clicks, inputs)
         known = [(pointer, article) for pointer, article in entries if self._is_known(pointer, article, inputs)]
         clicks = []
@@ -151,8 +159,11 @@ class ClickScorer(Scorer[ClickRequest, Impression]):
 
     def _vectors_of(self, articles: Sequence[Shown]) -> Tensor:
         vectors = self.vectors[[article.row or 0 for article in articles]]
-        if new := [n for n, article in enumerate(articles) if article.row is None]:
-            vectors[new] = self._encode([articles[n].title for n in new])
+        if unread := [article for article in articles if article.row is None and article.vector is None]:
+            for article, vector in zip(unread, self._encode([article.title for article in unread]), strict=True):
+                article.vector = vector
+        if new := {n: article.vector for n, article in enumerate(articles) if article.vector is not None}:
+            vectors[list(new)] = torch.stack(list(new.values()))
         return vectors
 
     def _run(self, trial: Trial[Impression]) -> ClickOutput:

@@ -25,6 +25,7 @@ from heedful.tasks.settings import MOSTLY_MISSING
 GAP = "days since the previous visit"
 QUANTILES = (0.005, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.995)
 SELDOM_MISSING = 0.05
+FAR = 3  # times the range of training's numbers
 
 
 class Attribute(BaseModel):
@@ -93,6 +94,13 @@ class Attribute(BaseModel):
             if np.isfinite(number := float(FLAGS.get(text, text))):
                 return number
         return "not a number"
+
+    def is_out_of_range(self, value: float) -> bool:
+        """So far from training's numbers that it may be in another unit, or stand for unknown."""
+        if len(self.knots) < 2:
+            return False
+        low, high = self.knots[0], self.knots[-1]
+        return value < 0 <= low or not low - FAR * (high - low) <= value <= high + FAR * (high - low)
 
     def shown(self, value: float) -> str:
         return f"{self.name}: {f'{value:.12g}' if self.categories is None else self.categories[int(value)]}"

@@ -18,6 +18,7 @@ from heedful.features.times import read_time
 from heedful.tasks.diagnoses.encoder import Encoder, Histories, counts_as_visit
 from heedful.tasks.diagnoses.reading import Code, Meaning
 from heedful.tasks.diagnoses.request import MAX_CODES_A_VISIT, Visit
+from heedful.tasks.history import FAR_APART
 
 VISIT_FIELDS = frozenset(Visit.model_fields)
 CODES, TIME = itemgetter("codes"), itemgetter("time")
@@ -109,7 +110,7 @@ class BareReader:
         times = list(map(TIME, visits))
         are_numbers = not self.attributes.gap and all(type(time) is int and abs(time) < 2**53 for time in times)
         moments = times if are_numbers else list(map(date_of, times))
-        if moments != sorted(moments):
+        if moments != sorted(moments) or moments[-1] - moments[0] > FAR_APART:
             raise Irregular
         return moments
 

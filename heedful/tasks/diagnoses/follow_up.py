@@ -18,6 +18,7 @@ from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
 OPEN_ENDED_DAYS = 365
 SOME, MOST, MIN_ENDS = 0.1, 0.5, 10
+SOON_DAYS = 35
 STRAY_SHARE, STRAY_GAP_DAYS = 0.01, 90
 
 
@@ -87,21 +88,33 @@ def with_inferred_ends_open(periods: pd.DataFrame, cohort: Cohort, deaths: Float
     """
     patients, ends = periods["patient"].to_numpy(), periods["end"].to_numpy()
     lasts = search_by_person(cohort.patients, cohort.times // DAY, patients, ends, "right") - 1
-    delays = np.where(lasts >= cohort.first_visits[patients], ends - cohort.times[lasts] // DAY, np.inf)
+    delays = ends - cohort.times[np.maximum(lasts, cohort.first_visits[patients])] // DAY
     is_telling = np.isfinite(delays) & np.isinf(deaths[patients]) & (ends < cohort.times.max() // DAY)
     if not is_telling.any():
         return periods
     is_inferred = delays == (delay := pd.Series(delays[is_telling]).mode()[0])
+    when = f"{delay:.0f} days after" if delay else "on the day of"
+    is_near, by_chance = near_a_last_visit(patients, ends, cohort)
+    if is_inferred[is_telling].mean() <= MOST and is_near[is_telling].mean() > (1 + by_chance) / 2:
+        is_inferred, when = is_near, f"within {SOON_DAYS} days of"
     share = is_inferred[is_telling].mean()
     if share < SOME or len(sorted_set(ends[is_inferred & is_telling])) < MIN_ENDS:
         return periods
     is_inferred |= share > MOST  # the others then end at events that are not read
-    when = f"{delay:.0f} days after" if delay else "on the day of"
     summary.notes.append(
         f"{share:.0%} of the follow-up periods end {when} their last visit, so they were inferred from the visits. "
         f"{is_inferred.sum():,} periods are taken to run until the data ends. See --set extend_periods."
     )
     return periods.assign(end=np.where(is_inferred, np.inf, ends))
+
+
+def near_a_last_visit(patients: Ints, ends: Floats, cohort: Cohort) -> tuple[Bools, float]:
+    """Which of these days are near a visit, and what share of the days between a patient's visits are."""
+    days = cohort.times // DAY
+    lasts = search_by_person(cohort.patients, days, patients, ends + SOON_DAYS, "right") - 1
+    is_near = (lasts >= cohort.first_visits[patients]) & (ends - days[lasts] <= SOON_DAYS)
+    gaps = np.diff(days)[np.diff(cohort.patients) == 0]
+    return is_near, float(np.minimum(gaps, 2 * SOON_DAYS).sum() / max(1, gaps.sum()))
 
 
 def last_day_of(cohort: Cohort, summary: Summary) -> float:

@@ -12,7 +12,7 @@ import pandas as pd
 from heedful.errors import UserError
 from heedful.features.dataset import Dataset
 from heedful.features.epochs import DAY
-from heedful.features.formats.clinical import DIED, TRANSFERRED, Wanted
+from heedful.features.formats.clinical import DIED, TRANSFERRED, Wanted, endings_in
 from heedful.features.ragged import Bools, Ragged
 from heedful.features.table import Table
 from heedful.features.vocabulary import Vocabulary
@@ -43,7 +43,7 @@ def readmission_examples(cohort: Cohort, dataset: Dataset, settings: DiagnosisSe
     stays = pd.DataFrame(
         {"patient": cohort.patient_ids.rows(table["patient_id"]), "first": admitted // DAY, "time": discharged}
     )
-    ending = table.frame.get("ending", pd.Series("", table.frame.index, dtype=str)).str.replace("_", " ")
+    ending = endings_in(table)
     stays["died"], stays["moved"] = (ending.str.contains(pattern).to_numpy() for pattern in (DIED, TRANSFERRED))
     if table.has("ending") and not (stays["died"] | stays["moved"]).any():
         summary.notes.append("No stay's `ending` was read as a death or a transfer. Write `died` or `transferred`.")

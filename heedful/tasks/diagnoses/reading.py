@@ -11,7 +11,6 @@ from torch import Tensor
 
 from heedful.errors import RequestError
 from heedful.explain.cancellation import stop_if_unwanted
-from heedful.explain.nodes import Node
 from heedful.explain.scorer import Inputs
 from heedful.features.columns import column_key
 from heedful.features.ragged import Bools, Floats, Ints
@@ -30,7 +29,7 @@ class Code:
     name: str | None
     vector: Tensor
     recurring_label: int
-    ancestors: list[Node]
+    ancestors: dict[str, float]  # the attention on each
     parts: Any  # the ancestors, settled
 
 
@@ -78,7 +77,8 @@ def read_history(request: DiagnosisRequest, meaning: Meaning, encoder: Encoder, 
         n_codes = sum(len(set(visit.codes)) or bool(visit.attributes) for _, visit, _ in visits) or bool(visits)
         inputs.tally("code", n_codes, sum(len(codes) for _, (_, _, codes, _) in usable))
     for slot, attribute in enumerate(attributes.named):
-        inputs.tally(attribute.name, len(visits), sum(slot in given for _, (*_, given) in usable))
+        own = [given[slot][1] for _, (*_, given) in usable if slot in given]
+        inputs.tally(attribute.name, len(visits), len(own) - sum(map(attribute.is_out_of_range, own)))
     if attributes.gap:
         inputs.tally("time", len(visits), sum(date is not None for _, _, date in visits))
     used = within_window(usable, encoder.settings.window, inputs)

@@ -34,7 +34,7 @@ from heedful.tasks.diagnoses.request import DiagnosisRequest, Visit
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 from heedful.tasks.task import to_device, with_weights
 
-CACHED_CODES = 30_000
+CACHED_CODES = 20_000
 VISITS_A_PASS = 8_192
 
 
@@ -66,7 +66,7 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
             node("ancestor", id=id_, name=self.codebook.name(id_) or id_, attention=w) for id_, w in weights.items()
         ]
         label = self.encoder.recurring_label(code)
-        return Code(code, self.codebook.name(code) or code, vectors[0], label, ancestors, settled(ancestors))
+        return Code(code, self.codebook.name(code) or code, vectors[0], label, weights, settled(ancestors))
 
     def _meaning(self, text: str, system: str | None) -> Code | str:
         """What a code means to this model, or the reason why it means nothing."""
@@ -210,9 +210,9 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
             return super().attended(trial)
         place = int(np.abs(self.effects(trial, history.code_columns.tolist())).argmax())
         code = history.codes[place]
-        ancestors = [found for found in code.ancestors if found["id"] in self.encoder.nodes]
-        attention = np.array([found["attention"] for found in ancestors])
-        embeddings = self.network.nodes.weight[self.encoder.nodes.rows(found["id"] for found in ancestors)]
+        ancestors = {id_: weight for id_, weight in code.ancestors.items() if id_ in self.encoder.nodes}
+        attention = np.array(list(ancestors.values()))
+        embeddings = self.network.nodes.weight[self.encoder.nodes.rows(ancestors)]
 
         def without(mask: Bools) -> Trial[History]:
             weights = mask * np.maximum(attention, 1e-30)
@@ -257,7 +257,11 @@ class DiagnosisScorer(Scorer[DiagnosisRequest, History]):
         """Every code and group that has an embedding of its own, as the network reads it."""
         codes = list(filter(None, map(self.code, self.encoder.nodes)))
         embeddings = [(code.id, code.name, code.vector.cpu().numpy()) for code in codes]
-        weights = [(code.id, a["id"], a["name"], a["attention"]) for code in codes for a in code.ancestors]
+        weights = [
+            (code.id, id_, self.codebook.name(id_) or id_, weight)
+            for code in codes
+            for id_, weight in code.ancestors.items()
+        ]
         tables = {
             "code_embeddings": pd.DataFrame(embeddings, columns=["code", "name", "embedding"]),
             "ancestor_weights": pd.DataFrame(weights, columns=["code", "ancestor", "name", "attention"]),

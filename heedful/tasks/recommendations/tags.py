@@ -1,6 +1,8 @@
 """Cells of `components` that hold several tags."""
 
 import ast
+import re
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import replace
 
@@ -11,6 +13,8 @@ from heedful.features.table import Table
 
 ALWAYS = ("|", ";")
 SOMETIMES = (",", "/", " ")  # which may also be part of a tag, as in Science Fiction
+LIST = re.compile(r"""\[([^\[\]]*|['"].*['"])\]|\{([^{}]*)\}|c?\((['"].*)\)""")
+MEMBER = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,]*""")
 
 
 def one_tag_a_row(table: Table, separator: str | None, summary: Summary) -> Table:
@@ -29,23 +33,37 @@ def one_tag_a_row(table: Table, separator: str | None, summary: Summary) -> Tabl
 def separator_of(cells: list[str]) -> str | None:
     """Where cells are combinations of tags, parting them leaves fewer tags than there were cells."""
     cells = [cell for cell in cells if listed_in(cell) is None]
-    if found := [separator for separator in ALWAYS if any(separator in cell for cell in cells)]:
-        return found[0]
-    for separator in SOMETIMES:
+    counts = {separator: sum(separator in cell for cell in cells) for separator in (*ALWAYS, ",")}
+    for separator in (*sorted(counts, key=counts.__getitem__, reverse=True), *SOMETIMES[1:]):
         parts = [tags_in(cell, separator) for cell in cells]
         lengths = pd.Series(map(len, parts), dtype=int)
         are_keywords = separator == "," and (lengths > 1).mean() > 0.5 and lengths.nunique() > 2
-        if are_keywords or len(set().union(*parts)) < 0.8 * len(cells):
+        are_combined = len(set().union(*parts)) < 0.8 * len(cells) and (separator != " " or are_unordered(parts))
+        if are_keywords or are_combined or (separator in ALWAYS and counts[separator]):
             return separator
     return None
 
 
+def are_unordered(parts: list[list[str]]) -> bool:
+    """A tag can stand anywhere in a cell. The words of names such as Men's Shoes and Men's Jeans keep their places."""
+    places = defaultdict(set)
+    for words in parts:
+        for place, word in enumerate(words):
+            places[word].add((place == 0, place == len(words) - 1))
+    return 3 * sum(len(own) > 1 for own in places.values()) >= len(places)
+
+
 def listed_in(cell: str) -> list[str] | None:
-    """A JSON or Python list, as pandas saves a column of lists."""
-    if cell.startswith("[") and cell.endswith("]"):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return [str(tag) for tag in ast.literal_eval(cell.replace("' '", "', '"))]  # NumPy writes no commas
-    return None
+    """A list as JSON, Python, NumPy, R, Spark or PostgreSQL writes one."""
+    if not (listed := LIST.fullmatch(cell)):
+        return None
+    return [unquoted(member) for member in MEMBER.findall(next(filter(None, listed.groups()), ""))]
+
+
+def unquoted(member: str) -> str:
+    with suppress(ValueError, SyntaxError):
+        return ast.literal_eval(member) if member[0] in "'\"" else member
+    return member
 
 
 def tags_in(cell: str, separator: str | None) -> list[str]:
