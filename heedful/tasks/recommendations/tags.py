@@ -38,19 +38,20 @@ def separator_of(cells: list[str]) -> str | None:
         parts = [tags_in(cell, separator) for cell in cells]
         lengths = pd.Series(map(len, parts), dtype=int)
         are_keywords = separator == "," and (lengths > 1).mean() > 0.5 and lengths.nunique() > 2
-        are_combined = len(set().union(*parts)) < 0.8 * len(cells) and (separator != " " or are_unordered(parts))
+        are_combined = len(set().union(*parts)) < 0.8 * len(cells) and (separator != " " or not are_names(parts))
         if are_keywords or are_combined or (separator in ALWAYS and counts[separator]):
             return separator
     return None
 
 
-def are_unordered(parts: list[list[str]]) -> bool:
+def are_names(parts: list[list[str]]) -> bool:
     """A tag can stand anywhere in a cell. The words of names such as Men's Shoes and Men's Jeans keep their places."""
     places = defaultdict(set)
     for words in parts:
         for place, word in enumerate(words):
             places[word].add((place == 0, place == len(words) - 1))
-    return 3 * sum(len(own) > 1 for own in places.values()) >= len(places)
+    are_capitalised = all(words[0][0].isupper() for words in parts if words)
+    return are_capitalised and 3 * sum(len(own) > 1 for own in places.values()) < len(places)
 
 
 def listed_in(cell: str) -> list[str] | None:
