@@ -68,15 +68,22 @@ def test_a_new_output_is_private_and_one_that_is_replaced_keeps_its_mode(run, tm
         assert mode_of(output) == 0o640
 
 
+def test_a_page_is_written_through_a_link(run, tmp_path):
+    (tmp_path / "link.html").symlink_to(tmp_path / "page.html")
+    run("explain", GRAM, json.dumps(sample.REQUEST), "--html", "link.html")
+    assert ((tmp_path / "link.html").is_symlink(), (tmp_path / "page.html").exists()) == (True, True)
+
+
 def test_nothing_that_few_patients_have_is_stored(tmp_path):
     visits = sample.generate(80)["visits"].assign(viral_load=np.nan)
     for patient, value in zip(visits["patient_id"].unique(), [48213.7, 91377.3, 60551.9] * 2, strict=False):
         visits.loc[visits["patient_id"] == patient, "viral_load"] = value
     notes = visits.drop_duplicates(["patient_id", "time"]).assign(code=lambda v: "see " + v["patient_id"], system="own")
+    notes = pd.concat([notes, notes[:20].assign(system="atc"), notes.assign(code="C09AA05", system="atc")])
     settings = QUICK | {"attributes": "viral_load", "labels": "code"}
     heedful.train("gram", pd.concat([visits, notes]), settings=settings, output=tmp_path / "bundle")
     published = stored_text(tmp_path / "bundle") + json.dumps(heedful.load(tmp_path / "bundle").scorer.example())
-    assert not any(secret in published for secret in ("48213", "91377", "60551", "synthetic-0"))
+    assert not any(secret in published.lower() for secret in ("48213", "91377", "60551", "synthetic-0"))
 
 
 def test_labels_that_few_patients_have_share_one_stored_count(tmp_path):
@@ -86,8 +93,12 @@ def test_labels_that_few_patients_have_share_one_stored_count(tmp_path):
     data = pd.concat([visits, lasts[: len(rare)].assign(code=rare, system="icd10")])
     heedful.train("dipole", data, settings=QUICK | {"labels": "code"}, output=tmp_path / "bundle")
     contents = read_bundle(tmp_path / "bundle").contents
-    counts = contents.arrays["counts"][contents.tables["labels"]["id"].str.startswith("ICD10:A0")]
-    assert (len(counts) > 2, len(set(counts))) == (True, 1)
+    is_rare = contents.tables["labels"]["id"].str.startswith("ICD10:A0").to_numpy()
+    assert is_rare.sum() > 2
+    assert [len(np.unique(contents.arrays[name][..., is_rare])) for name in ("counts", "rates_by_visit_count")] == [
+        1,
+        1,
+    ]
 
 
 @pytest.mark.parametrize(("table", "column"), [("outcomes", "outcome"), ("visits", "system")])

@@ -96,6 +96,11 @@ def whole_or_absent(path: Path, drafts: Path | None = None) -> Iterator[BinaryIO
 
     A new file is readable by its owner alone, and one that replaces another keeps that one's permissions.
     """
+    if path.exists() and not path.is_file():  # a pipe or a terminal
+        with path.open("wb") as stream:
+            yield stream
+        return
+    path = path.resolve()
     draft = (drafts or path.parent) / f".{path.name}.draft"
     try:
         draft.unlink(missing_ok=True)

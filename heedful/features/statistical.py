@@ -35,8 +35,8 @@ def read_statistical(path: Path, columns: ColumnFinder) -> Table:
         name = frame.columns[position]
         labels = described.variable_value_labels.get(name, {})
         is_code = ours == "code" or ours in columns.slots or ours.endswith("_id")
-        # Stata's `encode` puts the codes themselves in the labels. Labels with spaces only describe the codes.
-        if ours not in QUANTITIES and not (is_code and any(" " in label for label in labels.values())):
+        # Stata's `encode` numbers the codes from 1, and keeps them as labels. Other labels only describe the codes.
+        if ours not in QUANTITIES and (not is_code or set(labels) == set(range(1, len(labels) + 1))):
             frame[name] = labelled(frame[name], labels)
     return from_frame(frame, columns)
 

@@ -86,9 +86,10 @@ def test_deaths_are_found_in_statuses_and_flags(name, died, home):
     assert left_out(data, columns={"ending": name})["stays that ended in death"] == 12
 
 
-def test_a_hospitals_own_numbers_for_endings_are_not_taken_for_ub04s():
+@pytest.mark.parametrize("name", ["discharge_status", "mortality"])
+def test_a_hospitals_own_numbers_for_endings_are_not_taken_for_ub04s(name):
     with pytest.raises(UserError, match="may not be UB-04"):
-        left_out(hospital(discharge_status=for_last_stays(2, 1)))
+        left_out(hospital(**{name: for_last_stays(2, 1)}), columns={"ending": name})
 
 
 @pytest.mark.parametrize("word", ["None", "unknown", ".", "0", "-1"])
@@ -145,7 +146,19 @@ def test_a_stray_semicolon_or_a_shared_word_decides_no_separator():
     words = ["red", "big", "old", "new", "soft"]
     assert separator_of([f"{a}, {b}" for a in words for b in words] + ["tl;dr"]) == ","
     assert separator_of([f"{who}'s {what}" for who in ("Men", "Women", "Kid") for what in words]) is None
+    assert separator_of([f"{a}, {b}" for a in words for b in words] + ["old, big|new, red"]) == "|"
     assert tags_in("(no genres listed)", "|") == ["(no genres listed)"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "codes"),
+    [({1: "I10", 2: "not coded"}, ["I10", "not coded"]), ({4280: "CHF", 4019: "HTN"}, ["4280", "4019"])],
+)
+def test_codes_are_their_labels_only_where_stata_encoded_them(tmp_path, labels, codes):
+    pyreadstat.write_dta(
+        pd.DataFrame({"code": list(labels)}), tmp_path / "v.dta", variable_value_labels={"code": labels}
+    )
+    assert read_table(tmp_path / "v.dta", TableSpec("visits", ("code",)))["code"].tolist() == codes
 
 
 def test_a_morphology_is_no_disease_of_bone():

@@ -79,7 +79,7 @@ def endings_in(stays: Table) -> pd.Series:
         stays.frame.get("ending", pd.Series("", stays.frame.index, dtype=str)),
         stays.headings.get("ending"),
     )
-    if heading and re.fullmatch(DEATH_FLAG, guess_key(heading)):
+    if heading and re.fullmatch(DEATH_FLAG, guess_key(heading)) and not endings.str.match("[2-9]").any():
         endings = endings.mask(endings.str.fullmatch(r"(?i)1(?:\.0)?|t(?:rue)?|y(?:es)?"), "died")
     endings = endings.str.replace("_", " ").str.replace(r"^(\d+)\.0$", r"\1", regex=True)
     written = endings[endings.str.fullmatch(r"[0-9]{1,4}")].drop_duplicates()

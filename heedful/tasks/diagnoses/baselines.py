@@ -8,7 +8,7 @@ import numpy as np
 
 from heedful.bundle import Contents
 from heedful.features.privacy import MIN_PATIENTS, count_patients, enough_patients
-from heedful.features.ragged import Floats, Ints
+from heedful.features.ragged import Bools, Floats, Ints
 from heedful.features.vocabulary import Vocabulary
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder
@@ -28,12 +28,17 @@ def label_counts(examples: Examples, labels: Vocabulary) -> tuple[Floats, Floats
     return np.bincount(examples.positives.values, minlength=size)[rows].astype(float), asked[rows].astype(float)
 
 
+def patients_with(examples: Examples, labels: Vocabulary) -> tuple[Ints, Bools]:
+    """How many have each label, and whether that is too few for a figure of its own."""
+    had, rows = examples.positives, examples.labels.rows(labels)
+    patients = count_patients(had.values, examples.patients[had.owners], len(examples.labels))[rows]
+    return patients, patients < enough_patients(len(np.unique(examples.patients)))
+
+
 def pooled_counts(examples: Examples, labels: Vocabulary) -> tuple[Floats, Floats]:
     """These are stored, so labels that few patients have share one count."""
     positive, asked = label_counts(examples, labels)
-    had, rows = examples.positives, examples.labels.rows(labels)
-    patients = count_patients(had.values, examples.patients[had.owners], len(examples.labels))[rows]
-    is_rare = patients < enough_patients(len(np.unique(examples.patients)))
+    patients, is_rare = patients_with(examples, labels)
     pooled = positive[is_rare].mean() if patients[is_rare].sum() >= MIN_PATIENTS else 1.0
     return np.where(is_rare, np.minimum(pooled, asked), positive), asked
 
@@ -65,6 +70,7 @@ class Baselines:
         shrunk = np.array(
             [(positive + PRIOR_EXAMPLES * rates) / (asked + PRIOR_EXAMPLES) for positive, asked in by_band]
         )
+        shrunk = np.where(patients_with(training, encoder.labels)[1], rates, shrunk)
         regression = Regression.fit(encoder, cohort, training, validation, visits, rates)
         return cls(pooled_counts(training, encoder.labels)[0], rates, shrunk, regression)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Literal
@@ -17,6 +18,7 @@ from heedful.tasks.diagnoses.spelling import Spelling, SystemSettings
 
 LabelKind = Literal["ccs", "category", "code", "outcomes", "readmission", "onset"]
 NO_ICD = pd.DataFrame(columns=["id", "name", "parent", "group"], dtype=str)
+WELL_FORMED = re.compile(r"\w+:(?=.*\d)[A-Z0-9.-]{1,13}")
 
 
 class Codebook(Spelling):
@@ -80,7 +82,9 @@ class Codebook(Spelling):
 
     def is_listed(self, code: str) -> bool:
         """In a vocabulary, and so not text that someone typed about one patient."""
-        return bool(self.name(code)) or len(self.lineage(code)) > 1
+        ancestors = self.lineage(code)[1:]
+        is_placed = ancestors != self.prefixes(code) or WELL_FORMED.fullmatch(code)  # any text has prefixes
+        return bool(self.name(code) or (ancestors and is_placed))
 
     def name(self, node: str) -> str | None:
         sources = (self.own, self.catalogue, self.concepts)

@@ -11,7 +11,7 @@ import pandas as pd
 from heedful.features.summary import Summary
 from heedful.features.table import Table
 
-ALWAYS = ("|", ";")
+STRAY_SHARE = 0.05
 SOMETIMES = (",", "/", " ")  # which may also be part of a tag, as in Science Fiction
 LIST = re.compile(r"""\[([^\[\]]*|['"].*['"])\]|\{([^{}]*)\}|c?\((['"].*)\)""")
 MEMBER = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,]*""")
@@ -33,15 +33,17 @@ def one_tag_a_row(table: Table, separator: str | None, summary: Summary) -> Tabl
 def separator_of(cells: list[str]) -> str | None:
     """Where cells are combinations of tags, parting them leaves fewer tags than there were cells."""
     cells = [cell for cell in cells if listed_in(cell) is None]
-    counts = {separator: sum(separator in cell for cell in cells) for separator in (*ALWAYS, ",")}
-    for separator in (*sorted(counts, key=counts.__getitem__, reverse=True), *SOMETIMES[1:]):
+    bars, semicolons, commas = (sum(separator in cell for cell in cells) for separator in "|;,")
+    if bars or semicolons > STRAY_SHARE * commas:
+        return "|" if bars else ";"
+    for separator in SOMETIMES:
         parts = [tags_in(cell, separator) for cell in cells]
         lengths = pd.Series(map(len, parts), dtype=int)
         are_keywords = separator == "," and (lengths > 1).mean() > 0.5 and lengths.nunique() > 2
         are_combined = len(set().union(*parts)) < 0.8 * len(cells) and (separator != " " or not are_names(parts))
-        if are_keywords or are_combined or (separator in ALWAYS and counts[separator]):
+        if are_keywords or are_combined:
             return separator
-    return None
+    return ";" if semicolons else None
 
 
 def are_names(parts: list[list[str]]) -> bool:
