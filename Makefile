@@ -25,7 +25,7 @@ test: install
 
 # With the lowest version that pyproject.toml allows of each direct dependency.
 test-lowest: install
-	$(BIN)/uv venv --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv venv --clear --seed --python $(BIN)/python build/lowest
 	$(BIN)/uv pip install --python build/lowest --resolution lowest-direct --editable '.[dev]'
 	build/lowest/bin/pytest --numprocesses 2 --dist loadgroup
 

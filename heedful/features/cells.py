@@ -128,7 +128,7 @@ def ids_of_nobody(ids: pd.Series) -> set[str]:
 
 def numbers_of_nobody(ids: pd.Series) -> set[str]:
     """Ids often start at 0, so it takes more to doubt these than a word."""
-    if (is_number := ids.isin(NUMBERS_OF_NOBODY)).sum() < MIN_ROWS_OF_NOBODY:
+    if (is_number := ids.isin(NUMBERS_OF_NOBODY)).sum() < max(MIN_ROWS_OF_NOBODY, len(ids) / 10):
         return set()
     numbers, others = ids[is_number].value_counts(), ids[~is_number & (ids != "")].value_counts()
     return set(numbers.index[numbers > 10 * others.max()]) if len(others) >= MIN_ROWS_OF_NOBODY else set()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -85,9 +85,9 @@ class Settings(BaseModel):
     @classmethod
     def with_default(cls, name: str, default: float) -> Any:
         """One of these settings, with its limits and meaning, for a model that wants another default."""
-        field = copy.copy(cls.model_fields[name])
-        field.default = default
-        return field
+        field = cls.model_fields[name]
+        limits = {key: value for limit in field.metadata for key, value in asdict(limit).items()}
+        return Field(default, description=field.description, **limits)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
