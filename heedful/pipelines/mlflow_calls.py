@@ -14,6 +14,7 @@ from heedful.errors import UserError
 from heedful.home import embedded_store, registry_uri, team_server, tracking_uri
 
 T = TypeVar("T")
+FAILURES: tuple[type[Exception], ...] = (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error)
 
 
 def all_pages(search: Callable[..., PagedList[T]], *arguments: Any) -> Iterator[T]:
@@ -33,10 +34,9 @@ def already_there() -> Iterator[None]:
 
 @contextmanager
 def reporting_failures(*others: type[Exception]) -> Iterator[None]:
-    failures = (MlflowException, RequestException, SQLAlchemyError, sqlite3.Error, *others)
     try:
         yield
-    except failures as error:
+    except FAILURES + others as error:
         where = "the server that MLFLOW_TRACKING_URI names" if team_server() else str(embedded_store())
         if registry_uri() != tracking_uri():
             where += ", or the registry that MLFLOW_REGISTRY_URI names"
