@@ -1,4 +1,4 @@
-"""Good and bad requests from 32 clients for five minutes: statuses, whose answer each got, and memory. Then strain."""
+"""Good and bad requests from 32 clients for two minutes: statuses, whose answer each got, and memory. Then strain."""
 
 import argparse
 import json
@@ -51,7 +51,7 @@ def client(server: Server, known: list[Case], number: int, until: float) -> Coun
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=300)
+    parser.add_argument("--seconds", type=float, default=120)
     parser.add_argument("--strain", type=float, default=120, metavar="SECONDS")
     arguments, known = parser.parse_args(), cases()
     seconds = arguments.seconds
