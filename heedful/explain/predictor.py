@@ -22,7 +22,7 @@ from heedful.explain.messages import (
     Response,
     parse_request,
 )
-from heedful.explain.nodes import Answer, Node, dumped, settled
+from heedful.explain.nodes import Answer, dumped, settled
 from heedful.explain.scorer import AnyScorer, Trial
 from heedful.explain.usage import Usage
 from heedful.features.ragged import Floats
@@ -158,15 +158,15 @@ class Predictor:
         """Each label's evidence, written as JSON. Its size is checked before effects, which are most of the work."""
         if request.explain == "none" or not len(trial.labels):
             return []
-        trees: Iterable[list[Node]]
-        trees = listed = self.scorer.evidence(trial)
-        sizes: dict[int, int] = {}
-        for tree in listed:
-            room -= sizes.get(id(tree)) or sizes.setdefault(id(tree), len(dumped(tree)))
+        trees = self.scorer.evidence(trial)
+        sizes: dict[int, int] = {}  # several labels may share one tree
+        for tree in trees:
+            if id(tree) not in sizes:
+                sizes[id(tree)] = len(dumped(tree))
+            room -= sizes[id(tree)]
             check_room(room, "/explain_top", "Lower `explain_top`, or send a shorter history.")
-        if request.explain == "effects":
-            trees = with_effects(self.scorer, trial, listed)
-        return [settled(tree) or [] for tree in trees]
+        explained = with_effects(self.scorer, trial, trees) if request.explain == "effects" else trees
+        return [settled(tree) or [] for tree in explained]
 
 
 def check_room(room: int, field: str, cure: str) -> None:

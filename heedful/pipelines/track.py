@@ -212,7 +212,8 @@ class Store:
         made = [version for version in self._versions(name) if version.run_id == run.id]
         if not made:
             raise failure or MlflowException(f"The new version of {name} cannot be found")
-        kept = next((version for version in made if int(version.version) in self.aliases(name).values()), made[0])
+        aliased = self.aliases(name).values()
+        kept = next((version for version in made if int(version.version) in aliased), made[0])
         for repeated in made:
             if repeated is not kept:
                 with suppress(MlflowException):

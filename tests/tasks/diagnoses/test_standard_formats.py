@@ -30,6 +30,16 @@ def readmissions(folder):
     return outcomes_of(cohort, examples), summary
 
 
+def write_periods(folder, ends):
+    write(
+        folder,
+        "OBSERVATION_PERIOD.csv",
+        person_id=ends.index,
+        observation_period_start_date="2013-01-01",
+        observation_period_end_date=ends.array,
+    )
+
+
 def many_stays():
     """One patient in four comes back after ten days."""
     first = pd.DataFrame({"patient": range(80), "day": np.arange(80) * 9})
@@ -46,13 +56,7 @@ def test_periods_that_end_with_the_last_event_censor_nobody(tmp_path, delay):
     omop(tmp_path, stays=(stays := many_stays()), people=PEOPLE.assign(died=""))
     expected, last = readmissions(tmp_path)[0], stays.groupby("patient")["discharged"].max()
     ends = pd.to_datetime(last) + pd.Timedelta(days=delay)
-    write(
-        tmp_path,
-        "OBSERVATION_PERIOD.csv",
-        person_id=last.index,
-        observation_period_start_date="2013-01-01",
-        observation_period_end_date=ends.array,
-    )
+    write_periods(tmp_path, ends)
     found, summary = readmissions(tmp_path)
     assert [outcome for outcome in found if outcome in expected] == expected
     assert "inferred from the visits" in " ".join(summary.notes)
@@ -63,13 +67,7 @@ def test_periods_that_end_by_themselves_still_censor(tmp_path):
     omop(tmp_path, stays=(stays := many_stays()), people=PEOPLE.assign(died=""))
     last = stays.groupby("patient")["discharged"].max()
     ends = pd.to_datetime(last) + pd.to_timedelta(np.arange(80), "D")
-    write(
-        tmp_path,
-        "OBSERVATION_PERIOD.csv",
-        person_id=last.index,
-        observation_period_start_date="2013-01-01",
-        observation_period_end_date=ends.array,
-    )
+    write_periods(tmp_path, ends)
     assert readmissions(tmp_path)[1].left_out["examples with under 30 days of follow-up"] >= 30
 
 
