@@ -4,8 +4,8 @@ service: heedful.service.app:Heedful
 include:
   - /heedful/**/*.py
   - /heedful/features/data/*
-  - /heedful/explain/page/*
-  - /heedful/pipelines/*.html
+  - /heedful/inspector/*
+  - /heedful/evaluation/*.html
   - /bundles/**
   - /constraints.txt
 python:
@@ -16,7 +16,5 @@ envs:
     value: "true"
   - name: MLFLOW_DISABLE_TELEMETRY
     value: "true"
-  - name: MALLOC_ARENA_MAX
-    value: "1"
   - name: MALLOC_ARENA_MAX
     value: "1"

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from heedful.features.ragged import Ints, padded_spans
 from heedful.models.dattn import Side
+from heedful.ragged import Ints, padded_spans
 from heedful.tasks.ratings import experiment as ratings
 from heedful.tasks.ratings.reviews import Shelf
 from heedful.tasks.recommendations import experiment as recommendations

@@ -11,10 +11,10 @@ from benchmarks.generated import tables_for
 from benchmarks.plain import PlainAcf, PlainDattn
 from benchmarks.rivals import pyhealth_rates, recommenders_rate
 from benchmarks.table import Row
-from heedful.features.dataset import Source, read_dataset
 from heedful.features.splits import Part
-from heedful.pipelines.team import Team
-from heedful.pipelines.trainer import Trainer
+from heedful.pipelines.training.processes import ProcessGroup
+from heedful.pipelines.training.trainer import Trainer
+from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.registry import task_of
 
 ROUNDS, SECONDS, WARM_UP = 3, 3, 3  # the best round counts, as the best of PyHealth's three epochs does
@@ -27,7 +27,7 @@ def experiment_of(model: str, kind: Any = None, **given: Any) -> Any:
 
 
 def examples_a_second(experiment: Any) -> float:
-    trainer, rng = Trainer(experiment, 0, Team(torch.device("cpu"))), np.random.default_rng(0)
+    trainer, rng = Trainer(experiment, 0, ProcessGroup(torch.device("cpu"))), np.random.default_rng(0)
     steps = (step for _ in range(1_000) for step in experiment.plan(Part.TRAINING, rng))
     for _ in range(WARM_UP):
         trainer.step(next(steps), rng)

@@ -4,6 +4,8 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from heedful.version import VERSION
+
 # These libraries send usage data unless told otherwise before they are imported.
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["BENTOML_DO_NOT_TRACK"] = "true"
@@ -18,23 +20,23 @@ if TYPE_CHECKING:
     from heedful.errors import UserError
     from heedful.home import tracking_uri
     from heedful.pipelines.batch.score import score
-    from heedful.pipelines.check import check
     from heedful.pipelines.evaluate import evaluate
     from heedful.pipelines.load import load
-    from heedful.pipelines.train import train
-    from heedful.pipelines.tune import tune
+    from heedful.pipelines.training.check import check
+    from heedful.pipelines.training.train import train
+    from heedful.pipelines.training.tune import tune
 
-__version__ = "0.3.0"
+__version__ = VERSION
 __all__ = ["UserError", "check", "evaluate", "load", "score", "tracking_uri", "train", "tune"]
 
 _MODULES = {
     "UserError": "errors",
-    "check": "pipelines.check",
+    "check": "pipelines.training.check",
     "evaluate": "pipelines.evaluate",
     "load": "pipelines.load",
     "tracking_uri": "home",
-    "train": "pipelines.train",
-    "tune": "pipelines.tune",
+    "train": "pipelines.training.train",
+    "tune": "pipelines.training.tune",
     "score": "pipelines.batch.score",
 }
 

@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ValidationError
 
 from heedful.errors import UserError
-from heedful.features.ragged import Ragged
 from heedful.features.vocabulary import Ids, Vocabulary
+from heedful.ragged import Ragged
 
 FORMAT_VERSION = 3
 MANIFEST = "manifest.json"

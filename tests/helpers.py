@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import heedful
-from heedful.features.dataset import Source, read_dataset
+from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.registry import task_of
 
 QUICK = {"epochs": 2, "width": 8}

@@ -141,7 +141,7 @@ def test_help_imports_nothing_heavy():
 
 def test_usage_data_is_off_outside_tests_too(tmp_path):
     script = """
-import heedful.pipelines.track, heedful.service.app
+import heedful.pipelines.registry.store, heedful.service.app
 from bentoml._internal.utils.analytics.usage_stats import do_not_track
 from mlflow.telemetry import get_telemetry_client
 print(do_not_track(), get_telemetry_client())

@@ -6,12 +6,12 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
 from heedful.explain.bare import leading
-from heedful.explain.ranking import best_first
 from heedful.features.icd import ICD_SYSTEMS, built_in_catalogue, split_node
 from heedful.features.splits import Part, split_by_time, split_people
 from heedful.features.systems import INPUT_SYSTEMS, input_id
 from heedful.features.text import any_words, spans_of, words_of
 from heedful.features.vocabulary import Vocabulary
+from heedful.ranking import best_first
 from tests.helpers import experiment_of
 from tests.tasks.diagnoses.test_hospital_formats import read
 

@@ -11,9 +11,9 @@ import heedful
 from heedful.errors import RequestError
 from heedful.explain.messages import parse_request
 from heedful.features.caching import text_cache
-from heedful.features.ragged import Ragged
 from heedful.pipelines.batch.journal import Journal
 from heedful.pipelines.batch.partitions import RequestLines
+from heedful.ragged import Ragged
 from heedful.tasks.diagnoses import sample
 from heedful.tasks.ratings.shelf import Shelf
 from heedful.tasks.recommendations import sample as recommendations

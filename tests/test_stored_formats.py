@@ -7,7 +7,7 @@ import pytest
 
 import heedful
 from heedful.bundle import FORMAT_VERSION, read_manifest
-from heedful.pipelines.references import locate
+from heedful.pipelines.registry.references import locate
 from heedful.service.served import ServedModel
 from heedful.tasks.registry import MODELS
 from tests.contract.members import MEMBERS

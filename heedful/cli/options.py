@@ -52,7 +52,7 @@ def pairs(option: str, given: list[str] | None, may_be_empty: bool = False) -> d
 def read_config(path: Path | None) -> dict[str, Any]:
     import yaml
 
-    from heedful.features.files import read_text
+    from heedful.tables.files import read_text
 
     try:
         config = (yaml.safe_load(read_text(path)) or {}) if path else {}

@@ -10,7 +10,7 @@ from rich.console import Console
 from heedful.progress import say
 
 if TYPE_CHECKING:
-    from heedful.pipelines.result import Result
+    from heedful.evaluation.result import Result
 
 out = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 120)
 

@@ -71,8 +71,8 @@ def explain(
 ) -> None:
     """Show what one request's predictions rest on, or what a model relies on overall."""
     from heedful.explain.terminal import render_mean_effects, render_response
-    from heedful.features.dataset import Source
     from heedful.pipelines.explanations import explain_request, export_tables, survey
+    from heedful.tables.dataset import Source
 
     if bool(request) == bool(data or export) or (html and not request):
         raise UserError("Give either a REQUEST, which --html can write as a page, or --global DATA or --export DIR.")

@@ -22,7 +22,7 @@ def register(
     as_json: Json = False,
 ) -> None:
     """Record a bundle that was trained elsewhere."""
-    from heedful.pipelines.track import Store
+    from heedful.pipelines.registry.store import Store
 
     heedful.load(folder)
     result = Store(create=True).register(folder, name, promote)
@@ -31,7 +31,7 @@ def register(
 
 def models(as_json: Json = False) -> None:
     """List versions with their headline metric."""
-    from heedful.pipelines.track import Store
+    from heedful.pipelines.registry.store import Store
 
     versions = []
     if Store.exists():
@@ -48,7 +48,7 @@ def models(as_json: Json = False) -> None:
 
 def promote(name: str, version: int) -> None:
     """Make a version the champion."""
-    from heedful.pipelines.track import Store
+    from heedful.pipelines.registry.store import Store
 
     Store().promote(name, version)
     print(f"Version {version} is now the champion of {name}.")
@@ -56,7 +56,7 @@ def promote(name: str, version: int) -> None:
 
 def rollback(name: str) -> None:
     """Make the champion's predecessor the champion again."""
-    from heedful.pipelines.track import Store
+    from heedful.pipelines.registry.store import Store
 
     print(f"Version {Store().rollback(name)} is the champion of {name} again.")
 

@@ -13,8 +13,8 @@ import torch
 
 from heedful.explain.messages import DEFAULT_K
 from heedful.explain.nodes import Answer
-from heedful.explain.ranking import best_first
-from heedful.features.ragged import Floats, Ints
+from heedful.ragged import Floats, Ints
+from heedful.ranking import best_first
 
 T = TypeVar("T")
 Fields = dict[str, Any]

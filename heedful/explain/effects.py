@@ -11,7 +11,7 @@ from heedful.errors import RequestError
 from heedful.explain.messages import MAX_EFFECTS, Evidence
 from heedful.explain.nodes import Node
 from heedful.explain.scorer import AnyScorer, Inputs, Trial
-from heedful.features.ragged import Bools
+from heedful.ragged import Bools
 
 MASK_CELLS_A_PASS = 500_000
 MIN_MASKS_A_PASS = 16

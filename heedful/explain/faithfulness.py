@@ -12,8 +12,8 @@ from pydantic import BaseModel
 from heedful.explain.effects import keep_mask
 from heedful.explain.messages import RawRequest, parse_request
 from heedful.explain.scorer import AnyScorer, Attended, Trial
-from heedful.features.ragged import Floats
 from heedful.progress import progress
+from heedful.ragged import Floats
 
 SAMPLE = 100
 MIN_SAMPLE = 10

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, Validat
 from pydantic_core import from_json
 
 from heedful.errors import RequestError
-from heedful.explain.pages import framed, response_page
+from heedful.inspector.pages import framed, response_page
 
 MAX_HISTORY = 10_000
 MAX_CANDIDATES = 10_000

@@ -25,7 +25,7 @@ from heedful.explain.messages import (
 from heedful.explain.nodes import Answer, dumped, settled
 from heedful.explain.scorer import AnyScorer, Trial
 from heedful.explain.usage import Usage
-from heedful.features.ragged import Floats
+from heedful.ragged import Floats
 
 BATCH_SIZE = 256
 # Roughly what an input or a prediction takes, in memory or as JSON, and how much of that is scored together.

@@ -14,8 +14,8 @@ from heedful.errors import RequestError
 from heedful.explain.bare import BareScores, Fields
 from heedful.explain.messages import DEFAULT_K, MAX_IGNORED, Request
 from heedful.explain.nodes import Node
-from heedful.explain.ranking import best_first
-from heedful.features.ragged import Bools, Floats, Ints
+from heedful.ragged import Bools, Floats, Ints
+from heedful.ranking import best_first
 
 T = TypeVar("T")
 R = TypeVar("R", bound=Request)

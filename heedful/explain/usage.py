@@ -8,8 +8,8 @@ from collections.abc import Collection, Mapping
 from pydantic import BaseModel
 
 from heedful.errors import UserError
-from heedful.features.columns import squeezed
-from heedful.features.summary import Unusable
+from heedful.tables.columns import squeezed
+from heedful.tables.summary import Unusable
 
 NEARLY_ALL = 0.9
 MIN_REQUESTS = 10

@@ -1,1 +1,1 @@
-"""From tables to histories: the one reader, named formats, vocabularies and splits."""
+"""Histories, splits and vocabularies, and encoders of codes, text and images."""

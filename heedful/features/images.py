@@ -21,11 +21,11 @@ from torch.nn import functional as F
 from heedful.errors import UserError
 from heedful.features.limits import MAX_IMAGE_PIXELS
 from heedful.features.pretrained import from_pretrained
-from heedful.features.ragged import Floats
 from heedful.features.reduction import principal_axes
-from heedful.features.table import Table
 from heedful.home import CACHE, private_folder
 from heedful.progress import progress
+from heedful.ragged import Floats
+from heedful.tables.table import Table
 
 GRID = 7
 REGIONS = GRID * GRID

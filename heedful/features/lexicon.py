@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heedful.features.ragged import Floats
 from heedful.features.vocabulary import Vocabulary
 from heedful.features.word_vectors import WordVectors
+from heedful.ragged import Floats
 
 UNKNOWN_WORD = ""
 MAX_LEARNED_WORDS = 50_000

@@ -1,18 +1,11 @@
 """How large an input may be. Each limit is far above real data, and is checked before the work that it guards."""
 
-from collections.abc import Iterator
-from functools import partial
-from typing import TextIO
-
 import numpy as np
 
 from heedful.errors import UserError
-from heedful.features.ragged import Ints
-from heedful.features.table import Table
+from heedful.ragged import Ints
+from heedful.tables.table import Table
 
-MAX_CELL = 1_000_000
-MAX_ID = 1_000
-MAX_LINE = 16 * 2**20
 MAX_VISITS_A_PATIENT = 100_000
 MAX_EVENTS_A_USER = 1_000_000
 MAX_CODE_SYSTEMS = 50
@@ -22,17 +15,6 @@ MAX_TRIPLES = 50_000_000
 MAX_IMAGE_PIXELS = 80_000_000
 MAX_WIDTH = 8_192
 MAX_WINDOW = 1_000_000_000
-
-
-def line_too_long(origin: str, row: int) -> UserError:
-    return UserError(f"{origin}, row {row} has more than {MAX_LINE:,} characters. Are the file's line ends missing?")
-
-
-def bounded_lines(text: TextIO, origin: str) -> Iterator[str]:
-    for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
-        if len(line) > MAX_LINE:
-            raise line_too_long(origin, number)
-        yield line
 
 
 def check_histories(table: Table, column: str, people: Ints, most: int, what: str) -> None:

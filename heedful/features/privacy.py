@@ -1,6 +1,6 @@
 """How many people must stand behind anything that is stored or shown of them."""
 
-from heedful.features.ragged import Ints, Ragged
+from heedful.ragged import Ints, Ragged
 
 MIN_PATIENTS = 5
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from heedful.features.ragged import Floats
+from heedful.ragged import Floats
 
 
 def principal_axes(sample: Floats, width: int) -> tuple[Floats, Floats]:

@@ -4,10 +4,10 @@ from enum import IntEnum
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from heedful.errors import UserError
-from heedful.features.ragged import Bools, Floats, Ints
+from heedful.ragged import Bools, Floats, Ints
+from heedful.tables.table import content_hash
 
 MAX_SEED = 2**32
 
@@ -21,10 +21,6 @@ class Part(IntEnum):
 def check_seed(seed: int) -> None:
     if not 0 <= seed < MAX_SEED:
         raise UserError(f"The seed must be a whole number from 0 to {MAX_SEED - 1}.")
-
-
-def content_hash(rows: pd.DataFrame | pd.Series, seed: int = 0) -> NDArray[np.uint64]:
-    return pd.util.hash_pandas_object(rows, index=False, hash_key=f"{seed:016d}").to_numpy()
 
 
 def parts_by_rank(n: int, validation_share: float, test_share: float) -> Ints:

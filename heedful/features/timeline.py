@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, sorted_set
+from heedful.ragged import Bools, Floats, Ints, Ragged, sorted_set
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ from itertools import repeat
 import numpy as np
 import pandas as pd
 
-from heedful.features.cells import plain_id
-from heedful.features.ragged import Ints
+from heedful.ragged import Ints
+from heedful.tables.cells import plain_id
 
 UNKNOWN = -1
 

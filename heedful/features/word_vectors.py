@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from heedful.errors import UserError
-from heedful.features.files import opened
 from heedful.features.pretrained import from_pretrained
-from heedful.features.ragged import Floats
 from heedful.features.reduction import principal_axes
 from heedful.features.text import WORD, folded
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Floats
+from heedful.tables.files import opened
 
 COMMON_WORDS = 50_000
 MAX_PIECES = 8

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from heedful.features.ragged import Floats, Ints
 from heedful.graph.knowledge import KnowledgeGraph
 from heedful.graph.translations import TRANSLATIONS, Translation
 from heedful.progress import progress
+from heedful.ragged import Floats, Ints
 
 BATCH_SIZE = 2_048
 MIN_STEPS = 600

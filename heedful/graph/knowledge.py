@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from heedful.features.ragged import Floats, Ints, Ragged
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Floats, Ints, Ragged
 
 
 @dataclass(frozen=True)

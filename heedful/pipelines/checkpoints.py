@@ -15,9 +15,9 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from heedful.bundle import Manifest
 from heedful.errors import Diverged, UserError
-from heedful.features.files import whole_or_absent
-from heedful.pipelines.result import Epoch
+from heedful.evaluation.result import Epoch
 from heedful.progress import say
+from heedful.tables.files import whole_or_absent
 
 NOTE = "note.json"
 CURVE = TypeAdapter(list[Epoch])

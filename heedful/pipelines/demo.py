@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from heedful.errors import UserError
-from heedful.features.dataset import SYNTHETIC_MARKER
-from heedful.pipelines.result import Result
-from heedful.pipelines.train import train
+from heedful.evaluation.result import Result
+from heedful.pipelines.training.train import train
+from heedful.tables.dataset import SYNTHETIC_MARKER
 from heedful.tasks.registry import MODELS, TASKS
 from heedful.tasks.samples import REQUEST_FILE
 

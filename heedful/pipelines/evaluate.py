@@ -6,15 +6,15 @@ from itertools import islice
 from typing import Any
 
 from heedful.bundle import read_bundle
-from heedful.features.dataset import Data, Source, TableSource, read_dataset
+from heedful.evaluation.report import write_report
+from heedful.evaluation.result import Result
 from heedful.home import report_path
 from heedful.pipelines.devices import choose_device, cpu_threads
-from heedful.pipelines.load import predictor_of, reading_settings, settings_of
 from heedful.pipelines.measure import measure
-from heedful.pipelines.references import Reference, locate
-from heedful.pipelines.report import write_report
-from heedful.pipelines.result import Result
+from heedful.pipelines.predictors import predictor_of, reading_settings, settings_of
+from heedful.pipelines.registry.references import Reference, locate
 from heedful.pipelines.sampling import sampled_requests
+from heedful.tables.dataset import Data, Source, TableSource, read_dataset
 from heedful.tasks.registry import task_of
 
 PEOPLE, REQUESTS = 5_000, 50_000  # the sample on which inputs are counted
@@ -57,7 +57,7 @@ def evaluate(
     if located.version is None:
         write_report(record, report_path(uuid.uuid4().hex))
     else:
-        from heedful.pipelines.track import Store
+        from heedful.pipelines.registry.store import Store
 
         with Store().run(f"evaluate {located}") as run:
             run.log_record(record)

@@ -8,16 +8,17 @@ import pandas as pd
 
 from heedful.bundle import check_destination, check_outside_bundles, read_bundle
 from heedful.errors import UserError
+from heedful.evaluation.result import Result
 from heedful.explain.messages import Response
 from heedful.explain.overall import MIN_REQUESTS, largest_mean_effects
-from heedful.features.dataset import Source, read_dataset
-from heedful.features.files import check_not_read, read_text, whole_or_absent
 from heedful.pipelines.devices import cpu_threads
-from heedful.pipelines.load import load, predictor_of, reading_settings
-from heedful.pipelines.references import Reference, locate
-from heedful.pipelines.result import Result
+from heedful.pipelines.load import load
+from heedful.pipelines.predictors import predictor_of, reading_settings
+from heedful.pipelines.registry.references import Reference, locate
 from heedful.pipelines.sampling import sampled_requests
 from heedful.progress import progress
+from heedful.tables.dataset import Source, read_dataset
+from heedful.tables.files import check_not_read, read_text, whole_or_absent
 from heedful.tasks.registry import task_of
 
 

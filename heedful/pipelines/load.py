@@ -1,37 +1,12 @@
 """From a model's name to a predictor."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from heedful.bundle import Bundle, Manifest, read_bundle
-from heedful.errors import UserError
+from heedful.bundle import read_bundle
 from heedful.explain.predictor import Predictor
-from heedful.pipelines.devices import choose_device
-from heedful.pipelines.references import Located, Reference, locate
-from heedful.tasks.registry import task_of
-from heedful.tasks.settings import Settings
+from heedful.pipelines.predictors import predictor_of
+from heedful.pipelines.registry.references import Reference, locate
 
 
 def load(name: Reference, *, device: str = "cpu") -> Predictor:
     """`NAME` is the champion, `NAME/3` and `NAME@alias` choose a version, and a path from ./ or / is a bundle."""
     located = locate(name)
     return predictor_of(read_bundle(located.folder), located, device)
-
-
-def predictor_of(bundle: Bundle, located: Located, device: str = "cpu") -> Predictor:
-    scorer = task_of(bundle.manifest.model).scorer(bundle.contents, settings_of(bundle.manifest), choose_device(device))
-    return Predictor(scorer, located.name, located.version)
-
-
-def settings_of(manifest: Manifest, changes: Mapping[str, Any] | None = None) -> Settings:
-    kind = task_of(manifest.model).models[manifest.model]
-    return kind.of({**kind.FORMER, **manifest.settings, **(changes or {})})
-
-
-def reading_settings(manifest: Manifest, given: Mapping[str, Any]) -> Settings:
-    """The model's settings for other data, which may be written differently from its training data."""
-    changeable = (trained := settings_of(manifest)).READING
-    for key in given.keys() - set(changeable):
-        raise UserError(f"A trained model's '{key}' cannot change. Here --set takes: {', '.join(changeable)}.")
-    of_one_file = [key for key in changeable if type(trained).model_fields[key].default is None]
-    return settings_of(manifest, {**dict.fromkeys(of_one_file), **given}).after_training(manifest.facts)

@@ -1,17 +1,17 @@
 """From a contest to a record: the step that training and evaluation share."""
 
 from heedful.bundle import Manifest
+from heedful.evaluation.comparison import compare
+from heedful.evaluation.metrics import Evaluation
+from heedful.evaluation.result import Record, Result
 from heedful.explain.faithfulness import measure_faithfulness
 from heedful.explain.predictor import Predictor
-from heedful.features.dataset import Dataset
-from heedful.pipelines.compare import compare
-from heedful.pipelines.result import Record, Result
-from heedful.tasks.metrics import Contest
+from heedful.tables.dataset import Dataset
 
 REQUESTS_TO_TRY = 2_000
 
 
-def measure(contest: Contest, predictor: Predictor, manifest: Manifest, dataset: Dataset, digest: str) -> Record:
+def measure(contest: Evaluation, predictor: Predictor, manifest: Manifest, dataset: Dataset, digest: str) -> Record:
     result = Result(
         name=predictor.model.name,
         version=predictor.model.version,

@@ -15,15 +15,16 @@ from packaging.utils import canonicalize_name
 
 from heedful.bundle import copy_bundle
 from heedful.errors import UserError
-from heedful.features.files import read_text
 from heedful.home import scratch_folder
-from heedful.pipelines.references import LOCATED_LIST, Located, chosen_models
+from heedful.pipelines.located import LOCATED_LIST, Located
+from heedful.pipelines.registry.references import chosen_models
+from heedful.tables.files import read_text
 
 PACKAGE = Path(__file__).parents[1]
 BENTOFILE = PACKAGE / "service" / "bentofile.yaml"
 BUNDLES = "bundles"
 INDEX = "index.json"
-NOT_FOR_SERVING = {"accelerate", "matplotlib", "mlflow", "scikit-learn", "sqlalchemy", "uv"}
+NOT_FOR_SERVING = {"matplotlib", "mlflow", "scikit-learn", "sqlalchemy", "uv"}
 OF_THE_PLATFORM = re.compile("platform|os_name")
 
 
@@ -56,6 +57,7 @@ def for_device(bentofile: Path, gpu: bool) -> str:
     """An image's packages are installed by uv, which by default takes torch with gigabytes of CUDA's libraries."""
     try:
         config = yaml.safe_load(read_text(bentofile))
+        config.pop("include", None)  # a user's list would go out of date, and the folder holds only what is needed
         envs = config.setdefault("envs", [])
         name, value = ("HEEDFUL_DEVICE", "cuda") if gpu else ("UV_TORCH_BACKEND", "cpu")
         if not {"HEEDFUL_DEVICE", "UV_TORCH_BACKEND"} & {env["name"] for env in envs}:

@@ -15,7 +15,8 @@ import pandas as pd
 from heedful.bundle import copy_bundle, read_bundle
 from heedful.explain.predictor import Predictor
 from heedful.home import scratch_folder
-from heedful.pipelines.references import Located
+from heedful.pipelines.located import Located
+from heedful.pipelines.predictors import predictor_of
 
 BUNDLE_IN_MODEL = "data/model/bundle"
 
@@ -66,7 +67,5 @@ def plain(value: Any) -> Any:
 
 def _load_pyfunc(data_path: str) -> PyfuncModel:
     """MLflow calls this by its name and module, and stored models record both."""
-    from heedful.pipelines.load import predictor_of
-
     located = Located(folder=Path(data_path, "bundle"), name=Path(data_path, "name.txt").read_text(encoding="utf-8"))
     return PyfuncModel(predictor_of(read_bundle(located.folder), located))

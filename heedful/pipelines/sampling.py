@@ -6,11 +6,11 @@ import numpy as np
 
 from heedful.explain.messages import RawRequest
 from heedful.explain.scorer import AnyScorer
-from heedful.features.dataset import Dataset
-from heedful.features.ragged import sorted_set
-from heedful.features.splits import content_hash
-from heedful.features.summary import Summary
-from heedful.features.times import check_time_style
+from heedful.ragged import sorted_set
+from heedful.tables.dataset import Dataset
+from heedful.tables.summary import Summary
+from heedful.tables.table import content_hash
+from heedful.tables.times import check_time_style
 from heedful.tasks.settings import Settings
 from heedful.tasks.tabular import Rows, of_people, styles_of
 from heedful.tasks.task import Task

@@ -19,7 +19,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from threadpoolctl import threadpool_limits
 
 from heedful.explain import messages
-from heedful.explain.pages import inspector_page
+from heedful.inspector.pages import inspector_page
 from heedful.pipelines.devices import default_threads
 from heedful.service.environment import WORKERS
 from heedful.service.follower import Follower

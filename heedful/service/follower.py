@@ -12,7 +12,7 @@ from heedful.service import monitoring
 from heedful.service.served import ServedModel, ServedModels
 
 if TYPE_CHECKING:
-    from heedful.pipelines.track import Store
+    from heedful.pipelines.registry.store import Store
 
 SECONDS_BETWEEN_LOOKS = 2
 SECONDS_BEFORE_RETRY = 60
@@ -31,7 +31,7 @@ class Follower:
     def run(self) -> None:
         store = None
         while not self.stop.wait(SECONDS_BETWEEN_LOOKS):
-            from heedful.pipelines.track import Store
+            from heedful.pipelines.registry.store import Store
 
             for model in list(self.served.models.values()):
                 if model.located.alias:

@@ -10,7 +10,8 @@ from typing import NoReturn
 
 from heedful.errors import UserError
 from heedful.home import ARTIFACTS, embedded_store, home, private_folder, team_server, tracking_uri
-from heedful.pipelines.references import LOCATED_LIST, chosen_models
+from heedful.pipelines.located import LOCATED_LIST
+from heedful.pipelines.registry.references import chosen_models
 from heedful.progress import say
 from heedful.service.environment import API_KEY, DEVICE, MODELS, WORKERS, api_key, is_loopback
 

@@ -3,8 +3,8 @@
 from pydantic import BaseModel, Field
 
 from heedful.explain.messages import Id, Strict, bounded
-from heedful.explain.pages import picture_url
 from heedful.explain.scorer import AnyScorer
+from heedful.inspector.pages import picture_url
 
 MAX_MATCHES = 12
 MAX_WORDS = 8

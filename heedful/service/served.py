@@ -18,13 +18,14 @@ from starlette.responses import Response
 
 from heedful.bundle import read_bundle
 from heedful.errors import RequestError, without_values
+from heedful.evaluation.result import Result
 from heedful.explain.messages import Refusal, Request, parse_request
 from heedful.explain.nodes import dumped
 from heedful.explain.predictor import Predictor
-from heedful.pipelines.load import predictor_of
+from heedful.pipelines.located import LOCATED_LIST, Located
 from heedful.pipelines.package import packaged_models
-from heedful.pipelines.references import LOCATED_LIST, Located, chosen_models
-from heedful.pipelines.result import Result
+from heedful.pipelines.predictors import predictor_of
+from heedful.pipelines.registry.references import chosen_models
 from heedful.service.environment import DEVICE, MODELS
 from heedful.service.lookup import Directory, Lookup
 from heedful.service.monitoring import Monitor

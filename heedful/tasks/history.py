@@ -13,11 +13,11 @@ from heedful.errors import RequestError
 from heedful.explain.bare import Fields, Irregular, distinct_rows
 from heedful.explain.messages import Id, Request, Strict
 from heedful.explain.scorer import Inputs
-from heedful.features.epochs import YEAR, plain_unit, unit_counts
-from heedful.features.placeholders import stand_apart
-from heedful.features.ragged import Ragged
-from heedful.features.times import COMPACT_DATE, read_time
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Ragged
+from heedful.tables.epochs import YEAR, plain_unit, unit_counts
+from heedful.tables.placeholders import stand_apart
+from heedful.tables.times import COMPACT_DATE, read_time
 
 FAR_APART = 20 * YEAR  # in one person's history
 

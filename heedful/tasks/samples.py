@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from heedful.features.dataset import SYNTHETIC_MARKER
+from heedful.tables.dataset import SYNTHETIC_MARKER
 
 REQUEST_FILE = "request.json"
 NOTICE = """# Synthetic data

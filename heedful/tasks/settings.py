@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from heedful.errors import UserError, unknown_name
-from heedful.features.times import DateOrder
+from heedful.tables.times import DateOrder
 
 MOSTLY_MISSING = 0.5
 

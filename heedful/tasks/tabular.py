@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 
 from heedful.explain.messages import Problem, RawRequest, Refusal
-from heedful.features.dataset import Dataset
-from heedful.features.numbers import Style, number_style
-from heedful.features.ragged import Ints
-from heedful.features.summary import Summary
-from heedful.features.table import Table, TableSpec
-from heedful.features.times import DateOrder, Times, time_style, times_of, written
+from heedful.ragged import Ints
+from heedful.tables.dataset import Dataset
+from heedful.tables.numbers import Style, number_style
+from heedful.tables.summary import Summary
+from heedful.tables.table import Table, TableSpec
+from heedful.tables.times import DateOrder, Times, time_style, times_of, written
 
 
 @dataclass(frozen=True)

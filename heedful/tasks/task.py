@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from heedful.bundle import Contents
+from heedful.evaluation.metrics import Evaluation
 from heedful.explain.messages import Request
 from heedful.explain.predictor import Predictor
 from heedful.explain.scorer import AnyScorer
-from heedful.features.dataset import Dataset, Layout
-from heedful.features.ragged import Ints
 from heedful.features.splits import Part
-from heedful.tasks.metrics import Contest
+from heedful.ragged import Ints
+from heedful.tables.dataset import Dataset, Layout
 from heedful.tasks.settings import Settings
 from heedful.tasks.tabular import Tabulator
 
@@ -60,7 +60,7 @@ class Experiment(ABC, Generic[Network, Batch]):
     def contents(self, network: Network) -> Contents: ...
 
     @abstractmethod
-    def contest(self, predictor: Predictor, contents: Contents) -> Contest:
+    def contest(self, predictor: Predictor, contents: Contents) -> Evaluation:
         """The predictor, which was made from `contents`, and the baselines, on the test part."""
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
@@ -96,7 +96,7 @@ class Task:
     request_type: type[Request]
     experiment: Callable[[Dataset, Any, int], Experiment[Any, Any]]  # from data, settings and a seed
     scorer: Callable[[Contents, Any, torch.device], AnyScorer]
-    contest: Callable[[Contents, Any, Dataset, Predictor], Contest]  # on data that training never saw
+    contest: Callable[[Contents, Any, Dataset, Predictor], Evaluation]  # on data that training never saw
     tabulator: type[Tabulator]
     write_sample: Callable[[Path], None]
     sample_settings: Mapping[str, Any] = field(default_factory=dict)  # for the demo

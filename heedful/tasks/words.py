@@ -10,12 +10,12 @@ from pydantic import BaseModel, Field
 
 from heedful.bundle import Contents
 from heedful.explain.scorer import Inputs
-from heedful.features.dataset import Dataset
 from heedful.features.lexicon import Lexicon
-from heedful.features.ragged import Ragged
 from heedful.features.text import spans_of
 from heedful.features.word_vectors import WordVectors, read_word_vectors
 from heedful.models.words import Texts, WordEmbedding
+from heedful.ragged import Ragged
+from heedful.tables.dataset import Dataset
 
 
 class WordSettings(BaseModel):

@@ -17,8 +17,8 @@ from heedful.explain.effects import walk
 from heedful.explain.faithfulness import attended_in
 from heedful.explain.predictor import Predictor
 from heedful.features.splits import Part
-from heedful.pipelines.team import Team
-from heedful.pipelines.trainer import Trainer
+from heedful.pipelines.training.processes import ProcessGroup
+from heedful.pipelines.training.trainer import Trainer
 from heedful.tasks.registry import MODELS, task_of
 from tests.contract.members import MEMBERS
 from tests.damage import damaged_json
@@ -198,7 +198,7 @@ def test_a_step_in_half_precision_is_near_one_in_full(name, precision):
     member, gradients = MEMBERS[name], []
     experiment, _ = experiment_of(member.model, member.task.generate(signal=True), **member.settings)
     for kind in ("fp32", precision):
-        trainer = Trainer(experiment.with_settings({"precision": kind}), 0, Team(torch.device("cpu")))
+        trainer = Trainer(experiment.with_settings({"precision": kind}), 0, ProcessGroup(torch.device("cpu")))
         trainer.scaler = torch.amp.GradScaler("cpu", 16.0, enabled=kind == "fp16")
         trainer.network.eval()
         trainer.step(experiment.plan(Part.TRAINING, np.random.default_rng(0))[0], np.random.default_rng(0))

@@ -6,7 +6,7 @@ from PIL import Image
 
 from heedful.errors import UserError
 from heedful.features import images
-from heedful.features.table import Table
+from heedful.tables.table import Table
 from heedful.tasks.recommendations.sample import patch_of, picture
 from tests.helpers import table
 

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from heedful.features.ragged import Ragged
 from heedful.models.attention import FAST_GAIN
 from heedful.models.dattn import STARTING_SHRINKAGE, Dattn, DattnShape, Side
 from heedful.models.words import WordEmbedding
+from heedful.ragged import Ragged
 from heedful.tasks.words import text_tensors
 from tests.models.reference import convolved, dense, numbers, sigmoid
 

@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from heedful.features.lexicon import Lexicon
-from heedful.features.ragged import Ragged
 from heedful.features.vocabulary import Vocabulary
 from heedful.models.attention import FAST_GAIN
 from heedful.models.dkn import Dkn, DknShape
 from heedful.models.words import WordEmbedding, max_over_words
+from heedful.ragged import Ragged
 from heedful.tasks.clicks.titles import Title, TitleSet
 from heedful.tasks.words import text_tensors
 from tests.models.reference import additive, convolved, dense, numbers, softmax

@@ -1,10 +1,10 @@
 import numpy as np
 import torch
 
-from heedful.features.ragged import sorted_set
 from heedful.models.acf import Acf, AcfShape, Items, Sizes
 from heedful.models.hiding import Dropout
 from heedful.models.words import ShiftedSum
+from heedful.ragged import sorted_set
 
 
 def test_a_shifted_sum_has_the_gradient_of_its_values():

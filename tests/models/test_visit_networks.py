@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import torch
 
-from heedful.features.ragged import Ragged
 from heedful.models.attention import FAST_GAIN
 from heedful.models.dipole import Dipole, DipoleShape
 from heedful.models.gram import Gram, GramShape
+from heedful.ragged import Ragged
 from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.batches import lineage_tensors, visit_batch
 from heedful.tasks.diagnoses.encoder import Histories

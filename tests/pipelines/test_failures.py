@@ -13,8 +13,8 @@ import heedful
 from heedful.errors import UserError
 from heedful.models.recurrent import Pack, with_torch_gru
 from heedful.pipelines.checkpoints import Checkpoint
-from heedful.pipelines.team import Team
-from heedful.pipelines.trainer import Trainer
+from heedful.pipelines.training.processes import ProcessGroup
+from heedful.pipelines.training.trainer import Trainer
 from heedful.tasks.diagnoses import sample
 from heedful.tasks.ratings import sample as ratings
 from heedful.tasks.recommendations import sample as recommendations
@@ -144,7 +144,7 @@ def test_a_network_too_large_for_the_machine_is_refused(monkeypatch):
 
 
 def test_resuming_into_float16_starts_the_scaler_at_its_usual_scale():
-    cpu, experiment = Team(torch.device("cpu")), experiment_of("dipole", VISITS, width=8)[0]
+    cpu, experiment = ProcessGroup(torch.device("cpu")), experiment_of("dipole", VISITS, width=8)[0]
     half = Trainer(experiment.with_settings({"precision": "fp16"}), 0, cpu)
     half.restore(Trainer(experiment, 0, cpu).state())
     assert half.scaler.get_scale() == 2**16

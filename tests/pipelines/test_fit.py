@@ -5,13 +5,13 @@ import torch
 from heedful.errors import UserError
 from heedful.features.splits import Part
 from heedful.pipelines.devices import choose_device
-from heedful.pipelines.fit import fit
-from heedful.pipelines.team import Team
+from heedful.pipelines.training.fit import fit
+from heedful.pipelines.training.processes import ProcessGroup
 from heedful.tasks.diagnoses import sample
 from heedful.tasks.task import to_device
 from tests.helpers import experiment_of
 
-CPU = Team(torch.device("cpu"))
+CPU = ProcessGroup(torch.device("cpu"))
 
 
 @pytest.fixture(scope="module")

@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 import heedful
-from heedful.pipelines.references import locate
+from heedful.pipelines.registry.references import locate
 from heedful.service.follower import Follower
 from heedful.service.served import ServedModels
 from heedful.tasks.diagnoses.sample import REQUEST
@@ -61,7 +61,7 @@ def test_every_worker_follows_a_team_servers_alias_with_no_failed_request(run, t
 
 @pytest.mark.parametrize("fault", ["damaged", "another task"])
 def test_a_version_that_cannot_serve_leaves_the_old_one(run, fault):
-    from heedful.pipelines.track import Store
+    from heedful.pipelines.registry.store import Store
 
     run("register", GRAM, "--name", "risk")
     served = ServedModels([locate("risk")])
@@ -102,7 +102,7 @@ def test_a_bento_serves_without_the_home_sheds_load_and_drains(run, tmp_path, ho
     assert "UV_TORCH_BACKEND=cpu" in Path(bento, "env/docker/Dockerfile").read_text().partition("install.sh")[0]
     assert "cudnn" not in pins
     (blockers := tmp_path / "blockers").mkdir()
-    for absent in ("mlflow", "matplotlib", "accelerate"):
+    for absent in ("mlflow", "matplotlib"):
         (blockers / f"{absent}.py").write_text("raise ImportError")
 
     service = running(

@@ -1,6 +1,6 @@
 import pytest
 
-from heedful.pipelines.references import locate
+from heedful.pipelines.registry.references import locate
 from heedful.service.guards import Guards
 from heedful.service.served import ServedModels
 from heedful.tasks.diagnoses import DIAGNOSES

@@ -12,8 +12,8 @@ import pytest
 from mlflow.pyfunc import scoring_server
 
 import heedful
-from heedful.pipelines.runs import Run
-from heedful.pipelines.track import Store
+from heedful.pipelines.registry.runs import Run
+from heedful.pipelines.registry.store import Store
 from heedful.tasks.diagnoses import sample
 from tests.helpers import QUICK, nearly
 from tests.service.servers import running

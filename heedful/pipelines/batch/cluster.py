@@ -15,12 +15,12 @@ import dask
 import torch
 from distributed import Client, KilledWorker, LocalCluster, WorkerPlugin, as_completed, get_worker
 
-import heedful
 from heedful.bundle import files_of
 from heedful.errors import UserError, without_values
 from heedful.pipelines.batch.partitions import Partition
-from heedful.pipelines.batch.work import Orders, PartitionScorer, Scored
+from heedful.pipelines.batch.work import JobOptions, PartitionScorer, Scored
 from heedful.progress import say
+from heedful.version import VERSION
 
 PARTITIONS_A_THREAD = 2
 CONNECT_SECONDS = 15
@@ -33,12 +33,12 @@ LOCAL_SETTINGS = {
 }
 
 
-class Kit(WorkerPlugin):
+class ScorerPlugin(WorkerPlugin):
     """The scheduler hands this to every worker, one that joins later or replaces a dead one included."""
 
-    def __init__(self, folder: Path, orders: Orders, device: str) -> None:
+    def __init__(self, folder: Path, options: JobOptions, device: str) -> None:
         self.files = {file.name: file.read_bytes() for file in files_of(folder)}
-        self.orders, self.device, self.version = orders, device, heedful.__version__
+        self.options, self.device, self.version = options, device, VERSION
         self.scorer: PartitionScorer | None = None
 
     def setup(self, worker: Any) -> None:
@@ -48,12 +48,12 @@ class Kit(WorkerPlugin):
         """By the first task, since loading in `setup` would stop the worker's heartbeat."""
         with self.lock:
             if self.scorer is None:
-                if self.version != heedful.__version__:
-                    raise UserError(f"A worker has Heedful {heedful.__version__}. Install {self.version} on them all.")
+                if self.version != VERSION:
+                    raise UserError(f"A worker has Heedful {VERSION}. Install {self.version} on them all.")
                 with tempfile.TemporaryDirectory(dir=worker.local_directory) as folder:
                     for name, content in self.files.items():
                         Path(folder, name).write_bytes(content)
-                    self.scorer = PartitionScorer(Path(folder), self.orders, device_for(worker.name, self.device))
+                    self.scorer = PartitionScorer(Path(folder), self.options, device_for(worker.name, self.device))
                 worker.log_event("heedful", "loaded")
             return self.scorer
 
@@ -65,12 +65,12 @@ def device_for(worker: object, device: str) -> str:
     return device
 
 
-def score_partition(kit: str, partition: Partition) -> Scored | Exception:
+def score_partition(plugin: str, partition: Partition) -> Scored | Exception:
     """A failure is returned, not raised: Dask would log its message, which may quote a row."""
     try:
         torch.set_num_threads(1)
         worker = get_worker()
-        return worker.plugins[kit].loaded(worker)(partition)
+        return worker.plugins[plugin].loaded(worker)(partition)
     except UserError as error:
         return UserError(str(error))
     except Exception as error:
@@ -102,13 +102,13 @@ def connected(workers: int | None, scheduler: str | None) -> Iterator[Client]:
         yield stack.enter_context(client)
 
 
-def scored_on(client: Client, kit: Kit, partitions: Iterable[Partition]) -> Iterator[Scored]:
+def scored_on(client: Client, plugin: ScorerPlugin, partitions: Iterable[Partition]) -> Iterator[Scored]:
     """In the order in which they finish, with only a few under way, so that memory does not grow with the input."""
     name, running = f"heedful-{uuid.uuid4().hex}", as_completed(loop=client.loop)
     if not (threads := sum(client.nthreads().values())):
         say("The cluster has no worker yet. Waiting for one.")
     try:
-        client.register_plugin(kit, name)
+        client.register_plugin(plugin, name)
     except ImportError:
         raise UserError("The cluster's scheduler and workers must have Heedful installed.") from None
     unfinished: dict[int, Partition] = {}

@@ -15,18 +15,17 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.columns import ColumnFinder, Renames
-from heedful.features.dataset import Dataset, Layout, Source, check_renames, check_renames_found, existing, read_dataset
-from heedful.features.delimited import SEPARATORS
-from heedful.features.files import TABLE_SUFFIXES, find_file, find_files, opened_text, plain_name
-from heedful.features.guesses import likely_columns
-from heedful.features.limits import bounded_lines
-from heedful.features.reader import JSON_SUFFIXES, read_chunks, read_headless, read_table
-from heedful.features.splits import content_hash
-from heedful.features.summary import Summary
-from heedful.features.table import CHUNK_ROWS, Table, TableSpec
 from heedful.pipelines.batch.partitions import BARE_REQUESTS, EXPLAINED_REQUESTS, GroupedRows, RequestLines
 from heedful.progress import progress, say
+from heedful.tables.columns import ColumnFinder, Renames
+from heedful.tables.dataset import Dataset, Layout, Source, check_renames, check_renames_found, existing, read_dataset
+from heedful.tables.delimited import SEPARATORS
+from heedful.tables.files import TABLE_SUFFIXES, find_file, find_files, opened_text, plain_name
+from heedful.tables.guesses import likely_columns
+from heedful.tables.limits import bounded_lines
+from heedful.tables.reader import JSON_SUFFIXES, read_chunks, read_headless, read_table
+from heedful.tables.summary import Summary
+from heedful.tables.table import CHUNK_ROWS, Table, TableSpec, content_hash
 from heedful.tasks.settings import Settings
 from heedful.tasks.task import Task
 
@@ -116,7 +115,7 @@ class Input:
             return False
         first, (person,) = first_line(place).strip(), spec.required
         is_header = ColumnFinder(spec, self.columns, "").match([first]) or (
-            first.replace("_", "").isalpha() and likely_columns({person: person}, [first], None)
+            first.replace("_", "").isalpha() and likely_columns({person: person}, [first], spec)
         )
         with opened_text(place) as text:
             return not is_header and set(SEPARATORS).isdisjoint(text.read(100_000))
@@ -135,7 +134,7 @@ class Input:
         renames = {ours: theirs for ours, theirs in self.columns.items() if ours.rpartition(".")[2] not in needless}
         for place in places:
             if self.is_plain_list(place, spec):
-                yield read_headless(place, spec.required)
+                yield read_headless(place, spec.required, spec.glossary)
                 continue
             for chunk in read_chunks(place, spec, self.columns):
                 yield chunk

@@ -15,11 +15,12 @@ from filelock import FileLock, Timeout
 from heedful.bundle import copy_bundle
 from heedful.errors import UserError
 from heedful.explain.usage import Usage
-from heedful.features.files import whole_or_absent
 from heedful.pipelines.batch import forms
 from heedful.pipelines.batch.work import Scored
-from heedful.pipelines.references import Located, Reference, locate
+from heedful.pipelines.located import Located
+from heedful.pipelines.registry.references import Reference, locate
 from heedful.progress import say
+from heedful.tables.files import whole_or_absent
 
 JOB = "job.json"
 

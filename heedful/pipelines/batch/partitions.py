@@ -16,13 +16,13 @@ import pandas as pd
 import pyarrow as pa
 
 from heedful.errors import UserError
-from heedful.features.files import opened, opened_text
-from heedful.features.limits import bounded_lines
-from heedful.features.numbers import Style
-from heedful.features.summary import Summary
-from heedful.features.table import Table, TableSpec
-from heedful.features.times import DateOrder, check_time_style, unit_of
 from heedful.pipelines.batch.forms import streams_in
+from heedful.tables.files import opened, opened_text
+from heedful.tables.limits import bounded_lines
+from heedful.tables.numbers import Style
+from heedful.tables.summary import Summary
+from heedful.tables.table import Table, TableSpec
+from heedful.tables.times import DateOrder, check_time_style, unit_of
 from heedful.tasks.tabular import Rows, of_people, styles_of
 
 # An explained answer is some twenty times the work and the bytes of a bare one.
@@ -80,7 +80,7 @@ def count_lines(path: Path) -> int:
         return sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b""))
 
 
-class Roll:
+class PersonNumbers:
     """Numbers people as they first appear, in 12 bytes each. Two ids with one hash merely share a partition."""
 
     def __init__(self) -> None:
@@ -89,7 +89,7 @@ class Roll:
     def __len__(self) -> int:
         return len(self.hashes)
 
-    def call(self, ids: pd.Series) -> np.ndarray:
+    def of(self, ids: pd.Series) -> np.ndarray:
         rows, distinct = pd.factorize(ids)
         hashes = pd.util.hash_array(distinct.to_numpy(dtype=object), categorize=False)
         order = np.argsort(hashes)  # a search for sorted values stays in the processor's cache
@@ -124,18 +124,18 @@ class GroupedRows:
         """A format's rows are not those of any file, so they are not counted."""
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
-        roll, n_rows = Roll(), 0
+        numbers, n_rows = PersonNumbers(), 0
         for chunk in in_lots(iter(chunks)):
             self.origin, self.stored_as_numbers = chunk.origin, self.stored_as_numbers | chunk.stored_as_numbers
             table = of_people(chunk, self.person, self.summary)
             for column, style in styles_of(table, self.spec).items():
                 self.styles[column] += style
-            self.append(table.frame, roll.call(table[self.person]) // self.people)
+            self.append(table.frame, numbers.of(table[self.person]) // self.people)
             n_rows += chunk.count_rows()
             self.summary.notes += [note for note in chunk.notes if note not in self.summary.notes]
         check_time_style(self.styles["time"], dates, f"{self.origin}: 'time'")
         self.summary.note_unit(unit_of(self.styles["time"], dates))
-        self.size = len(roll)
+        self.size = len(numbers)
         if not is_format:
             self.summary.count("rows", n_rows)
         self.summary.count("people", self.size)

@@ -9,23 +9,23 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import heedful
 from heedful.bundle import check_outside_bundles, read_manifest
 from heedful.errors import UserError, missing_extra
 from heedful.explain.messages import Explain, Request, parse_request
-from heedful.features.dataset import TableSource
-from heedful.features.files import check_not_read
-from heedful.features.summary import Summary
 from heedful.pipelines.batch.forms import form_of, is_output
 from heedful.pipelines.batch.inputs import Input, as_place, places_of, tables_below
 from heedful.pipelines.batch.journal import Journal
 from heedful.pipelines.batch.partitions import Partition, RequestLines
-from heedful.pipelines.batch.work import Orders, PartitionScorer, Scored
+from heedful.pipelines.batch.work import JobOptions, PartitionScorer, Scored
 from heedful.pipelines.devices import cpu_threads
-from heedful.pipelines.load import reading_settings
-from heedful.pipelines.references import Reference
+from heedful.pipelines.predictors import reading_settings
+from heedful.pipelines.registry.references import Reference
 from heedful.progress import Meter
+from heedful.tables.dataset import TableSource
+from heedful.tables.files import check_not_read
+from heedful.tables.summary import Summary
 from heedful.tasks.registry import task_of
+from heedful.version import VERSION
 
 AnyPath = str | PathLike[str]
 
@@ -66,14 +66,14 @@ def score(
         raise missing_extra("A cluster", "dask")
     check_output(journal.output, given)
     identity = given.identity(journal.output) | {
-        "options": [heedful.__version__, str(name), defaults, {key: str(v) for key, v in (settings or {}).items()}]
+        "options": [VERSION, str(name), defaults, {key: str(v) for key, v in (settings or {}).items()}]
     }
     with journal.held():
         model = journal.model_for(name, identity, restart)
         manifest = read_manifest(model.folder)
         reading = reading_settings(manifest, settings or {})
         partitions, side = given.open(task_of(manifest.model), reading, explain != "none", journal.scratch)
-        orders = Orders(model.name, model.version, reading, side, defaults, form)
+        options = JobOptions(model.name, model.version, reading, side, defaults, form)
         with Meter("Scoring", partitions.size) as meter:
             sizes, finished = {}, journal.finished()
 
@@ -85,7 +85,7 @@ def score(
                         sizes[partition.number] = partition.size
                         yield partition
 
-            for piece in scored(waiting(), model.folder, orders, device, workers, scheduler):
+            for piece in scored(waiting(), model.folder, options, device, workers, scheduler):
                 journal.add(piece)
                 if piece.usage is not None:
                     meter.advance(sizes.pop(piece.number))
@@ -111,16 +111,16 @@ def check_output(output: Path, given: Input) -> None:
 def scored(
     partitions: Iterable[Partition],
     bundle: Path,
-    orders: Orders,
+    options: JobOptions,
     device: str,
     workers: int | None,
     scheduler: str | None,
 ) -> Iterator[Scored]:
     if workers or scheduler:
-        from heedful.pipelines.batch.cluster import Kit, connected, scored_on
+        from heedful.pipelines.batch.cluster import ScorerPlugin, connected, scored_on
 
         with connected(workers, scheduler) as client:
-            yield from scored_on(client, Kit(bundle, orders, device), partitions)
+            yield from scored_on(client, ScorerPlugin(bundle, options, device), partitions)
     else:
         with cpu_threads():
-            yield from chain.from_iterable(map(PartitionScorer(bundle, orders, device).pieces, partitions))
+            yield from chain.from_iterable(map(PartitionScorer(bundle, options, device).pieces, partitions))

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from heedful.bundle import read_bundle
 from heedful.explain.messages import RawRequest
 from heedful.explain.usage import Usage
-from heedful.features.dataset import Dataset
 from heedful.pipelines.batch.forms import encoded
 from heedful.pipelines.batch.partitions import Partition
-from heedful.pipelines.load import predictor_of
-from heedful.pipelines.references import Located
+from heedful.pipelines.located import Located
+from heedful.pipelines.predictors import predictor_of
+from heedful.tables.dataset import Dataset
 from heedful.tasks.registry import task_of
 from heedful.tasks.settings import Settings
 
@@ -24,7 +24,7 @@ COUNTED_IN_FIRST, COUNTED_IN_OTHERS = 2_000, 50
 
 
 @dataclass(frozen=True, repr=False)
-class Orders:
+class JobOptions:
     """All that a worker needs besides the bundle."""
 
     name: str
@@ -50,10 +50,12 @@ class Scored(NamedTuple):
 
 
 class PartitionScorer:
-    def __init__(self, folder: Path, orders: Orders, device: str) -> None:
-        bundle, self.orders = read_bundle(folder), orders
-        self.predictor = predictor_of(bundle, Located(folder=folder, name=orders.name, version=orders.version), device)
-        self.tabulator = task_of(bundle.manifest.model).tabulator(self.predictor.scorer, orders.settings, orders.side)
+    def __init__(self, folder: Path, options: JobOptions, device: str) -> None:
+        bundle, self.options = read_bundle(folder), options
+        self.predictor = predictor_of(
+            bundle, Located(folder=folder, name=options.name, version=options.version), device
+        )
+        self.tabulator = task_of(bundle.manifest.model).tabulator(self.predictor.scorer, options.settings, options.side)
 
     def __call__(self, partition: Partition) -> Scored:
         # The collector would walk every library's objects again and again, among requests that hold no cycle.
@@ -78,11 +80,11 @@ class PartitionScorer:
 
         def answers() -> Iterator[tuple[dict[str, Any], int]]:
             nonlocal done, refused
-            for answer in self.predictor.plain_answers(requests[start:], self.orders.defaults):
+            for answer in self.predictor.plain_answers(requests[start:], self.options.defaults):
                 done, refused = done + 1, refused + ("error" in answer)
                 yield answer, lines[done - 1]
 
-        content, usage = encoded(answers(), self.orders.form), None
+        content, usage = encoded(answers(), self.options.form), None
         if done == len(requests):
             usage = self.predictor.usage(requests, COUNTED_IN_OTHERS if partition.number else COUNTED_IN_FIRST)
         return Scored(partition.number, content, done - refused, refused, start == 0, usage)

@@ -1,19 +1,21 @@
 """Which articles a reader will click, from their earlier clicks, titles and a knowledge graph."""
 
-from heedful.features.dataset import Layout
-from heedful.features.formats.dkn import read_dkn
-from heedful.features.formats.mind import read_mind
-from heedful.features.formats.ntriples import read_triples
-from heedful.features.formats.recbole import read_recbole_clicks
 from heedful.features.limits import MAX_TRIPLES
-from heedful.features.table import TableSpec
+from heedful.tables.dataset import Layout
+from heedful.tables.table import TableSpec as TableSpec
 from heedful.tasks.clicks.contest import contest_on_new_data
 from heedful.tasks.clicks.experiment import ClickExperiment
+from heedful.tasks.clicks.formats.dkn import read_dkn
+from heedful.tasks.clicks.formats.mind import read_mind
+from heedful.tasks.clicks.formats.ntriples import read_triples
 from heedful.tasks.clicks.request import ClickRequest
 from heedful.tasks.clicks.sample import write_sample
 from heedful.tasks.clicks.scorer import ClickScorer
 from heedful.tasks.clicks.settings import DknSettings
 from heedful.tasks.clicks.tabulator import ClickTabulator
+from heedful.tasks.recommenders.columns import GLOSSARY as GLOSSARY
+from heedful.tasks.recommenders.columns import recommender_table
+from heedful.tasks.recommenders.recbole import read_recbole_clicks
 from heedful.tasks.task import Task
 
 CLICKS = Task(
@@ -21,12 +23,12 @@ CLICKS = Task(
     models={"dkn": DknSettings},
     layout=lambda settings: Layout(
         tables=(
-            TableSpec(
+            recommender_table(
                 "impressions", ("user_id", "item_id", "time"), ("clicked", "impression_id"), decisive=("clicked",)
             ),
-            TableSpec("items", ("item_id", "title")),
-            TableSpec("mentions", ("item_id", "entity_id"), ("text",)),
-            TableSpec("triples", ("head", "relation", "tail"), max_rows=MAX_TRIPLES),
+            recommender_table("items", ("item_id", "title")),
+            recommender_table("mentions", ("item_id", "entity_id"), ("text",)),
+            recommender_table("triples", ("head", "relation", "tail"), max_rows=MAX_TRIPLES),
         ),
         formats={"mind": read_mind, "dkn": read_dkn, "recbole": read_recbole_clicks},
         readers={"triples": read_triples},

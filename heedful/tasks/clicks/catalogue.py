@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 
 from heedful.bundle import Contents
-from heedful.features.dataset import Dataset
-from heedful.features.ragged import Ragged
 from heedful.features.text import words_of
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Ragged
+from heedful.tables.dataset import Dataset
 from heedful.tasks.clicks.request import MAX_MENTIONS, MAX_TITLE_CHARACTERS
 from heedful.tasks.clicks.titles import Linker, Title, places_of
-from heedful.tasks.recommenders import read_items
+from heedful.tasks.recommenders.settings import read_items
 
 MENTION_COLUMNS = ["item_id", "entity_id", "text"]
 

@@ -12,20 +12,20 @@ from scipy import sparse
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
+from heedful.evaluation import metrics
+from heedful.evaluation.metrics import Evaluation, Metrics
 from heedful.explain.messages import MAX_CANDIDATES, RawRequest, Requests
 from heedful.explain.predictor import Predictor
-from heedful.features.dataset import Dataset
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, sorted_set
-from heedful.features.times import Times
 from heedful.features.vocabulary import Ids, Vocabulary
 from heedful.progress import progress
-from heedful.tasks import metrics
+from heedful.ragged import Bools, Floats, Ints, Ragged, sorted_set
+from heedful.tables.dataset import Dataset
+from heedful.tables.times import Times
 from heedful.tasks.clicks.catalogue import Articles, Catalogue
 from heedful.tasks.clicks.log import ClickLog, read_log
 from heedful.tasks.clicks.settings import DknSettings
 from heedful.tasks.clicks.titles import Title
-from heedful.tasks.metrics import Contest, Metrics
-from heedful.tasks.recommenders import later_than_training
+from heedful.tasks.recommenders.settings import later_than_training
 
 PRIOR_IMPRESSIONS = 10
 CUTOFFS = (5, 10)
@@ -85,7 +85,9 @@ def requests_of(log: ClickLog, impressions: Ints, entries: Sequence[Any], window
     return Requests(len(impressions), request)
 
 
-def contest_on_new_data(contents: Contents, settings: DknSettings, dataset: Dataset, predictor: Predictor) -> Contest:
+def contest_on_new_data(
+    contents: Contents, settings: DknSettings, dataset: Dataset, predictor: Predictor
+) -> Evaluation:
     (log, entries, titles), experience = read_new_log(contents, settings, dataset), Experience.load(contents)
     later = later_than_training(contents, Times(log.times, log.times_are_dates), dataset.summary, "impressions")
     no_past = np.flatnonzero(log.clicks.until(contents.facts["trained_until"]).lengths == 0)
@@ -105,7 +107,7 @@ def hold_contest(
     neighbours: Ragged,
     experience: Experience,
     window: int,
-) -> Contest:
+) -> Evaluation:
     """`entries` are the articles as a request names them."""
     (shown, clicked), histories = log.offered(impressions), log.histories(impressions, window)
     n_new = len(titles) - len(experience.times_shown)
@@ -141,7 +143,7 @@ def hold_contest(
             f"new_{name}": metric for name, metric in new.items()
         }
 
-    return Contest(
+    return Evaluation(
         people,
         "user",
         "auc",

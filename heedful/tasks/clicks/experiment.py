@@ -13,21 +13,21 @@ from torch.nn import functional as F
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
+from heedful.evaluation.metrics import Evaluation, logistic_losses
 from heedful.explain.predictor import Predictor
-from heedful.features.dataset import Dataset
 from heedful.features.lexicon import Lexicon
-from heedful.features.ragged import Floats, Ints, Ragged, sorted_set
 from heedful.features.splits import Part, split_by_time
 from heedful.models.dkn import Dkn, Titles
 from heedful.progress import say
+from heedful.ragged import Floats, Ints, Ragged, sorted_set
+from heedful.tables.dataset import Dataset
 from heedful.tasks.clicks.catalogue import Articles, Catalogue
 from heedful.tasks.clicks.contest import Experience, hold_contest
 from heedful.tasks.clicks.knowledge import Knowledge, given_vectors, read_graph
 from heedful.tasks.clicks.log import read_log
 from heedful.tasks.clicks.settings import DknSettings
 from heedful.tasks.clicks.titles import TitleSet
-from heedful.tasks.metrics import Contest, logistic_losses
-from heedful.tasks.recommenders import BY_TIME, record_end
+from heedful.tasks.recommenders.settings import BY_TIME, record_end
 from heedful.tasks.task import Experiment, weights_of
 from heedful.tasks.words import save_lexicon
 
@@ -162,7 +162,7 @@ class ClickExperiment(Experiment[Dkn, Step]):
         record_end(contents, self.log.times[self.parts[Part.VALIDATION]].max(), self.log.times_are_dates)
         return contents
 
-    def contest(self, predictor: Predictor, contents: Contents) -> Contest:
+    def contest(self, predictor: Predictor, contents: Contents) -> Evaluation:
         catalogue = self.catalogue
         entries = catalogue.items.ids
         return hold_contest(

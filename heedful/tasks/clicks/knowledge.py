@@ -10,13 +10,13 @@ import torch
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
-from heedful.features.dataset import Dataset
-from heedful.features.ragged import Floats, Ragged, sorted_set
-from heedful.features.table import Table
 from heedful.features.text import words_of
 from heedful.features.vocabulary import Vocabulary
 from heedful.graph.knowledge import KnowledgeGraph, context_of
 from heedful.progress import say
+from heedful.ragged import Floats, Ragged, sorted_set
+from heedful.tables.dataset import Dataset
+from heedful.tables.table import Table
 from heedful.tasks.clicks.catalogue import Articles
 from heedful.tasks.clicks.settings import DknSettings
 from heedful.tasks.clicks.titles import Linker

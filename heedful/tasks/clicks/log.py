@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.dataset import Dataset
 from heedful.features.limits import MAX_EVENTS_A_USER, check_histories
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, spans
-from heedful.features.splits import content_hash
-from heedful.features.table import Table
 from heedful.features.timeline import Timeline
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, spans
+from heedful.tables.dataset import Dataset
+from heedful.tables.table import Table, content_hash
 from heedful.tasks.clicks.settings import DknSettings
 
 NEARBY_CLICKS = 1_000

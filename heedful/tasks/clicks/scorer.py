@@ -17,11 +17,11 @@ from heedful.errors import RequestError
 from heedful.explain.bare import BareScores, Fields, distinct_rows, regular
 from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.nodes import Node, node
-from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Inputs, Reading, Scorer, Trial
-from heedful.features.ragged import Bools, Floats, Ragged
 from heedful.features.text import words_of
 from heedful.models.dkn import ClickOutput, Dkn
+from heedful.ragged import Bools, Floats, Ragged
+from heedful.ranking import best_first
 from heedful.tasks.clicks.catalogue import Catalogue
 from heedful.tasks.clicks.knowledge import Knowledge
 from heedful.tasks.clicks.request import MAX_MENTIONS_IN_ALL, Article, ClickRequest

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from heedful.features.limits import MAX_WIDTH, MAX_WINDOW
 from heedful.models.dkn import DknShape
-from heedful.tasks.recommenders import RecommenderSettings
+from heedful.tasks.recommenders.settings import RecommenderSettings
 from heedful.tasks.settings import Range, Settings, Space
 from heedful.tasks.words import WordSettings
 

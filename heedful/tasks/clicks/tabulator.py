@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from heedful.explain.messages import RawRequest
-from heedful.features.table import TableSpec
+from heedful.tables.table import TableSpec
 from heedful.tasks.clicks.catalogue import Articles
 from heedful.tasks.clicks.log import impression_keys
 from heedful.tasks.clicks.settings import DknSettings
+from heedful.tasks.recommenders.columns import recommender_table
 from heedful.tasks.tabular import Rows, Tabulator, refusal, runs_of, untimed
 
 
@@ -24,7 +25,7 @@ class ClickTabulator(Tabulator):
     @staticmethod
     def spec(settings: DknSettings) -> TableSpec:
         optional = ("time", "clicked", "impression_id")
-        return TableSpec("impressions", ("user_id", "item_id"), optional, decisive=("time", "clicked"))
+        return recommender_table("impressions", ("user_id", "item_id"), optional, decisive=("time", "clicked"))
 
     @cached_property
     def new_articles(self) -> dict[str, dict[str, Any]]:

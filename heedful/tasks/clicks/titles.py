@@ -10,9 +10,9 @@ from typing import NamedTuple
 import torch
 
 from heedful.features.lexicon import Lexicon
-from heedful.features.ragged import Ints, Ragged, spans
 from heedful.features.text import words_of
 from heedful.models.dkn import Titles
+from heedful.ragged import Ints, Ragged, spans
 from heedful.tasks.words import text_tensors
 
 MAX_NAME_WORDS = 8

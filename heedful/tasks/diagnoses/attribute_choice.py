@@ -7,10 +7,10 @@ from collections.abc import Mapping
 import numpy as np
 
 from heedful.errors import UserError
-from heedful.features.columns import squeezed
-from heedful.features.ragged import Floats, Ints
-from heedful.features.summary import Summary
-from heedful.features.table import Table
+from heedful.ragged import Floats, Ints
+from heedful.tables.columns import squeezed
+from heedful.tables.summary import Summary
+from heedful.tables.table import Table
 from heedful.tasks.diagnoses.attribute_columns import (
     MANY_PATIENTS,
     ONE_EACH,

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.numbers import Style, check_number_style, number_style, numbers_of
-from heedful.features.ragged import Floats, Ints
-from heedful.features.table import FLAGS, MISSING, Table
-from heedful.features.times import look_like_dates
+from heedful.ragged import Floats, Ints
+from heedful.tables.numbers import Style, check_number_style, number_style, numbers_of
+from heedful.tables.table import FLAGS, MISSING, Table
+from heedful.tables.times import look_like_dates
 
 MOSTLY = 0.9
 CODED = r"(?i)(^|[\s_-])(id|code|cd|type)$|^(race|ethnicity|discharge|admitted_from)$"  # numbers there are categories

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from heedful.features.privacy import MIN_PATIENTS
-from heedful.features.ragged import Bools, Ints
+from heedful.ragged import Bools, Ints
 from heedful.tasks.diagnoses.attribute_columns import AttributeColumn
 from heedful.tasks.diagnoses.attributes import GAP, Attribute, gaps_of
 from heedful.tasks.diagnoses.cohort import Cohort

@@ -13,12 +13,12 @@ import torch
 from pydantic import BaseModel
 
 from heedful.bundle import Contents
-from heedful.features.columns import column_key
-from heedful.features.epochs import DAY
 from heedful.features.privacy import MIN_PATIENTS, count_patients
-from heedful.features.ragged import Floats, Ints, sorted_set
-from heedful.features.table import FLAGS, MISSING
 from heedful.models.visits import AttributeLayout
+from heedful.ragged import Floats, Ints, sorted_set
+from heedful.tables.columns import column_key
+from heedful.tables.epochs import DAY
+from heedful.tables.table import FLAGS, MISSING
 from heedful.tasks.diagnoses.attribute_columns import YES_OR_NO, AttributeColumn, category_key
 from heedful.tasks.settings import MOSTLY_MISSING
 

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from heedful.explain.bare import Fields, Irregular
-from heedful.features.columns import column_key
-from heedful.features.limits import MAX_ID
-from heedful.features.ragged import Ragged, offsets_of
-from heedful.features.times import read_time
+from heedful.ragged import Ragged, offsets_of
+from heedful.tables.columns import column_key
+from heedful.tables.limits import MAX_ID
+from heedful.tables.times import read_time
 from heedful.tasks.diagnoses.encoder import Encoder, Histories, counts_as_visit
 from heedful.tasks.diagnoses.reading import Code, Meaning
 from heedful.tasks.diagnoses.request import MAX_CODES_A_VISIT, Visit

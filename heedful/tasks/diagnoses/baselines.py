@@ -8,8 +8,8 @@ import numpy as np
 
 from heedful.bundle import Contents
 from heedful.features.privacy import MIN_PATIENTS, count_patients, enough_patients
-from heedful.features.ragged import Bools, Floats, Ints
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Bools, Floats, Ints
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder
 from heedful.tasks.diagnoses.examples import Examples

@@ -3,9 +3,9 @@
 import numpy as np
 import torch
 
-from heedful.features.ragged import Ints, Ragged, offsets_of, spans
 from heedful.models.recurrent import Pack
 from heedful.models.visits import RECURRENCE_FEATURES, Lineages, Recurrence, VisitBatch
+from heedful.ragged import Ints, Ragged, offsets_of, spans
 from heedful.tasks.diagnoses.attributes import Attributes, gaps_of
 from heedful.tasks.diagnoses.encoder import Histories
 

@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import logit
 
-from heedful.features.ragged import Bools, Floats, Ints, sorted_set
-from heedful.tasks import metrics
-from heedful.tasks.sections import Chart, Grid, Section, Series
+from heedful.evaluation import metrics
+from heedful.evaluation.sections import Chart, Grid, Section, Series
+from heedful.ragged import Bools, Floats, Ints, sorted_set
 
 SMALLEST_GROUP = 11
 MAX_BINS = 10

@@ -10,10 +10,10 @@ from typing import Literal
 import pandas as pd
 
 from heedful.bundle import Contents
-from heedful.features.formats.clinical import CONCEPTS
 from heedful.features.icd import ICD_SYSTEMS, IcdCatalogue, category_of
 from heedful.features.systems import input_ancestors
 from heedful.graph.ontology import IcdOntology, Ontology, OwnOntology
+from heedful.tasks.diagnoses.formats.clinical import CONCEPTS
 from heedful.tasks.diagnoses.spelling import Spelling, SystemSettings
 
 LabelKind = Literal["ccs", "category", "code", "outcomes", "readmission", "onset"]

@@ -12,9 +12,9 @@ from heedful.errors import UserError
 from heedful.features.icd import ICD10, IcdCatalogue, split_node
 from heedful.features.limits import MAX_CODE_SYSTEMS
 from heedful.features.privacy import MIN_PATIENTS, count_patients
-from heedful.features.ragged import Ints
-from heedful.features.summary import Summary
-from heedful.features.table import Table
+from heedful.ragged import Ints
+from heedful.tables.summary import Summary
+from heedful.tables.table import Table
 from heedful.tasks.diagnoses.spelling import NO_SYSTEM, Spelling
 from heedful.tasks.diagnoses.system_checks import check_codes_are_text, misfit, settle_letters, settle_systems
 

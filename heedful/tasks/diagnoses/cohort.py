@@ -11,14 +11,13 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.dataset import Dataset
 from heedful.features.icd import built_in_catalogue
 from heedful.features.limits import MAX_VISITS_A_PATIENT, check_histories
 from heedful.features.privacy import count_patients
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of
-from heedful.features.splits import content_hash
-from heedful.features.table import MISSING, Table
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of
+from heedful.tables.dataset import Dataset
+from heedful.tables.table import MISSING, Table, content_hash
 from heedful.tasks.diagnoses.attribute_choice import chosen_kinds, other_columns
 from heedful.tasks.diagnoses.attribute_columns import AttributeColumn, by_visit, category_key, read_column
 from heedful.tasks.diagnoses.codebook import Codebook

@@ -9,13 +9,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
+from heedful.evaluation import metrics
+from heedful.evaluation.metrics import Evaluation, Metric, Metrics
+from heedful.evaluation.sections import Section
 from heedful.explain.messages import Requests
 from heedful.explain.predictor import Predictor
-from heedful.explain.ranking import best_first
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, spans
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
-from heedful.tasks import metrics
+from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, spans
+from heedful.ranking import best_first
 from heedful.tasks.diagnoses.baselines import Baselines, visit_count_bands
 from heedful.tasks.diagnoses.clinical import CAUTION, Risks, clinical_section
 from heedful.tasks.diagnoses.cohort import Cohort
@@ -24,8 +26,6 @@ from heedful.tasks.diagnoses.examples import Examples
 from heedful.tasks.diagnoses.inputs_report import inputs_section
 from heedful.tasks.diagnoses.regression import HistoryFeatures
 from heedful.tasks.diagnoses.request import DiagnosisRequest
-from heedful.tasks.metrics import Contest, Metric, Metrics
-from heedful.tasks.sections import Section
 
 MODEL = "model"
 CUTOFFS = (10, 20)
@@ -108,12 +108,12 @@ class Entrants:
 
 def hold_contest(
     predictor: Predictor, encoder: Encoder, baselines: Baselines, cohort: Cohort, examples: Examples
-) -> Contest:
+) -> Evaluation:
     entrants = Entrants(predictor, encoder, baselines, cohort, examples)
     headline, results = ("recall_at_10", rankings(entrants)) if examples.asked is None else ("auroc", risks(entrants))
     requests = Requests(len(examples), entrants.request)
     sections = [inputs_section(predictor, encoder, requests), CAUTION, *entrants.clinical_sections(encoder)]
-    return Contest(examples.patients, "patient", headline, results.pop(MODEL), results, requests, sections)
+    return Evaluation(examples.patients, "patient", headline, results.pop(MODEL), results, requests, sections)
 
 
 def risks(entrants: Entrants) -> dict[str, Metrics]:

@@ -9,9 +9,9 @@ import numpy as np
 
 from heedful.bundle import Contents
 from heedful.features.privacy import enough_patients
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, sorted_set
 from heedful.features.vocabulary import Vocabulary
 from heedful.models.visits import VisitNetwork
+from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, sorted_set
 from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import Cohort

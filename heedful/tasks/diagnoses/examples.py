@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heedful.features.epochs import DAY
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, run_starts, sorted_set, spans
 from heedful.features.timeline import search_by_person
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, run_starts, sorted_set, spans
+from heedful.tables.epochs import DAY
 from heedful.tasks.diagnoses.cohort import Cohort
 
 

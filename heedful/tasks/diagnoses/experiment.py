@@ -14,15 +14,15 @@ from torch.nn import functional as F
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
+from heedful.evaluation.metrics import Evaluation
 from heedful.explain.predictor import Predictor
-from heedful.explain.ranking import best_first
-from heedful.features.dataset import Dataset
-from heedful.features.formats.clinical import CONCEPTS
 from heedful.features.icd import built_in_catalogue
 from heedful.features.privacy import MIN_PATIENTS, count_patients, enough_patients
-from heedful.features.ragged import Ints
 from heedful.features.splits import Part
 from heedful.models.visits import Lineages, VisitBatch, VisitNetwork
+from heedful.ragged import Ints
+from heedful.ranking import best_first
+from heedful.tables.dataset import Dataset
 from heedful.tasks.diagnoses.attribute_choice import note_unused
 from heedful.tasks.diagnoses.attribute_fitting import fit_attributes, fit_gap
 from heedful.tasks.diagnoses.attributes import Attributes
@@ -33,12 +33,12 @@ from heedful.tasks.diagnoses.cohort import Cohort, read_cohort
 from heedful.tasks.diagnoses.contest import hold_contest
 from heedful.tasks.diagnoses.encoder import Encoder, storable_codes
 from heedful.tasks.diagnoses.examples import Examples
+from heedful.tasks.diagnoses.formats.clinical import CONCEPTS
 from heedful.tasks.diagnoses.leaks import leaks_among
 from heedful.tasks.diagnoses.own_ontology import read_concepts, read_own_ontology
 from heedful.tasks.diagnoses.settings import OWN_COLUMNS, DiagnosisSettings
 from heedful.tasks.diagnoses.splitting import split_cohort
 from heedful.tasks.diagnoses.targets import cut_examples, in_a_sentence, settled
-from heedful.tasks.metrics import Contest
 from heedful.tasks.task import Experiment, weights_of
 
 COMMON_CODES = 100
@@ -145,14 +145,14 @@ class DiagnosisExperiment(Experiment[VisitNetwork, Step]):
         self.baselines.save(contents)
         return contents
 
-    def contest(self, predictor: Predictor, contents: Contents) -> Contest:
+    def contest(self, predictor: Predictor, contents: Contents) -> Evaluation:
         encoder = Encoder.load(contents, self.settings)
         return hold_contest(predictor, encoder, Baselines.load(contents), self.cohort, self.part(Part.TEST))
 
 
 def contest_on_new_data(
     contents: Contents, settings: DiagnosisSettings, dataset: Dataset, predictor: Predictor
-) -> Contest:
+) -> Evaluation:
     encoder = Encoder.load(contents, settings)
     cohort = read_cohort(dataset, settings, encoder.codebook)
     examples = cut_examples(cohort, dataset, encoder.codebook, settings)

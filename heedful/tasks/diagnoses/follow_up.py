@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from heedful.features.dataset import Dataset
-from heedful.features.epochs import DAY
-from heedful.features.formats.clinical import Wanted
-from heedful.features.ragged import Bools, Floats, Ints, sorted_set
-from heedful.features.summary import Summary
 from heedful.features.timeline import search_by_person
+from heedful.ragged import Bools, Floats, Ints, sorted_set
+from heedful.tables.dataset import Dataset
+from heedful.tables.epochs import DAY
+from heedful.tables.summary import Summary
 from heedful.tasks.diagnoses.cohort import Cohort
+from heedful.tasks.diagnoses.formats.clinical import Wanted
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
 OPEN_ENDED_DAYS = 365

@@ -5,12 +5,12 @@ from typing import cast
 
 import numpy as np
 
+from heedful.evaluation.sections import Grid, Section
 from heedful.explain.effects import walk
 from heedful.explain.messages import Request, Requests, Response
 from heedful.explain.predictor import Predictor
 from heedful.tasks.diagnoses.attributes import GAP
 from heedful.tasks.diagnoses.encoder import Encoder
-from heedful.tasks.sections import Grid, Section
 
 SAMPLE = 100
 MIN_REQUESTS = 11

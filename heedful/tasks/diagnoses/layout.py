@@ -3,19 +3,22 @@
 from dataclasses import replace
 from functools import partial
 
-from heedful.features.columns import squeezed
-from heedful.features.dataset import Layout
-from heedful.features.formats import hcup
-from heedful.features.formats.clinical import FOLLOW_UP, STAYS, Wanted
-from heedful.features.formats.meds import read_meds
-from heedful.features.formats.mimic import read_mimic
-from heedful.features.formats.omop import read_omop
-from heedful.features.formats.synpuf import read_synpuf
 from heedful.features.limits import MAX_ONTOLOGY_ROWS
-from heedful.features.table import TableSpec
+from heedful.tables.columns import squeezed
+from heedful.tables.dataset import Layout
+from heedful.tables.table import TableSpec
+from heedful.tasks.diagnoses.columns import clinical_table
+from heedful.tasks.diagnoses.formats import hcup
+from heedful.tasks.diagnoses.formats.clinical import FOLLOW_UP, STAYS, Wanted
+from heedful.tasks.diagnoses.formats.meds import read_meds
+from heedful.tasks.diagnoses.formats.mimic import read_mimic
+from heedful.tasks.diagnoses.formats.omop import read_omop
+from heedful.tasks.diagnoses.formats.synpuf import read_synpuf
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
-VISITS = TableSpec("visits", ("patient_id", "time", "code"), ("visit_id", "system"), wide="code", decisive=("system",))
+VISITS = clinical_table(
+    "visits", ("patient_id", "time", "code"), ("visit_id", "system"), wide="code", decisive=("system",)
+)
 FORMATS = {"mimic": read_mimic, "omop": read_omop, "meds": read_meds, "synpuf": read_synpuf}
 
 
@@ -52,9 +55,9 @@ def layout_for(settings: DiagnosisSettings) -> Layout:
     return Layout(
         tables=(
             visits,
-            TableSpec("outcomes", ("patient_id", "time", "outcome", "value")),
-            TableSpec("ontology", ("child", "parent"), ("name",), max_rows=MAX_ONTOLOGY_ROWS),
-            TableSpec("patients", ("patient_id",), describes=True),
+            clinical_table("outcomes", ("patient_id", "time", "outcome", "value")),
+            clinical_table("ontology", ("child", "parent"), ("name",), max_rows=MAX_ONTOLOGY_ROWS),
+            clinical_table("patients", ("patient_id",), describes=True),
             *[STAYS] * wanted.stays,
             *[FOLLOW_UP] * wanted.follow_up,
         ),

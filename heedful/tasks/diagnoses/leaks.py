@@ -3,10 +3,10 @@
 import numpy as np
 
 from heedful.errors import UserError
-from heedful.features.columns import column_key
+from heedful.evaluation import metrics
 from heedful.features.privacy import MIN_PATIENTS
-from heedful.features.ragged import Floats
-from heedful.tasks import metrics
+from heedful.ragged import Floats
+from heedful.tables.columns import column_key
 from heedful.tasks.diagnoses.attribute_columns import AttributeColumn
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder

@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.dataset import Dataset
-from heedful.features.epochs import DAY
-from heedful.features.formats.clinical import DIED, TRANSFERRED, Wanted, endings_in
-from heedful.features.ragged import Bools, Ragged
-from heedful.features.table import Table
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Bools, Ragged
+from heedful.tables.dataset import Dataset
+from heedful.tables.epochs import DAY
+from heedful.tables.table import Table
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.examples import Examples, end_of_horizon, moments_of, one_outcome, visits_until
 from heedful.tasks.diagnoses.follow_up import FollowUp
+from heedful.tasks.diagnoses.formats.clinical import DIED, TRANSFERRED, Wanted, endings_in
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
 READMITTED, ONSET = "readmitted", "onset"

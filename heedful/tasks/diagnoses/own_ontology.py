@@ -5,10 +5,10 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.icd import ICD_SYSTEMS, prefixes_of
-from heedful.features.summary import Summary
-from heedful.features.table import Table
 from heedful.features.vocabulary import Vocabulary
 from heedful.graph.ontology import OwnOntology, dag_of
+from heedful.tables.summary import Summary
+from heedful.tables.table import Table
 from heedful.tasks.diagnoses.codebook import Codebook
 
 

@@ -12,8 +12,8 @@ from torch import Tensor
 from heedful.errors import RequestError
 from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.scorer import Inputs
-from heedful.features.columns import column_key
-from heedful.features.ragged import Bools, Floats, Ints
+from heedful.ragged import Bools, Floats, Ints
+from heedful.tables.columns import column_key
 from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.encoder import Encoder, counts_as_visit
 from heedful.tasks.diagnoses.request import MAX_CODES, MAX_DISTINCT_CODES, DiagnosisRequest, Visit

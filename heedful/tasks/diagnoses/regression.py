@@ -9,15 +9,15 @@ from scipy import sparse
 from scipy.special import expit, logit
 
 from heedful.bundle import Contents
-from heedful.explain.ranking import best_first
-from heedful.features.ragged import Floats, Ints, Ragged, offsets_of, spans
+from heedful.evaluation.metrics import logistic_losses
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
+from heedful.ragged import Floats, Ints, Ragged, offsets_of, spans
+from heedful.ranking import best_first
 from heedful.tasks.diagnoses.attributes import gaps_of
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder, storable_codes
 from heedful.tasks.diagnoses.examples import Examples
-from heedful.tasks.metrics import logistic_losses
 
 MAX_CONCEPTS = 3_000
 MAX_LABELS = 1_000

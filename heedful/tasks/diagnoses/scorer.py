@@ -23,8 +23,8 @@ from heedful.explain.nodes import Node, node, settled
 from heedful.explain.scorer import Attended, Inputs, Reading, Scorer, Trial, choose_labels
 from heedful.features.caching import text_cache
 from heedful.features.icd import ICD_SYSTEMS
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.models.visits import VisitOutput
+from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.tasks.diagnoses.attributes import gaps_of
 from heedful.tasks.diagnoses.bare import BareReader
 from heedful.tasks.diagnoses.batches import lineage_tensors, visit_batch

@@ -8,12 +8,12 @@ import numpy as np
 from pydantic import Field, model_validator
 from scipy import sparse
 
-from heedful.features.columns import squeezed
 from heedful.features.limits import MAX_WINDOW
 from heedful.graph.glove import glove
 from heedful.models.dipole import Dipole, DipoleShape
 from heedful.models.gram import Gram, GramShape
 from heedful.models.visits import VisitShape
+from heedful.tables.columns import squeezed
 from heedful.tasks.diagnoses.codebook import Codebook, LabelKind
 from heedful.tasks.diagnoses.spelling import CodeLetters
 from heedful.tasks.settings import Names, Range, Settings, Space

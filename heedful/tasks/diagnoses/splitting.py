@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.epochs import DAY
-from heedful.features.ragged import Bools, Ints, sorted_set
-from heedful.features.splits import Part, content_hash, split_by_time, split_people
-from heedful.features.summary import Summary
+from heedful.features.splits import Part, split_by_time, split_people
+from heedful.ragged import Bools, Ints, sorted_set
+from heedful.tables.epochs import DAY
+from heedful.tables.summary import Summary
+from heedful.tables.table import content_hash
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.examples import Examples, end_of_horizon
 from heedful.tasks.diagnoses.settings import DiagnosisSettings

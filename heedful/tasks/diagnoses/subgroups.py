@@ -6,10 +6,10 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from heedful.features.dataset import Dataset
-from heedful.features.table import MISSING
-from heedful.features.times import look_like_dates
 from heedful.features.vocabulary import Vocabulary
+from heedful.tables.dataset import Dataset
+from heedful.tables.table import MISSING
+from heedful.tables.times import look_like_dates
 
 MAX_GROUPS = 12
 NOT_GIVEN = "not given"

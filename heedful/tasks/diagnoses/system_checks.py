@@ -13,10 +13,10 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.icd import ICD9, ICD10, ICD_SYSTEMS, IcdCatalogue, IcdSystem
-from heedful.features.ragged import Bools
-from heedful.features.summary import Summary
 from heedful.features.systems import ICD9_PROCEDURES, INPUT_SYSTEMS, NOT_ICD, system_key
-from heedful.features.table import Table
+from heedful.ragged import Bools
+from heedful.tables.summary import Summary
+from heedful.tables.table import Table
 from heedful.tasks.diagnoses.spelling import INJURIES, NO_SYSTEM, CodeLetters, Spelling, split_letters
 
 PLAINLY_ICD = 0.9

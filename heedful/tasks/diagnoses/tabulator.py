@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from heedful.explain.messages import MAX_HISTORY, RawRequest
-from heedful.features.limits import MAX_ID
-from heedful.features.ragged import Floats, Ints
-from heedful.features.table import TableSpec
+from heedful.ragged import Floats, Ints
+from heedful.tables.limits import MAX_ID
+from heedful.tables.table import TableSpec
 from heedful.tasks.diagnoses.attribute_columns import by_visit, read_column
 from heedful.tasks.diagnoses.cohort import group_visits, has_any
 from heedful.tasks.diagnoses.layout import visits_spec

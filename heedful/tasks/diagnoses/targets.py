@@ -3,9 +3,9 @@
 import numpy as np
 
 from heedful.errors import UserError
-from heedful.features.dataset import Dataset
 from heedful.features.icd import category_of
 from heedful.features.vocabulary import Vocabulary
+from heedful.tables.dataset import Dataset
 from heedful.tasks.diagnoses import outcomes
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import Cohort

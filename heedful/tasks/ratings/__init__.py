@@ -1,15 +1,17 @@
 """The rating that a user would give an item, from their reviews and the item's."""
 
-from heedful.features.dataset import Layout
-from heedful.features.formats.reviews import read_amazon, read_yelp
-from heedful.features.table import TableSpec
+from heedful.tables.dataset import Layout
+from heedful.tables.table import TableSpec as TableSpec
 from heedful.tasks.ratings.contest import contest_on_new_data
 from heedful.tasks.ratings.experiment import RatingExperiment
+from heedful.tasks.ratings.formats import read_amazon, read_yelp
 from heedful.tasks.ratings.request import RatingRequest
 from heedful.tasks.ratings.sample import write_sample
 from heedful.tasks.ratings.scorer import RatingScorer
 from heedful.tasks.ratings.settings import DattnSettings
 from heedful.tasks.ratings.tabulator import RatingTabulator
+from heedful.tasks.recommenders.columns import GLOSSARY as GLOSSARY
+from heedful.tasks.recommenders.columns import recommender_table
 from heedful.tasks.task import Task
 
 RATINGS = Task(
@@ -17,8 +19,8 @@ RATINGS = Task(
     models={"dattn": DattnSettings},
     layout=lambda settings: Layout(
         tables=(
-            TableSpec("reviews", ("user_id", "item_id", "rating", "text"), ("time",), decisive=("time",)),
-            TableSpec("items", ("item_id", "title")),
+            recommender_table("reviews", ("user_id", "item_id", "rating", "text"), ("time",), decisive=("time",)),
+            recommender_table("items", ("item_id", "title")),
         ),
         formats={"amazon": read_amazon, "yelp": read_yelp},
     ),

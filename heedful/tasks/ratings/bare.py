@@ -10,8 +10,8 @@ from torch import Tensor
 
 from heedful.explain.bare import BareScores, Fields, Irregular, distinct_rows, regular
 from heedful.explain.scorer import Inputs
-from heedful.features.ragged import Ints, Ragged
 from heedful.models.dattn import Dattn
+from heedful.ragged import Ints, Ragged
 from heedful.tasks.ratings.library import Library
 from heedful.tasks.ratings.request import MAX_REVIEW_CHARACTERS
 from heedful.tasks.ratings.reviews import NO_KEY, Reviews, Written

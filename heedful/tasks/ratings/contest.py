@@ -8,17 +8,17 @@ import numpy as np
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
+from heedful.evaluation import metrics
+from heedful.evaluation.metrics import Evaluation, Metrics
 from heedful.explain.messages import Requests
 from heedful.explain.predictor import Predictor
-from heedful.features.dataset import Dataset
-from heedful.features.ragged import Floats, Ints
-from heedful.features.table import Table
 from heedful.progress import progress
-from heedful.tasks import metrics
-from heedful.tasks.events import read_events
-from heedful.tasks.metrics import Contest, Metrics
+from heedful.ragged import Floats, Ints
+from heedful.tables.dataset import Dataset
+from heedful.tables.table import Table
 from heedful.tasks.ratings.reviews import Reviews, key_of
 from heedful.tasks.ratings.settings import DattnSettings
+from heedful.tasks.recommenders.events import read_events
 
 PENALTIES = (2.0, 5.0, 10.0, 25.0)
 ROUNDS = 15
@@ -50,7 +50,9 @@ def tuned_penalties(stored: Reviews, validation: Reviews) -> Penalties:
     return min(product(PENALTIES, PENALTIES), key=error)
 
 
-def contest_on_new_data(contents: Contents, settings: DattnSettings, dataset: Dataset, predictor: Predictor) -> Contest:
+def contest_on_new_data(
+    contents: Contents, settings: DattnSettings, dataset: Dataset, predictor: Predictor
+) -> Evaluation:
     """Users and items that the model lacks follow its own."""
     stored = Reviews.load(contents, settings.window)
     events = read_events(dataset, "reviews", settings, 0, "rating")
@@ -70,7 +72,7 @@ def contest_on_new_data(contents: Contents, settings: DattnSettings, dataset: Da
     return hold_contest(predictor, stored, asked.take(np.flatnonzero(fair)), (user_penalty, item_penalty))
 
 
-def hold_contest(predictor: Predictor, stored: Reviews, asked: Reviews, penalties: Penalties) -> Contest:
+def hold_contest(predictor: Predictor, stored: Reviews, asked: Reviews, penalties: Penalties) -> Evaluation:
     """Every entrant knows the stored reviews and no others."""
     pairs = Requests(
         len(asked.users),
@@ -92,6 +94,6 @@ def hold_contest(predictor: Predictor, stored: Reviews, asked: Reviews, penaltie
         "mean": np.full(len(ours), stored.scale[0]),
         "user_and_item_biases": bias_model(stored, asked, penalties),
     }
-    return Contest(
+    return Evaluation(
         asked.users, "user", "mse", measured(ours), {name: measured(v) for name, v in baselines.items()}, pairs
     )

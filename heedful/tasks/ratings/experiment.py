@@ -11,22 +11,23 @@ from torch import Tensor
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
+from heedful.evaluation.metrics import Evaluation
 from heedful.explain.predictor import Predictor
-from heedful.features.dataset import Dataset
 from heedful.features.lexicon import Lexicon
-from heedful.features.ragged import Ints, Ragged, sorted_set
-from heedful.features.splits import Part, content_hash
+from heedful.features.splits import Part
 from heedful.features.text import words_of
 from heedful.features.vocabulary import Vocabulary
 from heedful.models.dattn import Dattn, Side
 from heedful.models.words import Texts
-from heedful.tasks.events import Events, read_events
-from heedful.tasks.metrics import Contest
+from heedful.ragged import Ints, Ragged, sorted_set
+from heedful.tables.dataset import Dataset
+from heedful.tables.table import content_hash
 from heedful.tasks.ratings.contest import hold_contest, keys_of, tuned_penalties
 from heedful.tasks.ratings.reviews import Reviews
 from heedful.tasks.ratings.settings import DattnSettings
 from heedful.tasks.ratings.shelf import Shelf
-from heedful.tasks.recommenders import BY_TIME, read_items
+from heedful.tasks.recommenders.events import Events, read_events
+from heedful.tasks.recommenders.settings import BY_TIME, read_items
 from heedful.tasks.task import Experiment, weights_of
 from heedful.tasks.words import save_lexicon, text_tensors
 
@@ -136,7 +137,7 @@ class RatingExperiment(Experiment[Dattn, Step]):
         save_lexicon(self.lexicon, contents)
         return contents
 
-    def contest(self, predictor: Predictor, contents: Contents) -> Contest:
+    def contest(self, predictor: Predictor, contents: Contents) -> Evaluation:
         return hold_contest(predictor, self.stored, self.reviews.take(self.parts[Part.TEST]), self.penalties)
 
 

@@ -12,12 +12,12 @@ from torch import Tensor
 
 from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.nodes import settled
-from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Inputs
 from heedful.features.lexicon import Lexicon
-from heedful.features.ragged import Bools, Ints, Ragged, offsets_of, sorted_set
 from heedful.features.text import spans_of, words_of
 from heedful.models.dattn import Dattn, Encoded, Tower
+from heedful.ragged import Bools, Ints, Ragged, offsets_of, sorted_set
+from heedful.ranking import best_first
 from heedful.tasks.ratings.settings import DattnSettings
 from heedful.tasks.task import to_device
 from heedful.tasks.words import ignore_unread_words, text_tensors

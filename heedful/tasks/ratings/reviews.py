@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from heedful.bundle import Contents
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.features.text import words_of
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.tasks.ratings.shelf import Shelf
 
 NO_KEY = 0

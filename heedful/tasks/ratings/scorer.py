@@ -16,11 +16,11 @@ from heedful.errors import RequestError
 from heedful.explain.bare import BareScores, Fields
 from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.nodes import Node, node
-from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Attended, Inputs, Reading, Scorer, Trial
-from heedful.features.ragged import Bools, Floats, Ints, sorted_set
 from heedful.features.text import words_of
 from heedful.models.dattn import Dattn, Encoded, Side
+from heedful.ragged import Bools, Floats, Ints, sorted_set
+from heedful.ranking import best_first
 from heedful.tasks.history import escaped, history_of, is_known_item, latest_of_each, within_window
 from heedful.tasks.ratings.bare import BareRater
 from heedful.tasks.ratings.library import Library

@@ -8,7 +8,7 @@ from pydantic import Field
 from heedful.features.limits import MAX_WINDOW
 from heedful.models.attention import FAST_GAIN
 from heedful.models.dattn import DattnShape
-from heedful.tasks.recommenders import RecommenderSettings
+from heedful.tasks.recommenders.settings import RecommenderSettings
 from heedful.tasks.settings import Range, Settings, Space
 from heedful.tasks.words import WordSettings
 

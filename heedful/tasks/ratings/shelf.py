@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, spans
 from heedful.models.dattn import Side
+from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, spans
 
 
 class Hand(NamedTuple):

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 import numpy as np
 
 from heedful.explain.messages import RawRequest
-from heedful.features.table import TableSpec
+from heedful.tables.table import TableSpec
 from heedful.tasks.ratings.settings import DattnSettings
+from heedful.tasks.recommenders.columns import recommender_table
 from heedful.tasks.tabular import Rows, Tabulator, refusal
 
 
 class RatingTabulator(Tabulator):
     @staticmethod
     def spec(settings: DattnSettings) -> TableSpec:
-        return TableSpec("reviews", ("user_id", "item_id"))
+        return recommender_table("reviews", ("user_id", "item_id"))
 
     def requests(self, rows: Rows) -> Iterator[RawRequest]:
         by_user = np.argsort(rows.table.distinct(self.PERSON)[0], kind="stable")

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, sparse
 
-from heedful.explain.ranking import best_first
-from heedful.features.ragged import Floats, Ints, Ragged
-from heedful.tasks import metrics
+from heedful.evaluation import metrics
+from heedful.ragged import Floats, Ints, Ragged
+from heedful.ranking import best_first
 from heedful.tasks.recommendations.questions import Questions
 
 MAX_EASE_ITEMS = 6_000

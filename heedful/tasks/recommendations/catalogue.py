@@ -11,16 +11,16 @@ import torch
 
 from heedful.bundle import Contents
 from heedful.explain.nodes import Node, node
-from heedful.features.dataset import Dataset
 from heedful.features.images import GRID, REGIONS, box_of, check_images, image_paths, read_images
-from heedful.features.ragged import Floats, Ints, Ragged, offsets_of
 from heedful.features.reduction import principal_axes
-from heedful.features.table import Table
 from heedful.features.vocabulary import Vocabulary
 from heedful.models.acf import Items, Sizes
+from heedful.ragged import Floats, Ints, Ragged, offsets_of
+from heedful.tables.dataset import Dataset
+from heedful.tables.table import Table
 from heedful.tasks.recommendations.settings import AcfSettings
 from heedful.tasks.recommendations.tags import one_tag_a_row
-from heedful.tasks.recommenders import read_items
+from heedful.tasks.recommenders.settings import read_items
 
 LEADING_REGIONS = 5
 MAX_VECTOR_WIDTH = 128

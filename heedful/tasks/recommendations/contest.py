@@ -7,26 +7,28 @@ from typing import Any
 import numpy as np
 
 from heedful.bundle import Contents
+from heedful.evaluation import metrics
+from heedful.evaluation.metrics import Evaluation, Metric, Metrics
 from heedful.explain.messages import MAX_HISTORY, Requests
 from heedful.explain.predictor import Predictor
-from heedful.features.dataset import Dataset
-from heedful.features.ragged import Ints, Ragged
 from heedful.features.timeline import Timeline
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
-from heedful.tasks import metrics
-from heedful.tasks.events import read_events
-from heedful.tasks.metrics import Contest, Metric, Metrics
+from heedful.ragged import Ints, Ragged
+from heedful.tables.dataset import Dataset
 from heedful.tasks.recommendations.baselines import Baselines, Tuning
 from heedful.tasks.recommendations.questions import Questions
 from heedful.tasks.recommendations.settings import AcfSettings
+from heedful.tasks.recommenders.events import read_events
 
 CUTOFFS = (10, 20, 100)
 DEPTH = max(CUTOFFS)
 CHUNK = 64
 
 
-def contest_on_new_data(contents: Contents, settings: AcfSettings, dataset: Dataset, predictor: Predictor) -> Contest:
+def contest_on_new_data(
+    contents: Contents, settings: AcfSettings, dataset: Dataset, predictor: Predictor
+) -> Evaluation:
     """A user's history is what the model stores, then their earlier rows here. An item that it lacks is a miss."""
     catalogue, stored = contents.ids("items"), contents.ragged("histories")
     events = read_events(dataset, "interactions", settings, seed=0)
@@ -48,7 +50,7 @@ def contest_on_new_data(contents: Contents, settings: AcfSettings, dataset: Data
 
 def hold_contest(
     predictor: Predictor, questions: Questions, items: Vocabulary, baselines: Baselines, tuning: Tuning
-) -> Contest:
+) -> Evaluation:
     rows, n_items = np.arange(len(questions)), len(baselines.counts)
     others = {
         name: measured(questions, baselines.leading(questions, rows, DEPTH, *entrant), n_items)
@@ -59,7 +61,7 @@ def hold_contest(
         lambda row: request_for(questions.user_ids[row], questions.histories(rows[row : row + 1]).values, items),
     )
     ours = measured(questions, recommended(predictor, requests, items), n_items)
-    return Contest(questions.users, "user", "ndcg_at_20", ours, others, requests)
+    return Evaluation(questions.users, "user", "ndcg_at_20", ours, others, requests)
 
 
 def request_for(user_id: str, history: Ints, items: Vocabulary) -> dict[str, Any]:

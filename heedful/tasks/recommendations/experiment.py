@@ -12,21 +12,21 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from heedful.bundle import Contents
+from heedful.evaluation.metrics import Evaluation
 from heedful.explain.predictor import Predictor
-from heedful.features.dataset import Dataset
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, padded_spans, sorted_set
 from heedful.features.splits import Part
 from heedful.features.timeline import Timeline
 from heedful.features.vocabulary import Vocabulary
 from heedful.models.acf import Acf, Items
-from heedful.tasks.events import read_events
-from heedful.tasks.metrics import Contest
+from heedful.ragged import Bools, Floats, Ints, Ragged, padded_spans, sorted_set
+from heedful.tables.dataset import Dataset
 from heedful.tasks.recommendations.baselines import Baselines, Tuning
 from heedful.tasks.recommendations.catalogue import read_catalogue
 from heedful.tasks.recommendations.contest import hold_contest
 from heedful.tasks.recommendations.questions import Questions
 from heedful.tasks.recommendations.settings import AcfSettings
-from heedful.tasks.recommenders import BY_TIME
+from heedful.tasks.recommenders.events import read_events
+from heedful.tasks.recommenders.settings import BY_TIME
 from heedful.tasks.task import Experiment, weights_of
 
 NEIGHBOURS_TOGETHER = 8
@@ -179,7 +179,7 @@ class RecommendationExperiment(Experiment[Acf, Step]):
         contents.put_ragged("histories", self.stored)
         return contents
 
-    def contest(self, predictor: Predictor, contents: Contents) -> Contest:
+    def contest(self, predictor: Predictor, contents: Contents) -> Evaluation:
         baselines = Baselines(self.stored, len(self.counts))
         return hold_contest(predictor, self.questions(Part.TEST), self.catalogue.items, baselines, self.tuning)
 

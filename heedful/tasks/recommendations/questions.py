@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heedful.features.ragged import Bools, Ints, Ragged, offsets_of, run_starts
 from heedful.features.timeline import Timeline
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Bools, Ints, Ragged, offsets_of, run_starts
 
 MAX_QUESTIONS = 5_000
 

@@ -14,10 +14,10 @@ from heedful.bundle import Contents
 from heedful.explain.bare import BareScores, Fields, regular
 from heedful.explain.messages import DEFAULT_K
 from heedful.explain.nodes import Node, node, settled
-from heedful.explain.ranking import best_first
 from heedful.explain.scorer import Inputs, Reading, Scorer, Trial, choose_labels
-from heedful.features.ragged import Bools, Floats, Ints, Ragged, offsets_of, padded_spans
 from heedful.models.acf import Acf, Entries, Items
+from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, padded_spans
+from heedful.ranking import best_first
 from heedful.tasks.history import ItemEntry, bare_history, history_of, is_known_item, latest_of_each, within_window
 from heedful.tasks.recommendations.catalogue import Catalogue
 from heedful.tasks.recommendations.request import RecommendationRequest

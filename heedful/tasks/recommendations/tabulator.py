@@ -6,9 +6,9 @@ import numpy as np
 
 from heedful.errors import UserError
 from heedful.explain.messages import MAX_HISTORY, RawRequest
-from heedful.features.splits import content_hash
-from heedful.features.table import TableSpec
+from heedful.tables.table import TableSpec, content_hash
 from heedful.tasks.recommendations.settings import AcfSettings
+from heedful.tasks.recommenders.columns import recommender_table
 from heedful.tasks.tabular import Rows, Tabulator, runs_of, untimed
 
 
@@ -17,7 +17,7 @@ class RecommendationTabulator(Tabulator):
 
     @staticmethod
     def spec(settings: AcfSettings) -> TableSpec:
-        return TableSpec("interactions", ("user_id",), ("item_id", "time"), decisive=("item_id", "time"))
+        return recommender_table("interactions", ("user_id",), ("item_id", "time"), decisive=("item_id", "time"))
 
     def requests(self, rows: Rows) -> Iterator[RawRequest]:
         table = rows.table

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import pandas as pd
 
-from heedful.features.summary import Summary
-from heedful.features.table import Table
+from heedful.tables.summary import Summary
+from heedful.tables.table import Table
 
 STRAY_SHARE = 0.05
 SOMETIMES = (",", "/", " ")  # which may also be part of a tag, as in Science Fiction

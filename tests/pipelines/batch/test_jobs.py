@@ -86,9 +86,9 @@ def test_a_killed_worker_loses_no_row_and_repeats_none(requests, expected, tmp_p
 
 
 def test_workers_need_no_file_of_ours(requests, expected, tmp_path, monkeypatch):
-    def without_bundle(client, kit, partitions):
+    def without_bundle(client, plugin, partitions):
         shutil.rmtree(tmp_path / ".out.jsonl.job" / "bundle")
-        return scored_on(client, kit, partitions)
+        return scored_on(client, plugin, partitions)
 
     from heedful.pipelines.batch.cluster import scored_on
 

@@ -24,7 +24,7 @@ def scores_in(answer):
 @on_gram
 def test_a_patients_rows_meet_from_files_of_any_kind(trained, tmp_path, monkeypatch):
     monkeypatch.setattr("heedful.pipelines.batch.inputs.EXPLAINED_REQUESTS", 7)
-    monkeypatch.setattr("heedful.features.delimited.CHUNK_ROWS", 20)
+    monkeypatch.setattr("heedful.tables.delimited.CHUNK_ROWS", 20)
     gram, rows = trained("gram"), sample.generate(40, seed=3)["visits"].sample(frac=1, random_state=0)
     (folder := tmp_path / "in").mkdir()
     rows[:100].to_csv(folder / "visits_1.csv.gz", index=False)

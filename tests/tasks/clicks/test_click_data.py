@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from heedful.errors import UserError
-from heedful.features.dataset import Source, read_dataset
 from heedful.features.splits import Part
 from heedful.features.vocabulary import Vocabulary
+from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.clicks import CLICKS, sample
 from heedful.tasks.clicks.catalogue import Articles, Catalogue
 from heedful.tasks.clicks.contest import list_metrics

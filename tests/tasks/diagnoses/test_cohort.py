@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from heedful.errors import UserError
-from heedful.features.dataset import Source, read_dataset
 from heedful.features.icd import built_in_catalogue
 from heedful.features.splits import Part
+from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.diagnoses import DIAGNOSES, sample
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import read_cohort

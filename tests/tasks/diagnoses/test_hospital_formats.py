@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from heedful.errors import UserError
-from heedful.features.dataset import Source, read_dataset
 from heedful.features.icd import built_in_catalogue
+from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import read_cohort
 from heedful.tasks.diagnoses.layout import layout_for

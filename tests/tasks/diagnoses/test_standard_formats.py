@@ -6,7 +6,7 @@ import pytest
 
 import heedful
 from heedful.errors import UserError
-from heedful.features.formats.meds_codes import NOT_GIVEN, OTHER, meaning_of
+from heedful.tasks.diagnoses.formats.meds_codes import NOT_GIVEN, OTHER, meaning_of
 from tests.helpers import lines_of, table
 from tests.tasks.diagnoses.test_hospital_formats import (
     PEOPLE,

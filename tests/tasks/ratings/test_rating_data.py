@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from heedful.errors import UserError
-from heedful.features.dataset import Source, read_dataset
 from heedful.features.splits import Part
+from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.ratings import RATINGS, sample
 from heedful.tasks.ratings.contest import bias_model
 from tests.helpers import experiment_of

@@ -3,11 +3,11 @@ import pandas as pd
 import pytest
 
 from heedful.errors import UserError
-from heedful.features.dataset import Source, read_dataset
-from heedful.features.ragged import Ragged
 from heedful.features.splits import Part
 from heedful.features.timeline import Timeline
 from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Ragged
+from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.recommendations import RECOMMENDATIONS, baselines, sample
 from heedful.tasks.recommendations.contest import coverage
 from heedful.tasks.recommendations.questions import Questions

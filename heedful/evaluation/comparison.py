@@ -1,0 +1,103 @@
+"""A model's figures beside the baselines', with intervals from resampling people."""
+
+from __future__ import annotations
+
+import numpy as np
+from pydantic import BaseModel
+
+from heedful.evaluation.metrics import Evaluation, Metrics, resampled_weights
+from heedful.ragged import Floats
+
+DRAWS = 1_000
+WEIGHTS_A_PASS = 4_000_000
+TOO_FEW_PEOPLE = 5
+FEW_PEOPLE = 30
+
+
+class Gain(BaseModel):
+    """Positive where the model is better, whichever way the metric runs. The interval is 95%."""
+
+    gain: float
+    low: float
+    high: float
+
+
+class Comparison(BaseModel):
+    """A metric that the data cannot give, such as AUROC with no positive case, is absent."""
+
+    headline: str
+    metrics: dict[str, float]
+    intervals: dict[str, tuple[float, float]]
+    baselines: dict[str, dict[str, float]]
+    gains: dict[str, dict[str, Gain]]
+    best_baseline: dict[str, str]
+    resampled_by: str
+    verdict: str
+
+
+def compare(contest: Evaluation) -> Comparison:
+    people = np.unique(contest.people, return_inverse=True)[1]
+    entrants = [contest.model, *contest.baselines.values()]
+    ours, *theirs = (values_under(metrics, np.ones((1, len(people)))) for metrics in entrants)
+    our_draws, *their_draws = resampled(entrants, people)
+    signs = {name: -1 if metric.lower_is_better else 1 for name, metric in contest.model.items()}
+    measured = [name for name in ours if np.isfinite(ours[name][0])]
+    gains = {
+        baseline: {
+            name: gain_of(signs[name] * (ours[name] - values[name]), signs[name] * (our_draws[name] - draws[name]))
+            for name in measured
+        }
+        for baseline, values, draws in zip(contest.baselines, theirs, their_draws, strict=True)
+    }
+    best = {name: min(gains, key=lambda baseline: gains[baseline][name].gain) for name in measured}
+    headline = contest.headline if contest.headline in measured else measured[0]
+    verdict = verdict_on(headline, best[headline], gains[best[headline]][headline])
+    if beaten := [name for name in measured if name != headline and gains[best[name]][name].high < 0]:
+        verdict += f" A baseline is clearly better on {', '.join(beaten)}."
+    if (n_people := people.max() + 1) < TOO_FEW_PEOPLE:
+        verdict = f"Too few {contest.unit}s were measured ({n_people}) to say whether the model beats its baselines."
+    elif n_people < FEW_PEOPLE:
+        verdict += f" These figures rest on only {n_people} {contest.unit}s, so the intervals are rough."
+    return Comparison(
+        headline=headline,
+        metrics={name: ours[name][0] for name in measured},
+        intervals={name: tuple(np.nanpercentile(our_draws[name], [2.5, 97.5])) for name in measured},
+        baselines={b: {name: v[name][0] for name in measured} for b, v in zip(contest.baselines, theirs, strict=True)},
+        gains=gains,
+        best_baseline=best,
+        resampled_by=contest.unit,
+        verdict=verdict,
+    )
+
+
+def values_under(metrics: Metrics, weights: Floats) -> dict[str, Floats]:
+    return {name: metric.under(weights) for name, metric in metrics.items()}
+
+
+def resampled(entrants: list[Metrics], people: np.ndarray) -> list[dict[str, Floats]]:
+    """Every entrant's metrics under the same draws, so that gains are paired."""
+    rng = np.random.default_rng(0)
+    passes = []
+    for draws in np.array_split(np.arange(DRAWS), min(DRAWS, 1 + DRAWS * len(people) // WEIGHTS_A_PASS)):
+        weights = np.asfortranarray([resampled_weights(people, rng) for _ in draws], dtype=np.float64)
+        passes.append([values_under(metrics, weights) for metrics in entrants])
+    return [
+        {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        for parts in zip(*passes, strict=True)
+    ]
+
+
+def gain_of(gain: Floats, draws: Floats) -> Gain:
+    low, high = np.nanpercentile(draws, [2.5, 97.5])
+    return Gain(gain=gain[0], low=low, high=high)
+
+
+def verdict_on(metric: str, baseline: str, gain: Gain) -> str:
+    figure = f"gain {gain.gain:+.4f}, 95% interval {gain.low:+.4f} to {gain.high:+.4f}"
+    if gain.low > 0:
+        return f"The model beats the best baseline, {baseline}, on {metric} ({figure})."
+    if gain.high < 0:
+        return f"The baseline {baseline} beats the model on {metric} ({figure})."
+    if gain.gain < 0:
+        return f"The baseline {baseline} is ahead of the model on {metric}, though within chance ({figure})."
+    return f"The model is not clearly better than the baseline {baseline} on {metric} ({figure})."

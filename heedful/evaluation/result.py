@@ -1,0 +1,110 @@
+"""What `train`, `register` and `evaluate` give back, and how it looks in a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+from rich import box
+from rich.console import RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from heedful.evaluation.comparison import Comparison
+from heedful.evaluation.sections import Section
+from heedful.explain.faithfulness import Faithfulness
+from heedful.explain.terminal import plain
+from heedful.tables.summary import Summary
+
+
+class Trial(BaseModel):
+    settings: dict[str, Any]
+    validation_loss: float | None = None
+    stopped: Literal["pruned", "diverged"] | None = None
+
+
+class Tuning(BaseModel):
+    best: dict[str, Any]
+    trials: list[Trial]
+
+
+class Result(Comparison):
+    name: str
+    model: str
+    version: int | None = None
+    run_id: str | None = None
+    champion: int | None = None  # the version that the alias points at now
+    synthetic: bool
+    predicts: str | None = None
+    refitted: bool = False
+    figures: dict[str, float] = Field(default_factory=dict)  # from steps before the model, such as embedding a graph
+    faithfulness: Faithfulness | None = None
+    tuning: Tuning | None = None
+    data: Summary
+    report: str | None = None  # the path of the model report
+
+    def __rich_console__(self, *_: object) -> Iterator[RenderableType]:
+        yield self.table()
+        yield plain(self.conclusion(), "bold")
+        if self.faithfulness:
+            yield plain(self.faithfulness.verdict)
+
+    def notes(self) -> list[str]:
+        """What a reader of this model's explanations should know first."""
+        faith = (
+            self.faithfulness.verdict
+            if self.faithfulness
+            else "Whether this model's attention beats chance was not measured."
+        )
+        return ["This model was trained on synthetic data."] * self.synthetic + [
+            *filter(None, (self.predicts, self.verdict, faith))
+        ]
+
+    def conclusion(self) -> str:
+        refit = " These figures precede the refit: the model was then trained again with the held-out rows too."
+        return self.verdict + refit * self.refitted
+
+    def table(self) -> Table:
+        table = Table(
+            title=plain(f"{self.name} ({self.model})" + (", on synthetic data" if self.synthetic else "")),
+            caption=f"Gain over each row's best baseline, with a 95% interval, resampled by {self.resampled_by}.",
+            box=box.SIMPLE_HEAD,
+            pad_edge=False,
+            collapse_padding=True,
+        )
+        table.add_column("metric", overflow="fold")
+        for heading in ("model", *self.baselines, "gain", "interval"):
+            table.add_column(heading.replace("_", "\n"), justify="right", no_wrap=True)
+        for name, value in self.metrics.items():
+            gain = self.gains[self.best_baseline[name]][name]
+            values = [f"{figure:.3f}" for figure in (value, *(figures[name] for figures in self.baselines.values()))]
+            cells = (name, *values, f"{gain.gain:+.3f}", f"{gain.low:+.3f} {gain.high:+.3f}")
+            table.add_row(*map(Text, cells), style="bold" if name == self.headline else "")
+        return table
+
+    def registration(self) -> str:
+        registered = f"Registered {self.name} version {self.version}"
+        if self.champion == self.version:
+            return f"{registered}, which is now the champion."
+        command = f"heedful promote {self.name} {self.version}"
+        return f"{registered}. Version {self.champion} stays the champion until you run `{command}`."
+
+
+class Epoch(BaseModel):
+    training_loss: float
+    validation_loss: float
+    seconds: float
+
+
+class Record(BaseModel):
+    """All that is kept of a training or an evaluation. The report and the MLflow run are made from this alone."""
+
+    result: Result
+    settings: dict[str, Any]
+    data_digest: str
+    device: str
+    sections: list[Section]
+    split: str | None = None
+    curve: list[Epoch] = []
+    best_epoch: int | None = None

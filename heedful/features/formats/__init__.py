@@ -1,1 +1,0 @@
-"""Published layouts, each read into the tables of its task."""

@@ -1,0 +1,187 @@
+"""From a user's tables to a measured bundle, registered in MLflow or written to a folder."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from heedful import home
+from heedful.bundle import CHECKPOINTS, Bundle, Manifest, check_destination, write_bundle
+from heedful.errors import UserError
+from heedful.evaluation.report import REPORT, write_report
+from heedful.evaluation.result import Record, Result, Tuning
+from heedful.features.splits import check_seed
+from heedful.pipelines.checkpoints import Checkpoint, checkpoint_for
+from heedful.pipelines.devices import cpu_threads, reporting_exhaustion
+from heedful.pipelines.located import Located, checked_name
+from heedful.pipelines.measure import measure
+from heedful.pipelines.predictors import predictor_of
+from heedful.pipelines.training.fit import Watcher, fit, refit
+from heedful.pipelines.training.processes import ProcessGroup
+from heedful.progress import say
+from heedful.tables.dataset import Data, Dataset, Source, TableSource, read_dataset
+from heedful.tasks.registry import task_of
+from heedful.tasks.task import Experiment
+from heedful.version import VERSION
+
+if TYPE_CHECKING:
+    from heedful.pipelines.registry.runs import Run
+
+
+def train(
+    model: str,
+    data: Data,
+    *,
+    name: str | None = None,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    tables: Mapping[str, TableSource] | None = None,
+    settings: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    promote: bool = False,
+    output: str | PathLike[str] | None = None,
+    resume: bool = False,
+) -> Result:
+    """Trains a model, measures it beside baselines on a held-out part, and registers it.
+
+    `data` is a folder, a file, a DataFrame, or a mapping from table names to files and DataFrames.
+    With `output`, the bundle is written to that folder and MLflow is not used.
+    """
+    source = Source(data, format, columns or {}, tables or {})
+    with prepared(model, source, name, settings or {}, seed, device, promote, output) as training:
+        return training.run(resume)
+
+
+@contextmanager
+def prepared(
+    model: str,
+    source: Source,
+    name: str | None,
+    settings: Mapping[str, Any],
+    seed: int,
+    device: str,
+    promote: bool,
+    output: str | PathLike[str] | None,
+) -> Iterator[Training]:
+    """Every mistake that can be found before training is found here."""
+    task = task_of(model)
+    chosen, name = task.models[model].of(settings), checked_name(model if name is None else name)
+    check_seed(seed)
+    processes = ProcessGroup.joined(device)
+    if output is not None:
+        if promote:
+            raise UserError("--output registers nothing, so there is nothing to promote. Use `heedful register` later.")
+        check_destination(Path(output))
+    elif processes.is_main:
+        from heedful.pipelines.registry.store import Store
+
+        Store.check_reachable()
+    with cpu_threads(chosen.threads), reporting_exhaustion():
+        dataset = read_dataset(source, task.layout(chosen))
+        dataset.device = str(processes.device)
+        experiment = task.experiment(dataset, chosen, seed)
+        digest = dataset.digest()
+        dataset.tables.clear()
+        dataset.summary.show(dataset.synthetic)
+        yield Training(
+            model, name, seed, dataset, digest, experiment, processes, promote, Path(output) if output else None
+        )
+
+
+@dataclass
+class Training:
+    model: str
+    name: str
+    seed: int
+    dataset: Dataset
+    digest: str
+    experiment: Experiment[Any, Any]
+    processes: ProcessGroup
+    promote: bool
+    output: Path | None
+    tuning: Tuning | None = None
+
+    def manifest(self) -> Manifest:
+        return Manifest(
+            heedful_version=VERSION,
+            name=self.name,
+            model=self.model,
+            settings=self.experiment.settings.model_dump(mode="json"),
+            seed=self.seed,
+            data_digest=self.digest,
+            synthetic=self.dataset.synthetic,
+        )
+
+    def run(self, resume: bool = False, parent: Run | None = None) -> Result:
+        result = None
+        if not self.processes.is_main:
+            self.follow()
+        elif self.output:
+            with self.checkpoint(self.output / CHECKPOINTS, resume) as checkpoint:
+                result = self.write(self.bundle(checkpoint), self.output)
+        else:
+            result = self.track(resume, parent)
+        result = self.processes.broadcast(result)
+        assert result is not None
+        return result
+
+    def checkpoint(self, place: Path, resume: bool) -> AbstractContextManager[Checkpoint]:
+        return checkpoint_for(place, self.manifest(), self.dataset.file_digests, resume)
+
+    def follow(self) -> None:
+        fitted = fit(self.experiment, self.seed, self.processes)
+        if again := self.experiment.refitting():
+            refit(again, fitted.best_epoch, self.seed, self.processes)
+
+    def bundle(self, checkpoint: Checkpoint, watch: Watcher | None = None) -> Bundle:
+        experiment, manifest = self.experiment, self.manifest()
+        say(f"Training {self.model} on {self.processes}.")
+        fitted = fit(experiment, self.seed, self.processes, checkpoint, watch)
+        say(f"Keeping epoch {fitted.best_epoch}. Measuring it and the baselines on the test part.")
+        bundle = Bundle(manifest, experiment.contents(fitted.network))
+        predictor = predictor_of(bundle, Located(folder=Path(), name=self.name), str(self.processes.device))
+        record = measure(experiment.contest(predictor, bundle.contents), predictor, manifest, self.dataset, self.digest)
+        if again := experiment.refitting():
+            say("Training again with the held-out rows too.")
+            bundle.contents = again.contents(refit(again, fitted.best_epoch, self.seed, self.processes, checkpoint))
+        manifest.refitted = record.result.refitted = again is not None
+        record.result.figures, record.result.tuning = experiment.figures(), self.tuning
+        record.result.predicts = experiment.predicts
+        record.split, record.curve, record.best_epoch = experiment.split, fitted.curve, fitted.best_epoch
+        bundle.record = record.model_dump(mode="json")
+        return bundle
+
+    def write(self, bundle: Bundle, folder: Path) -> Result:
+        write_bundle(bundle, folder)
+        record = Record.model_validate(bundle.record)
+        write_report(record, folder / REPORT)
+        return record.result
+
+    def track(self, resume: bool, parent: Run | None) -> Result:
+        from heedful.pipelines.registry.store import Store
+
+        store = Store(create=True)
+        store.mark_interrupted()
+        with (
+            self.checkpoint(home.private_folder(home.CHECKPOINTS), resume) as checkpoint,
+            store.run(self.name, parent, checkpoint.note.run_id) as run,
+            home.scratch_folder() as scratch,
+        ):
+            checkpoint.write_note(run.id)
+            run.log_settings(self.manifest().settings | {"model": self.model, "seed": self.seed})
+            write_bundle(self.bundle(checkpoint, run.watch), folder := scratch / "bundle")
+            try:
+                return store.register(folder, self.name, self.promote, run)
+            except (UserError, OSError) as error:
+                kept = folder.rename(home.private_folder(home.UNREGISTERED) / f"{self.name}-{scratch.name[:8]}")
+                checkpoint.remove()
+                raise UserError(
+                    f"{error}\nTraining finished, and its bundle is kept. When MLflow works again, run: "
+                    f"heedful register {shlex.quote(str(kept))}{' --promote' * self.promote}"
+                ) from None

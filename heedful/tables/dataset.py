@@ -1,0 +1,155 @@
+"""From what a user names (a folder, a file or DataFrames, perhaps in a named format) to a task's tables."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from heedful.errors import UserError, unknown_name
+from heedful.tables.columns import Renames, squeezed
+from heedful.tables.files import WORKBOOK_SUFFIXES, find_file, find_files, plain_name
+from heedful.tables.guesses import likely_format_of_path
+from heedful.tables.reader import read_table
+from heedful.tables.summary import Summary
+from heedful.tables.table import Table, TableSpec, content_hash
+from heedful.tables.workbooks import sheet_names
+
+TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame
+Data: TypeAlias = TableSource | Mapping[str, TableSource]
+Format = Callable[[Path, Summary], dict[str, Table]]
+TableReader = Callable[[Path | pd.DataFrame, TableSpec, Renames], Table]
+
+SYNTHETIC_MARKER = "SYNTHETIC.md"
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A task's tables, with the one that cannot be missing first."""
+
+    tables: Sequence[TableSpec]
+    formats: Mapping[str, Format] = field(default_factory=dict)
+    readers: Mapping[str, TableReader] = field(default_factory=dict)
+    other_file_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the data is and how to read it. `tables` are given apart from `data`, and take the place of its own."""
+
+    data: Data
+    format: str | None = None
+    columns: Renames = field(default_factory=dict)
+    tables: Mapping[str, TableSource] = field(default_factory=dict)
+
+
+@dataclass
+class Dataset:
+    tables: dict[str, Table]
+    summary: Summary
+    descriptions: dict[str, Table] = field(default_factory=dict)  # tables that only the report uses
+    synthetic: bool = False
+    folder: Path = Path()  # where the files that tables name are
+    device: str = "cpu"  # for features that a network computes
+    is_only_checked: bool = False  # so those features are not needed
+    file_digests: dict[str, str] = field(default_factory=dict)  # of what training read besides the tables
+
+    def require(self, name: str, why: str) -> Table:
+        if name not in self.tables:
+            advice = (table.advice[name] for table in self.tables.values() if name in table.advice)
+            cure = next(advice, f"Put {name}.csv in the data folder, or name the file with --table {name}=FILE.")
+            raise UserError(f"{why} {cure}")
+        return self.tables[name]
+
+    def digest(self) -> str:
+        """Identifies the content, whatever the order of rows and the kind of file."""
+        digest = hashlib.sha256()
+        for name, table in sorted(self.tables.items()):
+            digest.update(name.encode())
+            digest.update(np.sort(content_hash(table.frame.sort_index(axis=1))).tobytes())
+        return digest.hexdigest()
+
+
+def read_dataset(source: Source, layout: Layout) -> Dataset:
+    specs = {spec.name: spec for spec in layout.tables}
+    first, glossary = layout.tables[0].name, layout.tables[0].glossary
+    check_renames(source.columns, layout)
+    dataset = Dataset({}, Summary())
+    named: dict[str, TableSource] = {}
+    if isinstance(source.data, Mapping | pd.DataFrame):
+        if source.format:
+            raise UserError("A format reads files, so give it a path.")
+        named = dict(source.data) if isinstance(source.data, Mapping) else {first: source.data}
+    else:
+        path = existing(source.data)
+        dataset.folder = path if path.is_dir() else path.parent
+        dataset.synthetic = (dataset.folder / SYNTHETIC_MARKER).exists()
+        if source.format:
+            if source.format not in layout.formats:
+                raise unknown_name("format", source.format, layout.formats)
+            dataset.tables = layout.formats[source.format](path, dataset.summary)
+        if path.is_dir() and path.suffix != ".parquet":
+            missing = [name for name in specs if name not in dataset.tables and name not in source.tables]
+            found = {name: find_file(path, name, *layout.other_file_names.get(name, ())) for name in missing}
+            named = {name: file for name, file in found.items() if file}
+            if (
+                first in missing
+                and not named
+                and len(files := find_files(path, "*")) == 1
+                and not likely_format_of_path(path, glossary)
+            ):
+                named = {first: files[0]}
+        elif not source.format:
+            sheets = sheet_names(path) if plain_name(path).suffix in WORKBOOK_SUFFIXES else set()
+            named = {name: path for name in specs if name == first or squeezed(name) in sheets}
+    for name, place in (named | dict(source.tables)).items():
+        if name not in specs:
+            raise unknown_name("table", name, specs)
+        table = place if isinstance(place, pd.DataFrame) else existing(place)
+        dataset.tables[name] = layout.readers.get(name, read_table)(table, specs[name], source.columns)
+    formats = f" For a known layout, give --format ({' or '.join(layout.formats)})." * bool(layout.formats)
+    if first not in dataset.tables:
+        if isinstance(source.data, str | PathLike) and (likely := likely_format_of_path(Path(source.data), glossary)):
+            formats = (
+                f" It looks like data for --format {likely}{', and another model' * (likely not in layout.formats)}."
+            )
+        raise UserError(f"The data has no {first} table. Give that file itself, or name it {first}.csv.{formats}")
+    check_renames_found(source.columns, dataset.tables)
+    if not source.format:
+        dataset.summary.count("rows", dataset.tables[first].count_rows())
+    dataset.summary.columns = {name: dict(table.headings) for name, table in dataset.tables.items() if table.headings}
+    dataset.summary.notes += [note for table in dataset.tables.values() for note in table.notes]
+    dataset.descriptions = {
+        name: dataset.tables.pop(name) for name in list(dataset.tables) if name in specs and specs[name].describes
+    }
+    return dataset
+
+
+def existing(path: str | PathLike[str]) -> Path:
+    if not isinstance(path, str | PathLike):
+        raise UserError(
+            f"Data is a path, a DataFrame, or a dict of them by table name, and not a {type(path).__name__}."
+        )
+    if not Path(path).exists():
+        raise UserError(f"There is no file or folder {path}.")
+    return Path(path)
+
+
+def check_renames(renames: Renames, layout: Layout) -> None:
+    known = {column for spec in layout.tables for column in spec.columns}
+    qualified = {f"{spec.name}.{column}" for spec in layout.tables for column in spec.columns}
+    for ours in renames.keys() - known - qualified:
+        raise unknown_name("column to give with --column OURS=THEIRS called", ours, known)
+
+
+def check_renames_found(renames: Renames, tables: Mapping[str, Table]) -> None:
+    """A misspelt name would otherwise change the result in silence."""
+    found = {key for name, table in tables.items() for c in table.renamed for key in (c, f"{name}.{c}")}
+    for ours in renames.keys() - found:
+        raise UserError(f"No table has the column '{renames[ours]}' that --column names for '{ours}'.")

@@ -1,0 +1,1 @@
+"""Published layouts of click logs and graphs."""

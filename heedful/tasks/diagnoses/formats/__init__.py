@@ -1,0 +1,1 @@
+"""Published layouts of clinical data."""

@@ -1,0 +1,1 @@
+"""What the tasks about users and items share."""
