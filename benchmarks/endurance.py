@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import heedful
-from benchmarks.generated import bundle_of, requests_for
+from benchmarks.generated import TITLES, bundle_of, requests_for
 from benchmarks.processes import WORK, Server, megabytes_of, posted, serving
 from benchmarks.strain import strain
-from heedful.tasks.registry import MODELS
+from heedful.tasks.registry import endpoint_of, models
 
 CLIENTS, SAMPLES = 32, 10
 FAULTS = ({"k": 0}, {"history": "text"}, {"histroy": []}, {"model": "absent"}, {"without": ["/nowhere"]})
@@ -21,11 +21,13 @@ Case = tuple[str, dict[str, Any], list[float]]
 
 def cases() -> list[Case]:
     found = []
-    for model, task in MODELS.items():
+    for model in TITLES:
         predictor = heedful.load(bundle_of(model, WORK))
         for number, request in enumerate(requests_for(model, 60, length=8)):
             request |= {"model": model, "explain": ("effects", "attention", "none")[number % 3]}
-            found.append((task.endpoint, request, [p.score for p in predictor.predict(request).predictions]))
+            found.append(
+                (endpoint_of(models()[model]), request, [p.score for p in predictor.predict(request).predictions])
+            )
     return found
 
 
@@ -56,7 +58,7 @@ if __name__ == "__main__":
     arguments, known = parser.parse_args(), cases()
     seconds = arguments.seconds
     with (
-        serving("heedful", "serve", *(WORK / model for model in MODELS)) as server,
+        serving("heedful", "serve", *(WORK / model for model in TITLES)) as server,
         ThreadPoolExecutor(CLIENTS) as pool,
     ):
         clients = [pool.submit(client, server, known, n, time.monotonic() + seconds) for n in range(CLIENTS)]

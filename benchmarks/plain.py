@@ -4,43 +4,38 @@ import numpy as np
 import torch
 
 from heedful.models.dattn import Side
-from heedful.ragged import Ints, padded_spans
-from heedful.tasks.ratings import experiment as ratings
-from heedful.tasks.ratings.reviews import Shelf
-from heedful.tasks.recommendations import experiment as recommendations
+from heedful.ragged import Ints, Ragged
+from heedful.tasks.ratings.dattn import DattnModel, side_of
+from heedful.tasks.ratings.review_index import ReviewIndex
+from heedful.tasks.recommendations.acf import AcfModel
+from heedful.tasks.recommendations.next_item import Histories, Step
 
 
-class PlainAcf(recommendations.RecommendationExperiment):
+class PlainAcf(AcfModel):
     """Every history and target pair reads its past items' components afresh. The candidates are still shared."""
 
-    def batch(self, examples: Ints, rng: np.random.Generator) -> recommendations.Step:
-        step = super().batch(examples, rng)
+    def collate(self, examples: Ints, rng: np.random.Generator) -> Step:
+        step = super().collate(examples, rng)
         pairs, slots = step.target_mask.nonzero().T
-        places = examples[pairs.numpy()]
-        starts = np.maximum(self.items.offsets[self.events.users[places]], places - self.settings.window)
-        history, mask = padded_spans(starts, places)
+        users, positions, items = self.training_histories(examples[pairs.numpy()])
+        apart = Histories(users, Ragged(np.arange(len(positions.values)), positions.offsets), items[positions.values])
         return step._replace(
-            past=self.catalogue.tensors(self.items.values[history[mask]]),
-            past_users=step.who[pairs][mask.nonzero()[0]],
-            who=step.who[pairs],
-            history=torch.from_numpy((mask.cumsum().reshape(mask.shape) - 1) * mask),
-            mask=torch.from_numpy(mask),
+            histories=self.history_tensors(apart),
             offsets=step.offsets[pairs],
             targets=step.targets[pairs, slots, None],
             target_mask=step.target_mask[pairs, slots, None],
             rivals=step.rivals[pairs, slots, None],
         )
 
-    def loss(self, network: torch.nn.Module, batch: recommendations.Step) -> torch.Tensor:
-        return super().loss(network, batch).mean(0, keepdim=True)
+    def loss(self, network: torch.nn.Module, step: Step) -> torch.Tensor:
+        return super().loss(network, step).mean(0, keepdim=True)
 
 
-class PlainDattn(ratings.RatingExperiment):
+class PlainDattn(DattnModel):
     """Every user and item pair encodes all the reviews of both afresh."""
 
     @staticmethod
-    def side_of(shelf: Shelf, owners: Ints, hidden_keys: Ints) -> tuple[Ints, Side]:
-        hand = shelf.hand(owners, hidden_keys)
-        return hand.rows[hand.mask], hand.side(
-            shelf.residuals[hand.rows], (hand.mask.cumsum().reshape(hand.mask.shape) - 1) * hand.mask
-        )
+    def training_side(index: ReviewIndex, owners: Ints, hidden_keys: Ints) -> tuple[Ints, Side]:
+        sets = index.sets(owners, hidden_keys)
+        rows = sets.newest.values
+        return rows, side_of(sets, index.residuals[rows], np.arange(len(rows)))

@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks.processes import WORK
 from heedful.features.splits import Part
 from heedful.models.dkn import WINDOW_WIDTHS
-from heedful.tasks.clicks.experiment import ClickExperiment
-from heedful.tasks.diagnoses.experiment import DiagnosisExperiment
+from heedful.tasks.clicks.dkn import DknModel
+from heedful.tasks.diagnoses.visit_model import VisitModel
 
 PEERS = Path(__file__).parent / "peers"
 VERSIONS = {"pyhealth": "1.1.6", "recommenders": "1.2.1"}
@@ -35,8 +35,8 @@ def rates_of(peer: str, *arguments: object) -> dict[str, float]:
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def pyhealth_rates(experiment: DiagnosisExperiment) -> dict[str, float]:
-    cohort, examples = experiment.cohort, experiment.part(Part.TRAINING)
+def pyhealth_rates(prepared: VisitModel) -> dict[str, float]:
+    cohort, examples = prepared.split.examples.cohort, prepared.examples.take(prepared.split.parts[Part.TRAINING])
     samples = [
         {
             "patient_id": str(examples.patients[n]),
@@ -47,17 +47,17 @@ def pyhealth_rates(experiment: DiagnosisExperiment) -> dict[str, float]:
         for n in range(len(examples))
     ]
     (path := WORK / "pyhealth.json").write_text(json.dumps(samples))
-    return rates_of("pyhealth", path, experiment.settings.width, experiment.settings.batch_size)
+    return rates_of("pyhealth", path, prepared.settings.width, prepared.settings.batch_size)
 
 
-def recommenders_rate(experiment: ClickExperiment) -> float:
+def recommenders_rate(prepared: DknModel) -> float:
     """Its sizes are ours: the title, the history, the widths and the filters. Each impression is a user to it."""
-    settings, titles, folder = experiment.settings, experiment.catalogue.titles, WORK / "recommenders"
+    settings, titles, folder = prepared.settings, prepared.task.catalogue.titles, WORK / "recommenders"
     folder.mkdir(exist_ok=True)
-    impressions = np.random.default_rng(0).choice(experiment.parts[Part.TRAINING], 1_000, replace=False)
+    impressions = np.random.default_rng(0).choice(prepared.split.parts[Part.TRAINING], 1_000, replace=False)
     histories, (shown, clicked) = (
-        experiment.log.histories(impressions, settings.window),
-        experiment.log.offered(impressions),
+        prepared.split.examples.histories(impressions, settings.window),
+        prepared.split.examples.offered(impressions),
     )
 
     def listed(numbers: object) -> str:
@@ -68,13 +68,13 @@ def recommenders_rate(experiment: ClickExperiment) -> float:
         return [places.get(place, 0) for place in range(len(titles[item].words))]
 
     lines = {
-        "news.txt": (f"{n} {listed(experiment.titles.words[n])} {listed(entities_of(n))}" for n in range(len(titles))),
+        "news.txt": (f"{n} {listed(prepared.titles.words[n])} {listed(entities_of(n))}" for n in range(len(titles))),
         "users.txt": (f"{n} {listed(histories[n])}" for n in range(len(histories))),
         "train.txt": (f"{int(c)} {n} {item}" for c, n, item in zip(clicked, shown.owners, shown.values, strict=True)),
     }
     for name, rows in lines.items():
         (folder / name).write_text("\n".join(rows))
-    n_words, n_entities = len(experiment.lexicon.words), 1 + len(experiment.graph.entities)
+    n_words, n_entities = len(prepared.lexicon.words), 1 + len(prepared.task.graph.entities)
     for name, size in (("words", n_words), ("entities", n_entities)):
         np.save(folder / f"{name}.npy", np.random.default_rng(0).normal(0, 0.1, (size, settings.width)))
     files = {"wordEmb": "words.npy", "entityEmb": "entities.npy", "contextEmb": "entities.npy"}

@@ -9,12 +9,12 @@ from typing import Any
 import torch
 
 import heedful
-from benchmarks.generated import bundle_of, cases_of, interactions, requests_for
+from benchmarks.generated import TITLES, bundle_of, cases_of, interactions, requests_for
 from benchmarks.processes import WORK, posted, serving
 from benchmarks.table import Row
 from heedful.explain.effects import walk
 from heedful.explain.messages import Response
-from heedful.tasks.registry import MODELS
+from heedful.tasks.registry import endpoint_of, models
 
 REQUESTS = 200
 SETTLING_SECONDS = 2
@@ -32,16 +32,16 @@ def medians(count: int, *sides: Callable[[int], object]) -> list[float]:
 
 
 def http_rows() -> Iterator[Row]:
-    bundles = [bundle_of(model, WORK) for model in MODELS]
+    bundles = [bundle_of(model, WORK) for model in TITLES]
     with (
         serving("bentoml", "serve", "benchmarks.empty_service:Empty", "--host", "127.0.0.1") as empty,
         serving("heedful", "serve", *bundles) as ours,
     ):
         time.sleep(SETTLING_SECONDS)
-        for model, task in MODELS.items():
+        for model in TITLES:
             connection, idle = ours.connect(), empty.connect()
 
-            def ask(body: bytes, connection: Any = connection, path: str = task.endpoint) -> bytes:
+            def ask(body: bytes, connection: Any = connection, path: str = endpoint_of(models()[model])) -> bytes:
                 status, reply = posted(connection, path, body)
                 assert status == 200, reply
                 return reply

@@ -17,10 +17,10 @@ from typing import Any
 import numpy as np
 import psutil
 
-from benchmarks.generated import codes, requests_for, texts
+from benchmarks.generated import TITLES, codes, requests_for, texts
 from benchmarks.processes import Server, is_ready, megabytes_of, posted
 from heedful.features.icd import built_in_catalogue
-from heedful.tasks.registry import MODELS
+from heedful.tasks.registry import endpoint_of, models
 
 Body = tuple[str, bytes]
 EVERYTHING = {"k": 100, "explain_top": 100}
@@ -53,7 +53,7 @@ def costly_requests() -> Iterator[tuple[str, dict[str, Any]]]:
 
 
 def body_of(model: str, request: dict[str, Any]) -> Body:
-    return MODELS[model].endpoint, json.dumps({"model": model} | request, separators=(",", ":")).encode()
+    return endpoint_of(models()[model]), json.dumps({"model": model} | request, separators=(",", ":")).encode()
 
 
 def head_of(path: str, body: bytes) -> bytes:
@@ -64,7 +64,7 @@ class Callers:
     def __init__(self, server: Server) -> None:
         self.server, self.done = server, Event()
         self.costly = [body_of(*case) for case in costly_requests()]
-        self.ordinary = [body_of(model, request) for model in MODELS for request in requests_for(model, 5, 8)]
+        self.ordinary = [body_of(model, request) for model in TITLES for request in requests_for(model, 5, 8)]
 
     def repeat(self, act: Callable[[], str]) -> Counter[str]:
         seen = Counter[str]()

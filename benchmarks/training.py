@@ -15,20 +15,20 @@ from heedful.features.splits import Part
 from heedful.pipelines.training.processes import ProcessGroup
 from heedful.pipelines.training.trainer import Trainer
 from heedful.tables.dataset import Source, read_dataset
-from heedful.tasks.registry import task_of
+from heedful.tasks.registry import model_named
 
 ROUNDS, SECONDS, WARM_UP = 3, 3, 3  # the best round counts, as the best of PyHealth's three epochs does
 
 
-def experiment_of(model: str, kind: Any = None, **given: Any) -> Any:
-    task = task_of(model)
-    settings = task.models[model].of(given)
-    return (kind or task.experiment)(read_dataset(Source(tables_for(model)), task.layout(settings)), settings, 0)
+def created(model: str, kind: Any = None, **given: Any) -> Any:
+    kind = kind or model_named(model)
+    settings = kind.SETTINGS.of(given)
+    return kind.create(read_dataset(Source(tables_for(model)), kind.TASK.layout(settings)), settings, 0)
 
 
-def examples_a_second(experiment: Any) -> float:
-    trainer, rng = Trainer(experiment, 0, ProcessGroup(torch.device("cpu"))), np.random.default_rng(0)
-    steps = (step for _ in range(1_000) for step in experiment.plan(Part.TRAINING, rng))
+def examples_a_second(prepared: Any) -> float:
+    trainer, rng = Trainer(prepared, 0, ProcessGroup(torch.device("cpu"))), np.random.default_rng(0)
+    steps = (step for _ in range(1_000) for step in prepared.plan(Part.TRAINING, rng))
     for _ in range(WARM_UP):
         trainer.step(next(steps), rng)
     rates = []
@@ -43,13 +43,13 @@ def examples_a_second(experiment: Any) -> float:
 
 
 def rows() -> Iterator[Row]:
-    dipole, gram = (experiment_of(model, labels="code", width=128) for model in ("dipole", "gram"))
+    dipole, gram = (created(model, labels="code", width=128) for model in ("dipole", "gram"))
     theirs = pyhealth_rates(gram)
     yield Row("Dipole training", examples_a_second(dipole), "PyHealth's RETAIN", theirs["RETAIN"], "examples/s", 3)
     yield Row("GRAM training", examples_a_second(gram), "PyHealth's RNN", theirs["RNN"], "examples/s", 5)
-    dkn = experiment_of("dkn")
-    ours = examples_a_second(dkn) * dkn.log.shown.lengths.mean()
+    dkn = created("dkn")
+    ours = examples_a_second(dkn) * dkn.split.examples.shown.lengths.mean()
     yield Row("DKN training", ours, "Microsoft Recommenders' DKN", recommenders_rate(dkn), "candidates/s", 20)
     for model, title, plain in (("acf", "ACF", PlainAcf), ("dattn", "D-Attn", PlainDattn)):
-        ours, slow = (examples_a_second(experiment_of(model, kind)) for kind in (None, plain))
+        ours, slow = (examples_a_second(created(model, kind)) for kind in (None, plain))
         yield Row(f"{title} training", ours, "A plain version", slow, "examples/s", 5)

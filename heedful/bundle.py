@@ -22,11 +22,11 @@ from heedful.errors import UserError
 from heedful.features.vocabulary import Ids, Vocabulary
 from heedful.ragged import Ragged
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4  # of the files. What a model keeps in them has a version of its own
 MANIFEST = "manifest.json"
 RECORD = "metrics.json"
 WEIGHTS = "weights.safetensors"
-ARRAYS = "arrays.safetensors"
+PARTS = ("encoders", "store", "calibration")
 CHECKPOINTS = ".checkpoints"  # in a bundle's folder while it trains
 DRAFT = ".writing-"
 
@@ -36,6 +36,7 @@ class Manifest(BaseModel):
     heedful_version: str
     name: str
     model: str
+    model_format: int = 1
     settings: dict[str, Any]
     seed: int
     data_digest: str
@@ -47,14 +48,10 @@ class Manifest(BaseModel):
 
 
 @dataclass
-class Contents:
-    """What a task needs to score: the network's weights, other numbers, tables of text, and small facts."""
-
-    weights: dict[str, NDArray]
+class BundlePart:
     arrays: dict[str, NDArray] = field(default_factory=dict)
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    facts: dict[str, Any] = field(default_factory=dict)
-    names_people: bool = False  # so only its owner may read the files
+    names_people: bool = False  # so only its owner may read the bundle
 
     def put_vocabulary(self, name: str, ids: Iterable[str], /, **columns: Sequence[Any]) -> None:
         self.tables[name] = pd.DataFrame({"id": pd.array(list(ids), dtype="str"), **columns})
@@ -74,6 +71,21 @@ class Contents:
 
     def ragged(self, name: str) -> Ragged:
         return Ragged(self.arrays[f"{name}.values"].astype(np.int64), self.arrays[f"{name}.offsets"])
+
+
+@dataclass
+class Contents:
+    """The store and the calibration have files of their own, so either can be replaced without training again."""
+
+    weights: dict[str, NDArray]
+    encoders: BundlePart = field(default_factory=BundlePart)  # what was fitted before the network, and feeds it
+    store: BundlePart = field(default_factory=BundlePart)  # items, users, histories and baselines
+    calibration: BundlePart = field(default_factory=BundlePart)
+    facts: dict[str, Any] = field(default_factory=dict)  # small values, which the manifest holds
+
+    @property
+    def parts(self) -> dict[str, BundlePart]:
+        return {name: getattr(self, name) for name in PARTS}
 
 
 @dataclass
@@ -112,20 +124,25 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
         (shutil.rmtree if path.is_dir() else Path.unlink)(path)
     with tempfile.TemporaryDirectory(dir=folder, prefix=DRAFT) as scratch:
         draft = Path(scratch)
-        for name, arrays in ((WEIGHTS, bundle.contents.weights), (ARRAYS, bundle.contents.arrays)):
-            contiguous = {key: np.asarray(array, order="C") for key, array in arrays.items()}
-            (draft / name).write_bytes(safetensors.numpy.save(contiguous))
-        for name, table in bundle.contents.tables.items():
-            table.to_parquet(draft / f"{name}.parquet", index=False, compression="zstd", use_dictionary=False)
+        write_arrays(bundle.contents.weights, draft / WEIGHTS)
+        for name, part in bundle.contents.parts.items():
+            write_arrays(part.arrays, draft / f"{name}.safetensors")
+            for stem, table in part.tables.items():
+                path = draft / f"{name}.{stem}.parquet"
+                table.to_parquet(path, index=False, compression="zstd", use_dictionary=False)
         (draft / RECORD).write_text(json.dumps(bundle.record, indent=2), encoding="utf-8")
         checksums = {path.name: checksum(path) for path in sorted(draft.iterdir())}
         manifest = bundle.manifest.model_copy(update={"facts": bundle.contents.facts, "checksums": checksums})
         manifest.checksum = own_checksum(json.loads(manifest.model_dump_json()))
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
         for name in (*checksums, MANIFEST):
-            if bundle.contents.names_people:
+            if any(part.names_people for part in bundle.contents.parts.values()):
                 (draft / name).chmod(0o600)
             (draft / name).rename(folder / name)
+
+
+def write_arrays(arrays: dict[str, NDArray], path: Path) -> None:
+    path.write_bytes(safetensors.numpy.save({key: np.asarray(array, order="C") for key, array in arrays.items()}))
 
 
 def read_manifest(folder: Path) -> Manifest:
@@ -165,9 +182,18 @@ def own_checksum(manifest: dict[str, Any]) -> str:
 
 def read_bundle(folder: Path) -> Bundle:
     manifest = read_manifest(folder)
-    tables = {Path(name).stem: pd.read_parquet(folder / name) for name in manifest.checksums if ".parquet" in name}
-    weights, arrays = (safetensors.numpy.load_file(folder / name) for name in (WEIGHTS, ARRAYS))
-    return Bundle(manifest, Contents(weights, arrays, tables, manifest.facts), read_record(folder))
+
+    def part(arrays: str, prefix: str) -> BundlePart:
+        files = (name for name in manifest.checksums if name.startswith(prefix) and name.endswith(".parquet"))
+        tables = {Path(name).stem.removeprefix(prefix): pd.read_parquet(folder / name) for name in files}
+        return BundlePart(safetensors.numpy.load_file(folder / f"{arrays}.safetensors"), tables)
+
+    if manifest.format_version >= 4:
+        encoders, store, calibration = (part(name, f"{name}.") for name in PARTS)
+    else:  # the same things under the same names, all together
+        encoders = store = calibration = part("arrays", "")
+    contents = Contents(safetensors.numpy.load_file(folder / WEIGHTS), encoders, store, calibration, manifest.facts)
+    return Bundle(manifest, contents, read_record(folder))
 
 
 def read_record(folder: Path) -> dict[str, Any]:

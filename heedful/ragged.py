@@ -13,9 +13,14 @@ from scipy import sparse
 Ints = NDArray[np.int64]
 Floats = NDArray[np.floating]
 Bools = NDArray[np.bool_]
+Objects = NDArray[np.object_]
 
 
-def offsets_of(lengths: Ints | Sequence[int]) -> Ints:
+def objects(values: Iterable[object]) -> Objects:
+    return np.fromiter(values, object)
+
+
+def offsets_of(lengths: Ints | Bools | Sequence[int]) -> Ints:
     offsets = np.zeros(len(lengths) + 1, dtype=np.int64)
     np.add.accumulate(lengths, out=offsets[1:], dtype=np.int64)
     return offsets
@@ -32,9 +37,8 @@ def sorted_set(*parts: NDArray) -> NDArray:
 
 def spans(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     """Every position in each range [start, end), as (which range, position)."""
-    lengths = ends - starts
-    owners = np.arange(len(lengths)).repeat(lengths)
-    return owners, np.arange(len(owners)) + (starts - offsets_of(lengths)[:-1])[owners]
+    ranges = Ragged.from_ranges(starts, ends)
+    return ranges.owners, ranges.values
 
 
 def padded_spans(starts: Ints, ends: Ints) -> tuple[Ints, Bools]:
@@ -51,6 +55,30 @@ def run_starts(*sorted_keys: NDArray) -> Ints:
     return np.maximum.accumulate(np.where(is_first, np.arange(len(is_first)), 0))
 
 
+def is_repeat(owners: Ints, values: Ints) -> Bools:
+    """Whether an earlier row has the same owner and value. A value of -1 is none, and repeats nothing."""
+    known, repeats = (values >= 0).nonzero()[0], np.zeros(len(values), dtype=bool)
+    keys = (owners * (int(values.max(initial=0)) + 1) + values)[known]
+    in_order = np.sort(keys)
+    if (follows_equal := in_order[1:] == in_order[:-1]).any():
+        repeats[known[keys.argsort(kind="stable")[1:]]] = follows_equal
+    return repeats
+
+
+def positions_in(keys: Ints, wanted: Ints) -> Ints:
+    """Where each wanted key last is, or -1."""
+    if not (len(keys) and len(wanted)):
+        return np.full(len(wanted), -1)
+    order = keys.argsort(kind="stable")
+    positions = order[keys[order].searchsorted(wanted, side="right") - 1]
+    return np.where(keys[positions] == wanted, positions, -1)
+
+
+def is_among(wanted: Ints, keys: Ints) -> Bools:
+    """`np.isin`, which is ten times slower on small arrays."""
+    return positions_in(keys, wanted) >= 0
+
+
 @dataclass(frozen=True)
 class Ragged:
     values: Ints
@@ -62,6 +90,10 @@ class Ragged:
         return cls(np.fromiter(chain.from_iterable(lists), np.int64), offsets_of(list(map(len, lists))))
 
     @classmethod
+    def empty(cls, n_rows: int) -> Ragged:
+        return cls(np.zeros(0, dtype=np.int64), np.zeros(n_rows + 1, dtype=np.int64))
+
+    @classmethod
     def from_pairs(cls, rows: Ints, values: Ints, n_rows: int) -> Ragged:
         """Each row's distinct values in ascending order. Negative values are left out."""
         rows, values = rows[values >= 0], values[values >= 0]
@@ -70,9 +102,20 @@ class Ragged:
         return cls(values, offsets_of(np.bincount(rows, minlength=n_rows)))
 
     @classmethod
+    def from_owners(cls, owners: Ints, values: Ints, n_rows: int) -> Ragged:
+        """`owners` are in ascending order."""
+        return cls(values, owners.searchsorted(np.arange(n_rows + 1)))
+
+    @classmethod
+    def from_ranges(cls, starts: Ints, ends: Ints) -> Ragged:
+        """A row of positions for each range [start, end)."""
+        offsets = offsets_of(lengths := ends - starts)
+        return cls(np.arange(offsets[-1]) + (starts - offsets[:-1]).repeat(lengths), offsets)
+
+    @classmethod
     def from_slices(cls, values: Ints, starts: Ints, ends: Ints) -> Ragged:
         """A row for each `values[start:end]`."""
-        return cls(values[spans(starts, ends)[1]], offsets_of(ends - starts))
+        return cls.from_ranges(starts, ends).mapped(values)
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -87,31 +130,51 @@ class Ragged:
     @property
     def owners(self) -> Ints:
         """The row of each value."""
-        return np.arange(len(self)).repeat(self.lengths)
+        offsets = self.offsets
+        return np.arange(len(offsets) - 1).repeat(offsets[1:] - offsets[:-1])
 
     @property
     def places(self) -> Ints:
         """Each value's position in its row."""
-        return np.arange(len(self.values)) - self.offsets[self.owners]
+        return np.arange(len(self.values)) - self.offsets[:-1].repeat(self.lengths)
 
     def padded(self) -> tuple[Ints, Bools]:
         """Rows of equal length, padded with 0, and where they are real."""
-        positions, real = padded_spans(self.offsets[:-1], self.offsets[1:])
-        return np.where(real, np.append(self.values, 0)[positions], 0), real
+        lengths = self.lengths
+        is_real = np.arange(lengths.max(initial=1)) < lengths[:, None]
+        padded = np.zeros(is_real.shape, dtype=self.values.dtype)
+        padded[is_real] = self.values
+        return padded, is_real
 
-    def latest_of_each(self) -> Ragged:
-        """Of a value that is repeated in a row, only the last."""
-        keys = self.owners * (int(self.values.max(initial=0)) + 1) + self.values
-        keep = np.zeros(len(keys), dtype=bool)
-        keep[len(keys) - 1 - np.unique(keys[::-1], return_index=True)[1]] = True
-        return self.where(keep)
+    def positions(self, rows: Ints) -> Ragged:
+        """Where these rows' values are."""
+        return Ragged.from_ranges(self.offsets[rows], self.offsets[rows + 1])
+
+    def mapped(self, table: Ints) -> Ragged:
+        return Ragged(table[self.values], self.offsets)
+
+    def find(self, rows: Ints, values: Ints) -> Ints:
+        """The last position of that value in each of these rows, or -1."""
+        if not (len(self.values) and len(rows)):
+            return np.full(len(rows), -1)
+        width = 1 + int(max(self.values.max(initial=0), values.max(initial=0)))
+        return positions_in(
+            self.owners * width + self.values, np.where((rows < 0) | (values < 0), -1, rows * width + values)
+        )
+
+    def holds(self, rows: Ints, values: Ints) -> Bools:
+        return self.find(rows, values) >= 0
+
+    def take_known(self, rows: Ints) -> Ragged:
+        """Where -1 is an empty row."""
+        return Ragged.from_slices(self.values, self.offsets[rows] * (rows >= 0), self.offsets[rows + 1])
 
     def take(self, rows: Ints) -> Ragged:
         return Ragged.from_slices(self.values, self.offsets[rows], self.offsets[rows + 1])
 
     def where(self, keep: Bools) -> Ragged:
         """The same rows with only the kept values."""
-        return Ragged(self.values[keep], offsets_of(keep.astype(np.int64))[self.offsets])
+        return Ragged(self.values[keep], offsets_of(keep)[self.offsets])
 
     def matrix(self, n_columns: int) -> sparse.csr_array:
         """How often each row holds each value."""

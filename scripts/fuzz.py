@@ -20,7 +20,7 @@ from pathlib import Path
 
 import heedful
 from heedful.progress import console
-from heedful.tasks.registry import MODELS
+from heedful.tasks.registry import endpoint_of, models
 from scripts.fuzz_seeds import Seed, write_seeds
 from tests.contract.members import MEMBERS
 from tests.damage import damaged_json, damaged_text
@@ -56,10 +56,10 @@ def outcome_of(seed: Seed, file: Path) -> str:
 def endpoint_trials(folder: Path, rng: random.Random) -> Iterator[str]:
     bundles = sorted(Path("tests/bundles").resolve().iterdir())[-1]
     members = list(MEMBERS.values())
-    with running(folder, "serve", *(bundles / model for model in MODELS)) as (client, log):
+    with running(folder, "serve", *(bundles / model for model in models())) as (client, log):
         while True:
             member = rng.choice(members)
-            path, request = MODELS[member.model].endpoint, copy.deepcopy(rng.choice(member.task.PROBES))
+            path, request = endpoint_of(models()[member.model]), copy.deepcopy(rng.choice(member.task.PROBES))
             if rng.random() < 0.05:
                 path, request = "/v1/lookup", {"text": "a", "ids": ["item-1"], "pictures": True}
             for _ in range(rng.randrange(1, 4)):

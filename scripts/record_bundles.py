@@ -1,6 +1,6 @@
-"""Trains one small bundle of each model in today's format, and records its answers, for tests/test_stored_formats.py.
+"""Trains a small bundle of each model that has none in its latest format, and records its answers.
 
-Run `python -m scripts.record_bundles` once for each new FORMAT_VERSION. Earlier formats' bundles are never remade.
+Run `python -m scripts.record_bundles` after adding a model or raising a FORMAT_VERSION. No bundle is ever remade.
 """
 
 import json
@@ -8,18 +8,18 @@ from pathlib import Path
 
 import heedful
 from heedful.bundle import FORMAT_VERSION
+from heedful.tasks.registry import model_named, models
 from tests.contract.members import MEMBERS
 
-RECORDED = ("dipole-outcomes", "gram", "dkn", "acf", "dattn")
 SMALL = {"width": 8, "epochs": 2}
+OTHER_MEMBERS = {"dipole": "dipole-outcomes"}
 
 if __name__ == "__main__":
-    for name, member in MEMBERS.items():
-        if name in RECORDED:
-            folder = Path("tests", "bundles", f"format-{FORMAT_VERSION}", member.model)
-            heedful.train(
-                member.model, member.task.generate(signal=True), settings=member.settings | SMALL, output=folder
-            )
+    for model in models():
+        member = MEMBERS[OTHER_MEMBERS.get(model, model)]
+        folder = Path("tests", "bundles", f"format-{FORMAT_VERSION}", f"{model}-{model_named(model).FORMAT_VERSION}")
+        if not folder.exists():
+            heedful.train(model, member.task.generate(signal=True), settings=member.settings | SMALL, output=folder)
             (folder / "report.html").unlink()
             requests = [{**probe, "k": 2, "explain_top": 1} for probe in member.task.PROBES]
             pairs = zip(requests, heedful.load(folder).predict(requests), strict=True)

@@ -7,7 +7,7 @@ import pytest
 
 import heedful
 from heedful.tables.dataset import Source, read_dataset
-from heedful.tasks.registry import task_of
+from heedful.tasks.registry import model_named
 
 QUICK = {"epochs": 2, "width": 8}
 
@@ -18,11 +18,17 @@ def table(text):
     return pd.DataFrame(rows, columns=header)
 
 
-def experiment_of(model, data, seed=0, format=None, columns=None, **settings):
-    task = task_of(model)
-    chosen = task.models[model].of(settings)
-    dataset = read_dataset(Source(data, format, columns or {}), task.layout(chosen))
-    return task.experiment(dataset, chosen, seed), dataset.summary
+def created(model, data, seed=0, format=None, columns=None, **settings):
+    """A model that is ready to train, and what was understood from its data."""
+    kind = model_named(model)
+    chosen = kind.SETTINGS.of(settings)
+    dataset = read_dataset(Source(data, format, columns or {}), kind.TASK.layout(chosen))
+    return kind.create(dataset, chosen, seed), dataset.summary
+
+
+def examples_in(model, part):
+    """Of a diagnoses model."""
+    return model.examples.take(model.split.parts[part])
 
 
 def quickly_trained(model, data, **settings):

@@ -17,8 +17,8 @@ def bundle(trained, tmp_path):
 
 def test_a_bundle_holds_no_pickle_patient_or_date(bundle, trained):
     assert {path.suffix for path in bundle.iterdir()} == {".json", ".safetensors", ".parquet", ".html"}
-    text = "".join(path.read_text() for path in bundle.glob("*.json"))
-    text += "".join(pd.read_parquet(path).to_csv() for path in bundle.glob("*.parquet") if path.stem != "icd")
+    text = "".join(path.read_text() for path in (*bundle.glob("*.json"), bundle / "report.html"))
+    text += "".join(pd.read_parquet(path).to_csv() for path in bundle.glob("*.parquet") if path.stem != "encoders.icd")
     visits = trained("gram").data["visits"]
     assert not any(value in text for value in {*visits["patient_id"], *visits["time"]})
 

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -92,7 +93,7 @@ def test_score_keeps_order_and_reports_bad_lines(run, trained, tmp_path):
 
 def test_a_failed_job_leaves_no_output(run, trained, tmp_path, monkeypatch):
     (tmp_path / "in.jsonl").write_text(json.dumps(sample.REQUEST))
-    monkeypatch.setattr("heedful.tasks.diagnoses.scorer.DiagnosisScorer.score", lambda *_: [[[float("nan")]]])
+    monkeypatch.setattr("heedful.tasks.diagnoses.gram.GramModel.score_every_label", lambda *_: np.full((1, 99), np.nan))
     with pytest.raises(FloatingPointError):
         run("score", trained("gram").folder, "in.jsonl", "--output", "out.jsonl")
     assert not list(tmp_path.glob("*out*"))

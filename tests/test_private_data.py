@@ -14,7 +14,7 @@ import heedful
 from heedful.bundle import read_bundle
 from heedful.errors import UserError
 from heedful.tasks.diagnoses import sample
-from tests.helpers import QUICK, experiment_of
+from tests.helpers import QUICK, created
 from tests.test_stored_formats import BUNDLES
 
 GRAM, ACF = (BUNDLES / "format-2" / name for name in ("gram", "acf"))
@@ -25,7 +25,7 @@ def mode_of(path):
 
 
 def stored_text(folder):
-    tables = (pd.read_parquet(path).to_csv() for path in folder.glob("*.parquet") if path.stem != "icd")
+    tables = (pd.read_parquet(path).to_csv() for path in folder.glob("*.parquet") if path.stem != "encoders.icd")
     return "".join([*tables, *(path.read_text() for path in (*folder.glob("*.json"), folder / "report.html"))])
 
 
@@ -93,9 +93,11 @@ def test_labels_that_few_patients_have_share_one_stored_count(tmp_path):
     data = pd.concat([visits, lasts[: len(rare)].assign(code=rare, system="icd10")])
     heedful.train("dipole", data, settings=QUICK | {"labels": "code"}, output=tmp_path / "bundle")
     contents = read_bundle(tmp_path / "bundle").contents
-    is_rare = contents.tables["labels"]["id"].str.startswith("ICD10:A0").to_numpy()
+    is_rare = contents.encoders.tables["labels"]["id"].str.startswith("ICD10:A0").to_numpy()
     assert is_rare.sum() > 2
-    assert [len(np.unique(contents.arrays[name][..., is_rare])) for name in ("counts", "rates_by_visit_count")] == [
+    assert [
+        len(np.unique(contents.store.arrays[name][..., is_rare])) for name in ("counts", "rates_by_visit_count")
+    ] == [
         1,
         1,
     ]
@@ -106,7 +108,7 @@ def test_ids_in_a_column_of_names_are_refused_and_not_quoted(table, column):
     data = sample.generate(80)
     data[table][column] = data[table]["patient_id"]
     with pytest.raises(UserError, match="--column") as refusal:
-        experiment_of("gram", data, labels="outcomes")
+        created("gram", data, labels="outcomes")
     assert "synthetic-0" not in str(refusal.value).lower()
 
 

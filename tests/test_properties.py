@@ -5,14 +5,14 @@ import pandas as pd
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 
-from heedful.explain.bare import leading
+from heedful.explain.scorer import top_k
 from heedful.features.icd import ICD_SYSTEMS, built_in_catalogue, split_node
 from heedful.features.splits import Part, split_by_time, split_people
 from heedful.features.systems import INPUT_SYSTEMS, input_id
 from heedful.features.text import any_words, spans_of, words_of
 from heedful.features.vocabulary import Vocabulary
 from heedful.ranking import best_first
-from tests.helpers import experiment_of
+from tests.helpers import created, examples_in
 from tests.tasks.diagnoses.test_hospital_formats import read
 
 seeded = settings(
@@ -106,11 +106,11 @@ def test_no_held_out_answer_is_among_the_training_visits(seed, split, horizon):
             rng.integers(30, size=200), rng.integers(200, size=200).tolist(), rng.choice(list("abcd"), 200), strict=True
         )
     )
-    experiment, _ = experiment_of("gram", visits, seed, split=split, horizon_days=horizon)
+    prepared, _ = created("gram", visits, seed, split=split, horizon_days=horizon)
     for part in (Part.VALIDATION, Part.TEST):
-        held_out = experiment.part(part)
-        has_next = held_out.ends < experiment.cohort.first_visits[held_out.patients + 1]
-        assert not np.isin(held_out.ends[has_next], experiment.training_rows).any()
+        held_out = examples_in(prepared, part)
+        has_next = held_out.ends < prepared.split.examples.cohort.first_visits[held_out.patients + 1]
+        assert not np.isin(held_out.ends[has_next], prepared.split.examples.training_visits).any()
 
 
 @settings(seeded, max_examples=500)
@@ -127,7 +127,7 @@ def test_the_best_few_are_the_start_of_a_stable_sort(size, k, levels):
     scores = np.random.default_rng(size).integers(levels, size=(2, size)).astype(np.float32)
     expected = np.argsort(-scores, kind="stable")[:, :k]
     assert best_first(scores[0], k).tolist() == expected[0].tolist()
-    assert leading(scores, min(k, size)).tolist() == expected.tolist()
+    assert top_k(scores, min(k, size))[1].tolist() == expected.tolist()
 
 
 @seeded

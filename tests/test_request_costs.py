@@ -15,9 +15,9 @@ from heedful.pipelines.batch.journal import Journal
 from heedful.pipelines.batch.partitions import RequestLines
 from heedful.ragged import Ragged
 from heedful.tasks.diagnoses import sample
-from heedful.tasks.ratings.shelf import Shelf
+from heedful.tasks.ratings.review_index import ReviewIndex
 from heedful.tasks.recommendations import sample as recommendations
-from heedful.tasks.registry import TASKS
+from heedful.tasks.registry import TASKS, task_named
 from tests.helpers import nearly, quickly_trained
 from tests.test_stored_formats import BUNDLES
 
@@ -31,14 +31,14 @@ def lists_in(schema):
         yield from lists_in(part)
 
 
-@pytest.mark.parametrize("task", TASKS, ids=lambda task: task.name)
+@pytest.mark.parametrize("task", TASKS)
 def test_every_list_is_bounded_and_stops_at_its_first_error(task):
-    lists = list(lists_in(task.request_type.__pydantic_core_schema__))
+    lists = list(lists_in(task_named(task).request_type.__pydantic_core_schema__))
     assert len(lists) >= 5
     assert all(schema.get("max_length") and schema.get("fail_fast") for schema in lists)
     body = json.dumps({"history": [], "candidates": [], "exclude": [0] * 2_000_000})
     with pytest.raises(RequestError, match="/exclude/0"):
-        parse_request(body, task.request_type)
+        parse_request(body, task_named(task).request_type)
 
 
 def test_an_answer_past_the_limit_is_refused_before_its_effects(monkeypatch):
@@ -46,7 +46,7 @@ def test_an_answer_past_the_limit_is_refused_before_its_effects(monkeypatch):
     size = len(predictor.predict(sample.REQUEST).model_dump_json())
     monkeypatch.setattr("heedful.explain.predictor.MAX_ANSWER_BYTES", size // 2)
     assert predictor.predict(sample.REQUEST | {"explain_top": 1}).predictions[0].evidence
-    monkeypatch.setattr(predictor.scorer, "effects", None)
+    monkeypatch.setattr("heedful.explain.explanation.effects_of", None)
     with pytest.raises(RequestError, match="/explain_top"):
         predictor.predict(sample.REQUEST)
 
@@ -64,7 +64,7 @@ def test_a_flood_of_useless_codes_is_refused(codes, message):
 def test_effects_are_the_same_in_many_passes(model, monkeypatch):
     predictor = heedful.load(BUNDLES / "format-2" / model)
     whole = predictor.predict(predictor.scorer.example()).model_dump()
-    monkeypatch.setattr("heedful.explain.effects.MASK_CELLS_A_PASS", 1)
+    monkeypatch.setattr("heedful.explain.effects.REMOVALS_A_PASS", 1)
     monkeypatch.setattr("heedful.explain.effects.MIN_MASKS_A_PASS", 2)
     assert predictor.predict(predictor.scorer.example()).model_dump() == nearly(whole)
 
@@ -95,15 +95,15 @@ def test_older_reviews_are_summed_without_a_copy_for_each_candidate():
     rng = np.random.default_rng(0)
     keys, residuals, hidden = rng.integers(1, 500, 6_000), rng.normal(size=6_000), rng.integers(520, size=(10_000, 2))
     hidden[0] = keys[0]
-    shelf = Shelf(Ragged(np.arange(6_000), np.array([0, 10, 6_000, 6_000])), keys, residuals, 30)
+    index = ReviewIndex(Ragged(np.arange(6_000), np.array([0, 10, 6_000, 6_000])), keys, residuals, 30)
     tracemalloc.start()
-    hand = shelf.hand(np.ones(len(hidden), dtype=int), hidden)
+    sets = index.sets(np.ones(len(hidden), dtype=int), hidden)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 50e6
     for row in range(100):
         older = residuals[10:-30][~np.isin(keys[10:-30], hidden[row])]
-        assert (hand.older_residuals[row], hand.older_counts[row]) == pytest.approx((older.sum(), len(older)))
+        assert tuple(sets.older[row]) == pytest.approx((older.sum(), len(older)))
 
 
 @pytest.mark.parametrize("form", ["jsonl", "csv", "parquet"])
@@ -122,6 +122,6 @@ def test_a_partition_whose_answers_are_large_is_written_in_pieces(tmp_path, monk
     assert json.loads(first)["error"] == json.loads(second)["error"]
 
 
-def test_only_the_explain_field_makes_a_line_count_as_bare(tmp_path):
+def test_only_the_explain_field_makes_a_line_count_as_unexplained(tmp_path):
     (tmp_path / "in.jsonl").write_text('{"history": [{"attributes": {"smoking": "none"}}]}\n' * 1000)
     assert [partition.size for partition in RequestLines([tmp_path / "in.jsonl"], explained=True)] == [500, 500]

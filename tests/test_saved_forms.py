@@ -13,7 +13,7 @@ from heedful.tasks.clicks import sample as clicks
 from heedful.tasks.diagnoses import sample as diagnoses
 from heedful.tasks.ratings import sample as ratings
 from heedful.tasks.recommendations import sample as recommendations
-from tests.helpers import experiment_of
+from tests.helpers import created
 
 
 def diagnosis_tables():
@@ -142,18 +142,18 @@ def understood(model, tables, save, folder):
     """All that a model learns from: every batch of every part, and the vocabularies and texts that it stores."""
     for name, frame in tables.items():
         save(frame, folder / name)
-    experiment, summary = experiment_of(model, folder, **TASKS[model][1])
+    prepared, summary = created(model, folder, **TASKS[model][1])
     rng = np.random.default_rng(0)
-    batches = [flat(experiment.batch(step, rng)) for part in Part for step in experiment.plan(part, rng)]
+    batches = [flat(prepared.collate(step, rng)) for part in Part for step in prepared.plan(part, rng)]
     words = {
         "gram": lambda: (
-            experiment.encoder.nodes.ids,
-            [attribute.model_dump() for attribute in experiment.encoder.attributes.every],
-            experiment.encoder.codebook.name("a"),
+            prepared.task.encoder.nodes.ids,
+            [attribute.model_dump() for attribute in prepared.task.encoder.attributes.every],
+            prepared.task.encoder.codebook.name("a"),
         ),
-        "dkn": lambda: (experiment.catalogue.texts, experiment.graph.triples.tolist()),
-        "acf": lambda: (experiment.catalogue.titles, experiment.catalogue.tag_names.ids),
-        "dattn": lambda: (experiment.reviews.texts, experiment.reviews.titles),
+        "dkn": lambda: (prepared.task.directory(), prepared.task.graph.triples.tolist()),
+        "acf": lambda: (prepared.task.directory(), prepared.components.tag_names.ids),
+        "dattn": lambda: (prepared.split.examples.texts, prepared.task.directory()),
     }[model]()
     return summary.counts, summary.left_out, words, [tensor.numpy().tobytes() for batch in batches for tensor in batch]
 

@@ -9,18 +9,26 @@ import heedful
 from heedful.bundle import FORMAT_VERSION, read_manifest
 from heedful.pipelines.registry.references import locate
 from heedful.service.served import ServedModel
-from heedful.tasks.registry import MODELS
+from heedful.tasks.registry import model_named, models
 from tests.contract.members import MEMBERS
 from tests.helpers import nearly
 
 BUNDLES = Path(__file__).parent / "bundles"
 
 
-@pytest.mark.parametrize("model", MODELS)
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-def test_a_stored_bundle_gives_its_recorded_answers(version, model):
-    folder = BUNDLES / f"format-{version}" / model
-    assert json.loads((folder / "manifest.json").read_bytes())["format_version"] == version
+RECORDED = sorted(BUNDLES.glob("*/*"))
+
+
+def test_each_model_has_a_bundle_of_its_latest_format():
+    formats = {(m.model, m.format_version, m.model_format) for m in map(read_manifest, RECORDED)}
+    assert formats >= {(model, FORMAT_VERSION, model_named(model).FORMAT_VERSION) for model in models()}
+    assert formats >= {
+        (model, version, 1) for model in ("dipole", "gram", "dkn", "acf", "dattn") for version in (1, 2, 3)
+    }
+
+
+@pytest.mark.parametrize("folder", RECORDED, ids=lambda folder: f"{folder.parent.name}-{folder.name}")
+def test_a_stored_bundle_gives_its_recorded_answers(folder):
     served = ServedModel.load(locate(folder))
     for line in (folder / "recorded.jsonl").read_text(encoding="utf-8").splitlines():
         recorded = json.loads(line)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from heedful.errors import UserError
+from heedful.tasks.registry import models
 
 
 class Explain(StrEnum):
@@ -15,7 +16,7 @@ class Explain(StrEnum):
     none = "none"
 
 
-Model = Annotated[str, typer.Argument(help="dipole, gram, dkn, acf or dattn.")]
+Model = Annotated[str, typer.Argument(help=f"One of: {', '.join(models())}.")]
 Name = Annotated[str, typer.Argument(help="NAME (its champion), NAME/3, NAME@alias, or a bundle's path from ./ or /.")]
 Names = Annotated[list[str] | None, typer.Argument(help="Default: every champion.")]
 NewName = Annotated[str | None, typer.Option(help="The name to register. Default: the model's.")]

@@ -113,9 +113,9 @@ def tune(
 
 def settings(model: str) -> None:
     """List a model's settings and their defaults."""
-    from heedful.tasks.registry import task_of
+    from heedful.tasks.registry import model_named
 
-    rows = task_of(model).models[model].described()
+    rows = model_named(model).SETTINGS.described()
     out.print(table_of(("setting", "default", "meaning"), rows))
 
 

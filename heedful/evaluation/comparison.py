@@ -35,37 +35,39 @@ class Comparison(BaseModel):
     verdict: str
 
 
-def compare(contest: Evaluation) -> Comparison:
-    people = np.unique(contest.people, return_inverse=True)[1]
-    entrants = [contest.model, *contest.baselines.values()]
-    ours, *theirs = (values_under(metrics, np.ones((1, len(people)))) for metrics in entrants)
-    our_draws, *their_draws = resampled(entrants, people)
-    signs = {name: -1 if metric.lower_is_better else 1 for name, metric in contest.model.items()}
+def compare(evaluation: Evaluation) -> Comparison:
+    people = np.unique(evaluation.people, return_inverse=True)[1]
+    methods = [evaluation.model, *evaluation.baselines.values()]
+    ours, *theirs = (values_under(metrics, np.ones((1, len(people)))) for metrics in methods)
+    our_draws, *their_draws = resampled(methods, people)
+    signs = {name: -1 if metric.lower_is_better else 1 for name, metric in evaluation.model.items()}
     measured = [name for name in ours if np.isfinite(ours[name][0])]
     gains = {
         baseline: {
             name: gain_of(signs[name] * (ours[name] - values[name]), signs[name] * (our_draws[name] - draws[name]))
             for name in measured
         }
-        for baseline, values, draws in zip(contest.baselines, theirs, their_draws, strict=True)
+        for baseline, values, draws in zip(evaluation.baselines, theirs, their_draws, strict=True)
     }
     best = {name: min(gains, key=lambda baseline: gains[baseline][name].gain) for name in measured}
-    headline = contest.headline if contest.headline in measured else measured[0]
+    headline = evaluation.headline if evaluation.headline in measured else measured[0]
     verdict = verdict_on(headline, best[headline], gains[best[headline]][headline])
     if beaten := [name for name in measured if name != headline and gains[best[name]][name].high < 0]:
         verdict += f" A baseline is clearly better on {', '.join(beaten)}."
     if (n_people := people.max() + 1) < TOO_FEW_PEOPLE:
-        verdict = f"Too few {contest.unit}s were measured ({n_people}) to say whether the model beats its baselines."
+        verdict = f"Too few {evaluation.unit}s were measured ({n_people}) to say whether the model beats its baselines."
     elif n_people < FEW_PEOPLE:
-        verdict += f" These figures rest on only {n_people} {contest.unit}s, so the intervals are rough."
+        verdict += f" These figures rest on only {n_people} {evaluation.unit}s, so the intervals are rough."
     return Comparison(
         headline=headline,
         metrics={name: ours[name][0] for name in measured},
         intervals={name: tuple(np.nanpercentile(our_draws[name], [2.5, 97.5])) for name in measured},
-        baselines={b: {name: v[name][0] for name in measured} for b, v in zip(contest.baselines, theirs, strict=True)},
+        baselines={
+            b: {name: v[name][0] for name in measured} for b, v in zip(evaluation.baselines, theirs, strict=True)
+        },
         gains=gains,
         best_baseline=best,
-        resampled_by=contest.unit,
+        resampled_by=evaluation.unit,
         verdict=verdict,
     )
 
@@ -74,13 +76,13 @@ def values_under(metrics: Metrics, weights: Floats) -> dict[str, Floats]:
     return {name: metric.under(weights) for name, metric in metrics.items()}
 
 
-def resampled(entrants: list[Metrics], people: np.ndarray) -> list[dict[str, Floats]]:
+def resampled(methods: list[Metrics], people: np.ndarray) -> list[dict[str, Floats]]:
     """Every entrant's metrics under the same draws, so that gains are paired."""
     rng = np.random.default_rng(0)
     passes = []
     for draws in np.array_split(np.arange(DRAWS), min(DRAWS, 1 + DRAWS * len(people) // WEIGHTS_A_PASS)):
         weights = np.asfortranarray([resampled_weights(people, rng) for _ in draws], dtype=np.float64)
-        passes.append([values_under(metrics, weights) for metrics in entrants])
+        passes.append([values_under(metrics, weights) for metrics in methods])
     return [
         {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
         for parts in zip(*passes, strict=True)

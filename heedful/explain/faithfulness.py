@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from heedful.explain.effects import keep_mask
 from heedful.explain.messages import RawRequest, parse_request
-from heedful.explain.scorer import AnyScorer, Attended, Trial
+from heedful.explain.predictor import AnyPredictor
+from heedful.explain.scorer import Attended
 from heedful.progress import progress
 from heedful.ragged import Floats
 
@@ -46,10 +46,10 @@ class Faithfulness(BaseModel):
         return losses | others
 
 
-def measure_faithfulness(scorer: AnyScorer, requests: Iterable[RawRequest]) -> Faithfulness | None:
+def measure_faithfulness(predictor: AnyPredictor, requests: Iterable[RawRequest]) -> Faithfulness | None:
     """On each request's leading prediction. None if too few requests give attention anything to choose between."""
     rng = np.random.default_rng(0)
-    cases = islice(filter(None, (attended_in(scorer, request) for request in requests)), SAMPLE)
+    cases = islice(filter(None, (attended_in(predictor, request) for request in requests)), SAMPLE)
     kinds, rows = [], []
     for case in progress(cases, "Testing attention", SAMPLE):
         kinds.append(case.kind)
@@ -77,14 +77,10 @@ def measure_faithfulness(scorer: AnyScorer, requests: Iterable[RawRequest]) -> F
     )
 
 
-def attended_in(scorer: AnyScorer, raw: RawRequest) -> Attended | None:
-    reading = scorer.read(parse_request(raw, scorer.request_type))
-    keep = keep_mask(reading.inputs, ())
-    if not len(reading.labels):
-        return None
-    ((scores,),) = scorer.score([Trial(reading, keep, reading.labels)])
-    leader = reading.labels[reading.best(scores, 1)]
-    attended = scorer.attended(Trial(reading, keep, leader)) if len(leader) else None
+def attended_in(predictor: AnyPredictor, raw: RawRequest) -> Attended | None:
+    decoded = predictor.decode([parse_request(raw, predictor.scorer.request_type)])
+    mask, leader = decoded.top(0, 1)
+    attended = predictor.scorer.attended(decoded.batch, decoded.inputs, mask, leader) if len(leader.rows[0]) else None
     return attended if attended and len(attended.attention) > 1 else None
 
 

@@ -6,9 +6,9 @@ import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
-from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, ValidationError, WithJsonSchema
+from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, ValidationError, WithJsonSchema, with_config
 from pydantic_core import from_json
 
 from heedful.errors import RequestError
@@ -24,14 +24,22 @@ MAX_FAULTS = 100
 DEFAULT_K = 10
 MORE_EVIDENCE = {"type": "array", "items": {"type": "object"}, "description": "Evidence of this same shape."}
 
+T = TypeVar("T")
 Explain = Literal["effects", "attention", "none"]
 RequestId = StrictStr | StrictInt | None
 Id = Annotated[StrictStr, Field(max_length=1_000)]
+# For a union. By default pydantic goes on to the other members, in case one fits better, which doubles its time.
+FIRST_THAT_FITS = Field(union_mode="left_to_right")
 
 
 def bounded(default: Any, most: int, description: str | None = None) -> Any:
-    """A list's field. Without `fail_fast`, pydantic would describe every bad member."""
-    return Field(default, max_length=most, fail_fast=True, description=description)
+    """A list's field. pydantic would copy an empty list for each request, and describe every bad member."""
+    return Field(() if default == [] else default, max_length=most, fail_fast=True, description=description)
+
+
+def entry(kind: type[T]) -> type[T]:
+    """For a TypedDict in a request's list. It is several times quicker to validate than a model would be."""
+    return with_config(Strict.model_config)(kind)
 
 
 class Strict(BaseModel):
@@ -46,8 +54,21 @@ class Request(Strict):
     without: list[Id] = bounded([], MAX_EXCLUDED, "Values of `input` from a response: score as if they were not there.")
     exclude: list[Id] = bounded([], MAX_EXCLUDED, "Labels to leave out.")
     k: int | None = Field(None, ge=1, description="How many predictions. Default: all candidates, or else 10.")
-    explain: Explain = "effects"
+    explain: Explain | None = "effects"
     explain_top: int = Field(10, ge=0, le=100, description="How many leading predictions carry evidence.")
+
+    @classmethod
+    def unchecked(cls, **fields: Any) -> Self:
+        """For a table's rows, which were checked as they were read, and which a request's limits do not bind."""
+        return cast(Self, cls.model_construct(**fields))
+
+    def size(self) -> int:
+        """Roughly how many inputs and predictions it has."""
+        size = self.k or DEFAULT_K
+        for value in self.__dict__.values():
+            if type(value) is list:
+                size += len(value)
+        return size
 
 
 def omitted_if_none() -> Any:
@@ -69,11 +90,21 @@ class Evidence(BaseModel):
     parts: Annotated[list[Evidence], WithJsonSchema(MORE_EVIDENCE)] | None = omitted_if_none()
 
 
+class Token(BaseModel):
+    """One word of a written prediction."""
+
+    text: str
+    span: tuple[int, int]
+    score: float
+    evidence: list[Evidence]
+
+
 class Prediction(BaseModel):
     label: str
     name: str | None
     score: float
     evidence: list[Evidence]
+    tokens: list[Token] | None = omitted_if_none()
 
 
 class Ignored(BaseModel):
@@ -125,6 +156,9 @@ class Requests:
 
     count: int
     at: Callable[[int], Any]
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.at, range(self.count))
 
     def sample(self, size: int) -> Iterator[RawRequest]:
         return map(self.at, random.Random(0).sample(range(self.count), min(size, self.count)))

@@ -10,14 +10,14 @@ Answer = dict[str, Any]  # those of `Response` or `Refusal`
 
 
 def node(kind: str, *, name: str | None, attention: float | None = None, parts: Any = None, **fields: Any) -> Node:
-    """`parts` is a list of nodes that can be removed, or what `settled` made of others."""
+    """`parts` is a list of nodes that can be removed, or what `serialised` made of others."""
     made = {"kind": kind, **fields, "name": name, "attention": attention}
     if parts is not None:
         made["parts"] = parts
     return made
 
 
-def settled(parts: Sequence[Node]) -> orjson.Fragment | None:
+def serialised(parts: Sequence[Node]) -> orjson.Fragment | None:
     """Nodes that will not change, written once for all the predictions and requests that hold them."""
     # orjson's own buffer takes 4 KiB at least, so what may be cached is copied out of it.
     return orjson.Fragment(bytes(memoryview(orjson.dumps(parts)))) if parts else None

@@ -1,6 +1,6 @@
 """Many explanations in one table: for each label, the inputs with the largest mean effect."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Iterable
 
 import pandas as pd
 
@@ -8,17 +8,18 @@ from heedful.explain.effects import walk
 from heedful.explain.messages import Refusal, Response
 
 MIN_REQUESTS = 3
-BANDS = 4
 COLUMNS = ["label", "label_name", "kind", "input", "input_name"]
 
 
 def largest_mean_effects(
-    answers: Iterable[Response | Refusal], top: int, numbers: Collection[str] = ()
+    answers: Iterable[Response | Refusal],
+    top: int,
+    regroup: Callable[[pd.DataFrame], pd.DataFrame] = lambda effects: effects,
 ) -> pd.DataFrame:
     """A mean is over the requests that hold the input and have the label among their explained predictions.
 
     Labels come in order of how often they were predicted, and inputs by the size of their mean effect.
-    Each value of an attribute is an input of its own, and each band of those named in `numbers`.
+    Nodes with one id are one input, unless `regroup` rewrites the columns `input` and `input_name`.
     """
     rows = [
         (number, prediction.label, prediction.name, node.kind, node.id, node.name, node.effect)
@@ -29,11 +30,7 @@ def largest_mean_effects(
         if node.id and node.effect is not None
     ]
     effects = pd.DataFrame(rows, columns=["request", *COLUMNS, "effect"]).astype({"effect": float})
-    is_attribute = effects["kind"] == "attribute"
-    for name in numbers:
-        own = is_attribute & (effects["input"] == name)
-        effects.loc[own, "input_name"] = f"{name}: " + bands_of(effects["input_name"][own].str[len(name) + 2 :])
-    effects.loc[is_attribute, "input"] = effects["input_name"][is_attribute]
+    effects = regroup(effects)
     table = effects.groupby(["label", "kind", "input"], as_index=False).agg(
         label_name=("label_name", "first"),
         input_name=("input_name", "first"),
@@ -47,11 +44,3 @@ def largest_mean_effects(
     }
     ranked = table.assign(**keys).sort_values(["often", "label", "size"])
     return ranked.groupby("label").head(top)[[*COLUMNS, "mean_effect", "requests"]].reset_index(drop=True)
-
-
-def bands_of(shown: pd.Series) -> pd.Series:
-    """Quarters, with equal values together, each named by its range."""
-    values = shown.astype(float)
-    by_band = values.groupby(values if values.nunique() <= BANDS else (values.rank() - 1) * BANDS // len(values))
-    low, high = (by_band.transform(end).map("{:g}".format).astype(str) for end in ("min", "max"))
-    return low.where(low == high, low + " to " + high)

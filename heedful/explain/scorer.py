@@ -1,168 +1,160 @@
-"""What a task supplies so that its models can predict and explain: reading a request, and scoring under masks."""
+"""What a model supplies so that it can predict and explain: it chooses outputs once, and scores them under masks."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
-import pandas as pd
+import torch
 
-from heedful.errors import RequestError
-from heedful.explain.bare import BareScores, Fields
-from heedful.explain.messages import DEFAULT_K, MAX_IGNORED, Request
+from heedful.explain.cancellation import stop_if_unwanted
+from heedful.explain.cases import Cases, Choices, Outputs, Targets
+from heedful.explain.inputs import Inputs
+from heedful.explain.masks import Masks
+from heedful.explain.messages import Request
 from heedful.explain.nodes import Node
-from heedful.ragged import Bools, Floats, Ints
+from heedful.ragged import Bools, Floats, Ints, Ragged
 from heedful.ranking import best_first
 
-T = TypeVar("T")
-R = TypeVar("R", bound=Request)
+B = TypeVar("B")
+MASKS_A_PASS = 256
+SCORES_A_PASS = 8_000_000
+SORTED_WHOLE = 64
 
 
-@dataclass
-class Inputs:
-    """A request's inputs as they are read: the pointers of those in use, and the rest with their reasons."""
-
-    pointers: list[str] = field(default_factory=list)
-    ignored: list[dict[str, str]] = field(default_factory=list)
-    tallies: dict[str, tuple[int, int]] = field(default_factory=dict)  # for `Usage`
-
-    def use(self, pointer: str) -> int:
-        """Returns the input's column in a keep-mask."""
-        self.pointers.append(pointer)
-        return len(self.pointers) - 1
-
-    def ignore(self, pointer: str, reason: str) -> None:
-        if len(self.ignored) == MAX_IGNORED:
-            raise RequestError(pointer, f"More than {MAX_IGNORED:,} inputs cannot be used. This one is {reason}.")
-        self.ignored.append({"input": pointer, "reason": reason})
-
-    def tally(self, column: str, n_values: int, n_usable: int) -> None:
-        values, unusable = self.tallies.get(column, (0, 0))
-        self.tallies[column] = (values + n_values, unusable + n_values - n_usable)
-
-
-@dataclass
-class Reading(Generic[T]):
-    inputs: Inputs
-    labels: Ints  # the rows of the labels to rank
-    default_k: int
-    content: T
-    left_out: Sequence[int] = ()  # places in `labels` that are scored with the rest, but never predicted
-
-    def best(self, scores: Floats, k: int) -> Ints:
-        best, left_out = best_first(scores, k + len(self.left_out)), set(self.left_out)
-        return best[[place not in left_out for place in best.tolist()]][:k] if left_out else best
-
-
-@dataclass
-class Trial(Generic[T]):
-    """One reading, to be scored for some labels under each row of `keep`."""
-
-    reading: Reading[T]
-    keep: Bools  # masks x inputs
-    labels: Ints
+class TokenEvidence(NamedTuple):
+    span: tuple[int, int]
+    evidence: list[Node]
 
 
 @dataclass(frozen=True)
 class Attended:
-    """Things that one attention chooses between, and one label's score with any of them taken away."""
+    """Things that one attention chooses between, and one target's score with any of them taken away."""
 
     kind: str
     attention: Floats
     score: Callable[[Bools], Floats]  # from masks x things
 
 
-class Scorer(ABC, Generic[R, T]):
-    request_type: type[R]
-    BARE_FIELDS: frozenset[str]  # those that `score_bare` reads
+class Scorer(ABC, Generic[B]):
+    """B is a batch of cases, as `encode` leaves it."""
+
+    request_type: type[Request]
 
     @abstractmethod
-    def read(self, request: R) -> Reading[T]:
-        """Never looks at `without`, so that nothing takes a removed input's place. May raise RequestError."""
+    def read(self, requests: Sequence[Any]) -> Cases:
+        """Never looks at `without`, so that nothing takes a removed input's place."""
+
+    def encode(self, cases: Any) -> B:
+        """Work that all the masks share. It may list further inputs as ignored, such as unknown words."""
+        return cases
 
     @abstractmethod
-    def score(self, trials: Sequence[Trial[T]]) -> list[Floats]:
-        """For each trial, final scores as masks x labels."""
+    def score(self, batch: B, masks: Masks, targets: Targets) -> Floats:
+        """The final score of each of `targets.rows.values`. For texts, a row of terms that add up to it."""
+
+    def score_every_label(self, batch: B, masks: Masks) -> Floats:
+        """Masks x labels. Needed only where a request may leave out its candidates."""
+        raise NotImplementedError
 
     @abstractmethod
-    def score_bare(self, requests: Sequence[Fields]) -> BareScores | None:
-        """The scores of those that are regular, if any are."""
+    def evidence(self, batch: B, mask: Masks, targets: Targets) -> list[list[Node]]:
+        """For each target of one mask, the kept inputs that bear on it, with their attention."""
 
-    @abstractmethod
-    def evidence(self, trial: Trial[T]) -> list[list[Node]]:
-        """For each label, the inputs that the trial's one mask keeps, with their attention."""
+    def tokens(self, batch: B, mask: Masks, targets: Targets) -> list[list[TokenEvidence]]:
+        """For each text of one mask, its tokens, in the order of the score's terms."""
+        return []
 
-    @abstractmethod
-    def label(self, reading: Reading[T], row: int) -> tuple[str, str | None]:
-        """A label's id and name."""
-
-    @abstractmethod
-    def example(self) -> dict[str, Any]:
-        """A request to start from, made up from the vocabulary and never taken from a person."""
-
-    @abstractmethod
-    def directory(self) -> dict[str, str]:
-        """The name of every code or item that a request can hold."""
-
-    def described(self) -> dict[str, Any]:
-        """What else a form needs to know of this model's requests."""
-        return {}
+    def work(self, batch: B, masks: Masks, n_targets: Ints) -> Floats:
+        """The share of one pass's memory that each mask takes."""
+        return np.full(len(masks), 1 / MASKS_A_PASS)
 
     def pictures(self, ids: Iterable[str]) -> dict[str, bytes]:
         """JPEG thumbnails of those items that have one."""
         return {}
 
-    def learnt_tables(self) -> dict[str, pd.DataFrame]:
-        """What can be exported for analysis elsewhere."""
-        return {}
+    def decode(self, batch: B, masks: Masks, choices: Choices) -> Outputs:
+        """Each case's outputs: by default its k best labels. Equal scores keep their order."""
+        asked, found = choices.candidates, []
 
-    def attended(self, trial: Trial[T]) -> Attended | None:
-        """For a trial of one mask and one label. A model whose attention lies inside its inputs overrides this."""
-        nodes = [node for node in self.evidence(trial)[0] if node["attention"] is not None]
-        columns = [trial.reading.inputs.pointers.index(node["input"]) for node in nodes]
+        def add_best(cases: Ints, scores: Floats, labels: Ints | None) -> None:
+            top, columns = top_k(scores, min((k := choices.k[cases]).max(), scores.shape[1]))
+            rows, ranks = ((top != -np.inf) & (np.arange(top.shape[1]) < k[:, None])).nonzero()
+            columns = columns[rows, ranks]
+            found.append((cases[rows], columns if labels is None else labels[rows, columns], top[rows, ranks]))
 
-        def score(masks: Bools) -> Floats:
-            return self.score_masked(trial, columns, masks)[:, 0]
+        for cases, targets, terms in self.scored(batch, masks, asked):
+            labels, is_real = targets.rows.padded()
+            scores = np.full(is_real.shape, -np.inf)
+            scores[is_real] = terms.sum(1)
+            add_best(cases, scores, labels)
+        if len(open_cases := choices.is_open.nonzero()[0]):
+            work = self.work(batch, masks, choices.is_open.astype(np.int64)) + len(asked.labels) / SCORES_A_PASS
+            for cases in passes(open_cases, work):
+                scores, excluded = self.score_every_label(batch, masks.take(cases)), choices.excluded.take(cases)
+                scores[excluded.owners, excluded.values] = -np.inf
+                add_best(cases, scores, None)
+        owners, labels, scores = map(np.concatenate, zip(*found or [(asked.rows.values,) * 3], strict=True))
+        order = owners.argsort(kind="stable")
+        ranked = Ragged.from_owners(owners[order], labels[order], len(masks))
+        return Outputs(asked.with_rows(ranked), finite(scores[order]))
+
+    def scored(self, batch: B, masks: Masks, targets: Targets) -> Iterator[tuple[Ints, Targets, Floats]]:
+        """`score` in passes of bounded size: some masks, their targets, and targets x terms. A label has one term."""
+        if len(targets.rows.values):
+            n_targets = targets.rows.lengths
+            for some in passes(n_targets.nonzero()[0], self.work(batch, masks, n_targets)):
+                own = targets.take(some)
+                yield some, own, finite(self.score(batch, masks.take(some), own)).reshape(len(own.rows.values), -1)
+
+    def terms(self, batch: B, masks: Masks, targets: Targets) -> Floats:
+        """All of `scored`, in the targets' order."""
+        parts = list(self.scored(batch, masks, targets))
+        terms = np.zeros((len(targets.rows.values), max((part.shape[1] for _, _, part in parts), default=1)))
+        for some, _, part in parts:
+            terms[targets.rows.positions(some).values, : part.shape[1]] = part
+        return terms
+
+    def attended(self, batch: B, inputs: Inputs, mask: Masks, target: Targets) -> Attended | None:
+        """For one mask and one target. A model whose attention lies inside its inputs overrides this."""
+        nodes = [node for node in self.evidence(batch, mask, target)[0] if node["attention"] is not None]
+        case, pointers = int(mask.cases[0]), [node["input"] for node in nodes]
+        numbers = np.array(list(map(inputs.numbers({case: pointers})[case].get, pointers)))
+
+        def score(keep: Bools) -> Floats:
+            owners, things = (~keep).nonzero()
+            masks = mask.varied(Ragged.from_owners(owners, numbers[things], len(keep)))
+            return self.terms(batch, masks, target.take(np.zeros_like(masks.cases))).sum(1)
 
         return Attended(nodes[0]["kind"], np.array([node["attention"] for node in nodes]), score) if nodes else None
 
-    def score_masked(self, trial: Trial[T], columns: Sequence[int], masks: Bools) -> Floats:
-        """The trial's one mask, with these columns set as in each row of `masks`."""
-        keep = np.repeat(trial.keep, len(masks), axis=0)
-        keep[:, columns] = masks
-        return self.score([Trial(trial.reading, keep, trial.labels)])[0]
 
-    def effects(self, trial: Trial[T], columns: Sequence[int]) -> Floats:
-        """Columns x labels."""
-        scores = self.score_masked(trial, columns, ~np.eye(len(columns) + 1, len(columns), k=-1, dtype=bool))
-        return scores[0] - scores[1:]
-
-
-AnyScorer = Scorer[Any, Any]
+def passes(masks: Ints, work: Floats) -> Iterator[Ints]:
+    """These masks in groups of similar size, since each is padded to the largest of its group."""
+    masks = masks[work[masks].argsort(kind="stable")]
+    while len(masks):
+        stop_if_unwanted()
+        count = max(1, (work[masks] * np.arange(1, len(masks) + 1)).searchsorted(1.0, side="right"))
+        yield masks[:count]
+        masks = masks[count:]
 
 
-def choose_labels(
-    n_labels: int,
-    row_of: Callable[[str, str], int],
-    candidates: Sequence[str] | None,
-    exclude: Sequence[str],
-    inputs: Inputs,
-) -> tuple[Ints, int]:
-    """The rows to rank, and how many of them a request gets by default. `row_of` takes a pointer and its text."""
-    chosen: dict[str, dict[int, None]] = {"candidates": {}, "exclude": {}}
-    for field_, labels in (("candidates", candidates or ()), ("exclude", exclude)):
-        for position, label in enumerate(labels):
-            if (row := row_of(pointer := f"/{field_}/{position}", label)) < 0:
-                inputs.ignore(pointer, "not one that this model can predict")
-            elif row in chosen[field_] and field_ == "candidates":
-                inputs.ignore(pointer, "repeated")
-            else:
-                chosen[field_][row] = None
-    asked, excluded = (np.fromiter(rows, np.int64) for rows in chosen.values())
-    if candidates is None:
-        return np.delete(np.arange(n_labels), excluded), DEFAULT_K
-    rows = np.setdiff1d(asked, excluded)
-    return rows, len(rows)
+def top_k(scores: Floats, k: int) -> tuple[Floats, Ints]:
+    """`best_first` of every row, with its scores. NaN comes first, so that it is noticed."""
+    if scores.shape[1] <= max(k, SORTED_WHOLE):
+        values, columns = torch.from_numpy(scores).sort(descending=True, stable=True)
+        return values.numpy()[:, :k], columns.numpy()[:, :k]
+    top, places = (part.numpy() for part in torch.from_numpy(scores).topk(k + 1))
+    for row in (top[:, 1:] == top[:, :-1]).any(1).nonzero()[0]:
+        places[row, :k] = best_first(scores[row], k)
+    return top[:, :k], places[:, :k]
+
+
+def finite(scores: Floats) -> Floats:
+    """JSON would carry NaN as null, under a status that says all is well."""
+    if not np.isfinite(scores).all():
+        raise FloatingPointError("The model gave a score that is not a finite number.")
+    return scores

@@ -37,12 +37,19 @@ def render_response(response: Response) -> RenderableType:
 
 def render_prediction(rank: int, prediction: Prediction) -> Iterator[RenderableType]:
     yield plain(f"{rank}. {title_of(prediction.label, prediction.name)}: {prediction.score:.3f}", "bold")
-    if prediction.evidence:
+    yield from render_evidence(prediction.evidence)
+    for token in prediction.tokens or []:
+        yield plain(f"{token.text}: {token.score:.3f}", "italic")
+        yield from render_evidence(token.evidence)
+
+
+def render_evidence(evidence: list[Evidence]) -> Iterator[RenderableType]:
+    if evidence:
         table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
         table.add_column("effect", justify="right", min_width=7)
         table.add_column("attention", justify="right", min_width=9)
         table.add_column("evidence")
-        for row in rows_of(prediction.evidence):
+        for row in rows_of(evidence):
             table.add_row(*row)
         yield table
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Mapping
 
+import numpy as np
 from pydantic import BaseModel
 
 from heedful.errors import UserError
+from heedful.explain.inputs import Inputs
 from heedful.tables.columns import squeezed
 from heedful.tables.summary import Unusable
 
@@ -22,13 +24,16 @@ class Usage(BaseModel):
     values: Counter[str] = Counter()
     unusable: Counter[str] = Counter()
 
-    def add(self, tallies: Mapping[str, tuple[int, int]], weight: int = 1) -> None:
-        """One request's numbers of values, and of those that were unusable."""
-        for name, (n_values, n_unusable) in tallies.items():
-            if n_values:
-                self.requests[name] += weight
-                self.values[name] += weight * n_values
-                self.unusable[name] += weight * n_unusable
+    def add(self, inputs: Inputs, weight: int = 1) -> None:
+        """From the requests of a batch that were not refused."""
+        for name in dict.fromkeys(name for name, _, _ in inputs.tallies):
+            parts = zip(*(cases for column, *cases in inputs.tallies if column == name), strict=True)
+            given, usable = (np.bincount(np.concatenate(cases), minlength=inputs.n_cases) for cases in parts)
+            given[list(inputs.refusals)] = usable[list(inputs.refusals)] = 0
+            if given.any():
+                self.requests[name] += weight * int(np.count_nonzero(given))
+                self.values[name] += weight * int(given.sum())
+                self.unusable[name] += weight * int((given - usable).sum())
 
     def __add__(self, other: Usage) -> Usage:
         return Usage(**{field: counts + getattr(other, field) for field, counts in self})

@@ -12,9 +12,9 @@ def text_cache(function: F, entries: int) -> F:
     characters = 0
 
     @lru_cache(entries)
-    def cached(*texts: str | None) -> Any:
+    def cached(*texts: Any) -> Any:
         nonlocal characters
-        characters += sum(len(text or "") for text in texts)
+        characters += sum(len(text) for text in texts if isinstance(text, str))
         if characters > CHARACTERS_AN_ENTRY * entries:
             cached.cache_clear()
             characters = 0

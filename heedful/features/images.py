@@ -21,7 +21,7 @@ from torch.nn import functional as F
 from heedful.errors import UserError
 from heedful.features.limits import MAX_IMAGE_PIXELS
 from heedful.features.pretrained import from_pretrained
-from heedful.features.reduction import principal_axes
+from heedful.features.reduction import Projection, principal_axes
 from heedful.home import CACHE, private_folder
 from heedful.progress import progress
 from heedful.ragged import Floats
@@ -42,6 +42,8 @@ class Images(NamedTuple):
     regions: Floats  # (images x REGIONS) x REGION_WIDTH, in half precision, memory-mapped
     thumbnails: list[bytes]
     digest: str  # of the files and the encoder
+    encoder: str
+    projection: Projection
 
 
 def box_of(region: int) -> tuple[float, float, float, float]:
@@ -142,13 +144,13 @@ def read_images(paths: Sequence[Path], source: str, device: str) -> Images:
             np.save(draft, features)
             draft.replace(entry)
     sample = np.concatenate([np.load(entry) for entry in entries[:: 1 + len(entries) // IMAGES_FOR_AXES]])
-    mean, axes = principal_axes(sample.astype(np.float32), min(REGION_WIDTH, sample.shape[1]))
+    projection = principal_axes(sample.astype(np.float32), min(REGION_WIDTH, sample.shape[1]))
     with tempfile.TemporaryFile(dir=folder) as file:
-        regions = np.memmap(file, np.float16, "w+", shape=(len(entries) * REGIONS, axes.shape[1]))
+        regions = np.memmap(file, np.float16, "w+", shape=(len(entries) * REGIONS, projection.axes.shape[1]))
     for n, entry in enumerate(entries):
-        regions[n * REGIONS : (n + 1) * REGIONS] = (np.load(entry) - mean) @ axes
+        regions[n * REGIONS : (n + 1) * REGIONS] = projection(np.load(entry))
     digest = hashlib.sha256(" ".join([encoder.identity, *(entry.stem for entry in entries)]).encode()).hexdigest()
-    return Images(regions, thumbnails, digest)
+    return Images(regions, thumbnails, digest, encoder.identity, projection)
 
 
 def thumbnail_of(image: Image.Image) -> bytes:

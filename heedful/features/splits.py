@@ -46,3 +46,7 @@ def split_by_time(times: Floats, validation_share: float, test_share: float) -> 
     test = np.clip(np.searchsorted(shares_before, 1 - test_share - 1e-9), 2, len(moments) - 1)
     validation = np.clip(np.searchsorted(shares_before, 1 - test_share - validation_share - 1e-9), 1, test - 1)
     return np.searchsorted(moments[[validation, test]], times, side="right")
+
+
+def rows_by_part(parts: Ints) -> dict[Part, Ints]:
+    return {part: np.flatnonzero(parts == part) for part in Part}

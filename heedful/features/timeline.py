@@ -1,24 +1,46 @@
-"""Every person's events in order, as flat arrays."""
+"""Every person's events in order, and the rules that make a history of them. Tables and requests both come here."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from heedful.ragged import Bools, Floats, Ints, Ragged, sorted_set
+from heedful.ragged import Bools, Floats, Ints, Ragged, is_repeat, sorted_set
+
+TieKeys = Callable[[Ints], Sequence[NDArray]]  # for some rows, what to sort them by, the weightiest last
+
+
+def chronological(people: Ints, times: Floats, tie_keys: TieKeys) -> Ints:
+    """The rows in order of person, then time, then the tie keys, which are made only for rows that need them."""
+    order = np.lexsort((times, people))
+    people, times = people[order], times[order]
+    if (ties := (times[1:] == times[:-1]) & (people[1:] == people[:-1])).any():
+        follows_tie = np.append(False, ties)
+        is_tied = follows_tie | np.roll(follows_tie, -1)
+        tied = order[is_tied]
+        order[is_tied] = tied[np.lexsort((*tie_keys(tied), np.cumsum(~follows_tie)[is_tied]))]
+    return order
+
+
+def window_starts(starts: Ints, ends: Ints, window: int) -> Ints:
+    return np.maximum(starts, ends - window)
+
+
+def item_histories(items: Ints, starts: Ints, ends: Ints, window: int) -> Ragged:
+    """The positions that each `items[start:end]` uses: the newest `window`, and of a repeated item only the latest."""
+    positions = Ragged.from_ranges(window_starts(starts, ends, window), ends)
+    is_repeated = is_repeat(positions.owners[::-1], items[positions.values[::-1]])[::-1]
+    return positions.where(~is_repeated) if is_repeated.any() else positions
 
 
 @dataclass(frozen=True)
 class Timeline:
     events: Ragged  # one row a person
     times: Floats
-
-    @classmethod
-    def of(cls, people: Ints, times: Floats, values: Ints, tie_breaks: np.ndarray, n_people: int) -> Timeline:
-        order = np.lexsort((tie_breaks, times, people))
-        return cls(Ragged(values[order], np.searchsorted(people[order], np.arange(n_people + 1))), times[order])
 
     def ends_before(self, people: Ints, times: Floats) -> Ints:
         return search_by_person(self.events.owners, self.times, people, times, "left")

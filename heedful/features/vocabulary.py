@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from heedful.ragged import Ints
+from heedful.ragged import Ints, Objects, objects
 from heedful.tables.cells import plain_id
 
 UNKNOWN = -1
@@ -18,19 +19,22 @@ UNKNOWN = -1
 class Vocabulary:
     def __init__(self, ids: Iterable[str]) -> None:
         self.ids = list(ids)
-        self._rows = {id_: row for row, id_ in enumerate(self.ids)}
-        self.lookup = self._rows.__getitem__  # raises KeyError
+        self._rows: dict[str | None, int] = {id_: row for row, id_ in enumerate(self.ids)}
 
     @classmethod
-    def of(cls, ids: Iterable[str]) -> Vocabulary:
+    def of(cls, ids: Iterable[str]) -> Self:
         """The distinct ids, sorted, so that row numbers do not depend on the order of a file."""
         return cls(sorted(set(ids.unique() if isinstance(ids, pd.Series) else ids)))
 
     @classmethod
-    def with_rows(cls, ids: pd.Series) -> tuple[Vocabulary, Ints]:
+    def with_rows(cls, ids: pd.Series) -> tuple[Self, Ints]:
         """`of` and `rows` in one pass over a long column."""
         rows, distinct = pd.factorize(ids, sort=True)
         return cls(distinct.tolist()), rows
+
+    @cached_property
+    def array(self) -> Objects:
+        return objects(self.ids)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -51,7 +55,11 @@ class Vocabulary:
         if isinstance(ids, pd.Series):
             positions, distinct = pd.factorize(ids, use_na_sentinel=False)
             return self.rows(distinct.tolist())[positions]
-        return np.fromiter(map(self.row, ids), np.int64)
+        ids = ids if isinstance(ids, list) else list(ids)
+        rows = np.fromiter(map(self._rows.get, ids, repeat(UNKNOWN)), np.int64, len(ids))
+        for place in (rows == UNKNOWN).nonzero()[0].tolist():
+            rows[place] = self.row(ids[place])
+        return rows
 
     def rows_or_zero(self, ids: Sequence[str]) -> list[int]:
         return list(map(self._rows.get, ids, repeat(0)))

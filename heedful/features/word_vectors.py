@@ -35,9 +35,8 @@ def read_word_vectors(source: str, wanted: Collection[str], width: int) -> WordV
     if not any(word in found for word in wanted):
         raise UserError(f"word_vectors={source} has none of the words in the data.")
     vectors = np.array(list(found.values()), dtype=np.float32)
-    mean, axes = principal_axes(vectors, width)
     digest = hashlib.sha256(" ".join(found).encode() + vectors.tobytes()).hexdigest()
-    return WordVectors(Vocabulary(found), (vectors - mean) @ axes, digest)
+    return WordVectors(Vocabulary(found), principal_axes(vectors, width)(vectors), digest)
 
 
 def from_text_file(path: Path, wanted: Collection[str]) -> dict[str, Floats]:

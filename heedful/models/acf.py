@@ -40,6 +40,17 @@ class Items(NamedTuple):
     owners: Tensor  # for each of those components, which of the N
 
 
+class Past(NamedTuple):
+    """E histories, which share N past items."""
+
+    items: Items
+    users: Tensor  # the distinct ones
+    item_users: Tensor  # [N], rows of `users`
+    who: Tensor  # [E], the same
+    rows: Tensor  # [E, W], of the items, oldest first
+    mask: Tensor
+
+
 class Entries(NamedTuple):
     """N past items, each as its own user sees it."""
 
@@ -109,20 +120,21 @@ class Acf(nn.Module):
         v, p = self.hide_items(torch.cat([self.v(items.ids), self.p(items.ids)], -1)).chunk(2, -1)
         return Entries(self.item_score(u, v, p, x) * (not self.uniform), p + (v + x) * self.content, beta)
 
-    def profiles(self, u: Tensor, entries: Entries, history: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """`history` [E, W] holds rows of the entries, oldest first. Gives u + sum alpha p, and alpha."""
-        scores = F.embedding(history, entries.scores[:, None]).squeeze(-1)
-        alpha = masked_softmax(scores + self.recency(mask) if self.recency else scores, mask)
-        return self.dropout(u + F.embedding_bag(history, entries.values, per_sample_weights=alpha, mode="sum")), alpha
+    def read(self, past: Past) -> tuple[Tensor, Entries]:
+        """Each history's user, and the past items."""
+        u = self.user_vectors(past.users)
+        return u.index_select(0, past.who), self.entries(u.index_select(0, past.item_users), past.items)
 
-    def forward(
-        self, users: Tensor, past: Items, past_users: Tensor, who: Tensor, history: Tensor, mask: Tensor, pool: Items
-    ) -> Tensor:
-        """Scores [E, pool]. `past_users` and `who` give each past item's and each example's row of `users`."""
-        u = self.user_vectors(users)
-        entries = self.entries(u.index_select(0, past_users), past)
-        v, bias = self.candidates(pool)
-        return torch.addmm(bias, self.profiles(u.index_select(0, who), entries, history, mask)[0], v.T)
+    def profiles(self, u: Tensor, entries: Entries, rows: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """u + sum alpha p, and alpha."""
+        scores = F.embedding(rows, entries.scores[:, None]).squeeze(-1)
+        alpha = masked_softmax(scores + self.recency(mask) if self.recency else scores, mask)
+        return self.dropout(u + F.embedding_bag(rows, entries.values, per_sample_weights=alpha, mode="sum")), alpha
+
+    def forward(self, past: Past, pool: Items) -> Tensor:
+        """Scores [E, pool]."""
+        (u, entries), (v, bias) = self.read(past), self.candidates(pool)
+        return torch.addmm(bias, self.profiles(u, entries, past.rows, past.mask)[0], v.T)
 
 
 class ReluScore(nn.Module):

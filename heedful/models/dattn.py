@@ -37,7 +37,7 @@ class Encoded(NamedTuple):
 
 
 class Side(NamedTuple):
-    """The reviews in hand for E users or items."""
+    """The reviews of E users or items."""
 
     rows: Tensor  # [E, W], of the encoded reviews
     mask: Tensor
@@ -104,7 +104,7 @@ class Dattn(nn.Module):
     is therefore over a review, where the paper's is over all of a user's or item's text.
 
     Departures, which `preset=paper` undoes: the towers predict the residual over biases, which are the shrunken means
-    of the ratings in hand; reviews are pooled by a mean, not a maximum; each path also learns to read a review's own
+    of the visible ratings; reviews are pooled by a mean, not a maximum; each path also learns to read a review's own
     rating from its words, and a small penalty closes the gates that do not help, so that an open gate means something.
     """
 

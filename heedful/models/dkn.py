@@ -118,7 +118,5 @@ class Dkn(nn.Module):
 
     def forward(self, titles: Titles, clicks: Tensor, mask: Tensor, candidates: Tensor) -> ClickOutput:
         """`clicks` and `candidates` are rows of `titles`, so each distinct title is encoded once."""
-        return self.compare_rows(self.encode(titles), clicks, mask, candidates)
-
-    def compare_rows(self, vectors: Tensor, clicks: Tensor, mask: Tensor, candidates: Tensor) -> ClickOutput:
+        vectors = self.encode(titles)
         return self.compare(F.embedding(clicks, vectors), mask, F.embedding(candidates, vectors))

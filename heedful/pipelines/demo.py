@@ -9,17 +9,17 @@ from heedful.errors import UserError
 from heedful.evaluation.result import Result
 from heedful.pipelines.training.train import train
 from heedful.tables.dataset import SYNTHETIC_MARKER
-from heedful.tasks.registry import MODELS, TASKS
+from heedful.tasks.registry import TASKS, endpoint_of, model_named, models, task_named
 from heedful.tasks.samples import REQUEST_FILE
 
 
 def write_samples(folder: Path) -> list[Path]:
-    folders = [folder / task.name for task in TASKS]
+    folders = [folder / task for task in TASKS]
     for place in folders:
         if place.is_dir() and any(place.iterdir()) and not (place / SYNTHETIC_MARKER).exists():
             raise UserError(f"{place} holds files that are not Heedful's sample. Name another folder.")
     for task, place in zip(TASKS, folders, strict=True):
-        task.write_sample(place)
+        task_named(task).write_sample(place)
     return folders
 
 
@@ -30,16 +30,18 @@ def demo_name(model: str) -> str:
 
 def train_samples(folder: Path) -> Iterator[Result]:
     write_samples(folder)
-    for model, task in MODELS.items():
-        yield train(model, folder / task.name, name=demo_name(model), settings=task.sample_settings, promote=True)
+    for model, task in models().items():
+        yield train(
+            model, folder / task, name=demo_name(model), settings=model_named(model).SAMPLE_SETTINGS, promote=True
+        )
 
 
 def curl_lines(folder: Path, url: str, needs_key: bool) -> Iterator[str]:
     key = ' -H "Authorization: Bearer $HEEDFUL_API_KEY"' if needs_key else ""
     for task in TASKS:
         request = {
-            "model": demo_name(list(task.models)[-1]),
-            **json.loads((folder / task.name / REQUEST_FILE).read_bytes()),
+            "model": demo_name(TASKS[task][-1]),
+            **json.loads((folder / task / REQUEST_FILE).read_bytes()),
         }
         body = shlex.quote(json.dumps(request))
-        yield f"curl -s {url}{task.endpoint}{key} -H 'Content-Type: application/json' -d {body}"
+        yield f"curl -s {url}{endpoint_of(task)}{key} -H 'Content-Type: application/json' -d {body}"

@@ -8,6 +8,7 @@ from typing import Any
 from heedful.bundle import read_bundle
 from heedful.evaluation.report import write_report
 from heedful.evaluation.result import Result
+from heedful.features.splits import Part
 from heedful.home import report_path
 from heedful.pipelines.devices import choose_device, cpu_threads
 from heedful.pipelines.measure import measure
@@ -15,10 +16,9 @@ from heedful.pipelines.predictors import predictor_of, reading_settings, setting
 from heedful.pipelines.registry.references import Reference, locate
 from heedful.pipelines.sampling import sampled_requests
 from heedful.tables.dataset import Data, Source, TableSource, read_dataset
-from heedful.tasks.registry import task_of
+from heedful.tasks.registry import model_named
 
 PEOPLE, REQUESTS = 5_000, 50_000  # the sample on which inputs are counted
-NEW_USERS = "user_id"  # how a model does on them is worth measuring
 
 
 def evaluate(
@@ -34,25 +34,26 @@ def evaluate(
     """`settings` may only say how to read the data. Given the training data, only its test part is measured."""
     located = locate(name)
     bundle = read_bundle(located.folder)
-    manifest, task = bundle.manifest, task_of(bundle.manifest.model)
+    manifest, kind = bundle.manifest, model_named(bundle.manifest.model)
     reading = reading_settings(manifest, settings or {})
     with cpu_threads():
-        dataset = read_dataset(Source(data, format, columns or {}, tables or {}), task.layout(reading))
+        dataset = read_dataset(Source(data, format, columns or {}, tables or {}), kind.TASK.layout(reading))
         dataset.device, digest = str(choose_device(device)), dataset.digest()
         predictor = predictor_of(bundle, located, device)
+        task = predictor.scorer.task
         if digest == manifest.data_digest and not manifest.refitted:
-            experiment = task.experiment(dataset, settings_of(manifest), manifest.seed)
-            contest = experiment.contest(predictor, bundle.contents)
+            split = task.fit(dataset, settings_of(manifest), manifest.seed)[1]
+            evaluation = task.evaluate(predictor, split.examples, split.parts[Part.TEST])
             dataset.summary.notes.append("This is the training data, so only its test part is measured.")
         else:
-            requests = islice(sampled_requests(dataset, task, predictor.scorer, reading, PEOPLE), REQUESTS)
-            usage = predictor.usage(list(requests), PEOPLE)
+            task = task.with_side_tables(dataset)
+            usage = predictor.usage(list(islice(sampled_requests(dataset, task, reading, PEOPLE), REQUESTS)), PEOPLE)
             dataset.summary.unusable = usage.checked(
-                reading.unusable_in_training(manifest.facts), (*reading.allow_missing, NEW_USERS)
+                reading.unusable_in_training(manifest.facts), (*reading.allow_missing, *task.MAY_BE_NEW)
             )
-            contest = task.contest(bundle.contents, reading, dataset, predictor)
+            evaluation = task.evaluate(predictor, *task.held_out(dataset, reading))
         dataset.summary.show(dataset.synthetic)
-        record = measure(contest, predictor, manifest, dataset, digest)
+        record = measure(evaluation, predictor, manifest, dataset, digest)
     record.result.predicts = bundle.record["result"].get("predicts")
     if located.version is None:
         write_report(record, report_path(uuid.uuid4().hex))

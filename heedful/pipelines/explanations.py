@@ -19,7 +19,6 @@ from heedful.pipelines.sampling import sampled_requests
 from heedful.progress import progress
 from heedful.tables.dataset import Source, read_dataset
 from heedful.tables.files import check_not_read, read_text, whole_or_absent
-from heedful.tasks.registry import task_of
 
 
 def explain_request(name: Reference, request: str, page: Path | None) -> Response:
@@ -43,15 +42,15 @@ def explain_request(name: Reference, request: str, page: Path | None) -> Respons
 def survey(name: Reference, source: Source, settings: dict[str, str], sample: int, top: int) -> pd.DataFrame:
     located = locate(name)
     bundle = read_bundle(located.folder)
-    task, reading = task_of(bundle.manifest.model), reading_settings(bundle.manifest, settings)
+    reading = reading_settings(bundle.manifest, settings)
     with cpu_threads():
-        dataset = read_dataset(source, task.layout(reading.for_scoring()))
         predictor = predictor_of(bundle, located)
-        requests = list(sampled_requests(dataset, task, predictor.scorer, reading, sample))
+        task = predictor.scorer.task
+        dataset = read_dataset(source, task.layout(reading.for_scoring()))
+        requests = list(sampled_requests(dataset, task.with_side_tables(dataset), reading, sample))
         count = min(sample, len(requests))
         answers = predictor.answer(random.Random(0).sample(requests, count))
-        numbers = [a["name"] for a in predictor.scorer.described().get("attributes", []) if a["categories"] is None]
-        table = largest_mean_effects(progress(answers, "Explaining", count), top, numbers)
+        table = largest_mean_effects(progress(answers, "Explaining", count), top, task.regroup)
     if table.empty:
         raise UserError(
             f"No input bears on the same label in {MIN_REQUESTS} of {count} requests. Give more, or raise --sample."
@@ -63,7 +62,7 @@ def export_tables(name: Reference, folder: Path) -> list[Path]:
     check_destination(folder)
     tables = load(name).scorer.learnt_tables()
     if not tables:
-        raise UserError("This model has no code embeddings to export. Dipole and GRAM have.")
+        raise UserError("This model has nothing to export, such as embeddings.")
     folder.mkdir(parents=True, exist_ok=True)
     for stem, table in tables.items():
         table.to_parquet(folder / f"{stem}.parquet", index=False)

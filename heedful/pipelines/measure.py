@@ -1,25 +1,27 @@
-"""From a contest to a record: the step that training and evaluation share."""
+"""From an evaluation to a record: the step that training and evaluation share."""
 
 from heedful.bundle import Manifest
 from heedful.evaluation.comparison import compare
 from heedful.evaluation.metrics import Evaluation
 from heedful.evaluation.result import Record, Result
 from heedful.explain.faithfulness import measure_faithfulness
-from heedful.explain.predictor import Predictor
+from heedful.explain.predictor import AnyPredictor
 from heedful.tables.dataset import Dataset
 
 REQUESTS_TO_TRY = 2_000
 
 
-def measure(contest: Evaluation, predictor: Predictor, manifest: Manifest, dataset: Dataset, digest: str) -> Record:
+def measure(
+    evaluation: Evaluation, predictor: AnyPredictor, manifest: Manifest, dataset: Dataset, digest: str
+) -> Record:
     result = Result(
         name=predictor.model.name,
         version=predictor.model.version,
         model=manifest.model,
         synthetic=dataset.synthetic,
-        faithfulness=measure_faithfulness(predictor.scorer, contest.requests.sample(REQUESTS_TO_TRY)),
+        faithfulness=measure_faithfulness(predictor, evaluation.requests.sample(REQUESTS_TO_TRY)),
         data=dataset.summary,
-        **dict(compare(contest)),
+        **dict(compare(evaluation)),
     )
     settings = {**manifest.settings, "model": manifest.model, "seed": manifest.seed}
     return Record(
@@ -27,5 +29,5 @@ def measure(contest: Evaluation, predictor: Predictor, manifest: Manifest, datas
         settings=settings,
         data_digest=digest,
         device=dataset.device.partition(":")[0],
-        sections=list(contest.sections),
+        sections=list(evaluation.sections),
     )

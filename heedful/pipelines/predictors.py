@@ -8,18 +8,28 @@ from heedful.errors import UserError
 from heedful.explain.predictor import Predictor
 from heedful.pipelines.devices import choose_device
 from heedful.pipelines.located import Located
-from heedful.tasks.registry import task_of
+from heedful.tasks.model import AnyModel
+from heedful.tasks.registry import model_named
 from heedful.tasks.settings import Settings
 
+ModelPredictor = Predictor[AnyModel]
 
-def predictor_of(bundle: Bundle, located: Located, device: str = "cpu") -> Predictor:
-    scorer = task_of(bundle.manifest.model).scorer(bundle.contents, settings_of(bundle.manifest), choose_device(device))
-    return Predictor(scorer, located.name, located.version)
+
+def predictor_of(bundle: Bundle, located: Located, device: str = "cpu") -> ModelPredictor:
+    model = model_named(bundle.manifest.model).open(
+        bundle.contents, settings_of(bundle.manifest), choose_device(device)
+    )
+    return Predictor(model, located.name, located.version)
 
 
 def settings_of(manifest: Manifest, changes: Mapping[str, Any] | None = None) -> Settings:
-    kind = task_of(manifest.model).models[manifest.model]
-    return kind.of({**kind.FORMER, **manifest.settings, **(changes or {})})
+    kind = model_named(manifest.model)
+    if manifest.model_format > kind.FORMAT_VERSION:
+        raise UserError(
+            f"This bundle has format {manifest.model_format} of {manifest.model}, and this Heedful reads formats up to "
+            f"{kind.FORMAT_VERSION}. Upgrade Heedful."
+        )
+    return kind.SETTINGS.of({**kind.SETTINGS.FORMER, **manifest.settings, **(changes or {})})
 
 
 def reading_settings(manifest: Manifest, given: Mapping[str, Any]) -> Settings:

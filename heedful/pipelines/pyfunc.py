@@ -13,10 +13,9 @@ import numpy as np
 import pandas as pd
 
 from heedful.bundle import copy_bundle, read_bundle
-from heedful.explain.predictor import Predictor
 from heedful.home import scratch_folder
 from heedful.pipelines.located import Located
-from heedful.pipelines.predictors import predictor_of
+from heedful.pipelines.predictors import ModelPredictor, predictor_of
 
 BUNDLE_IN_MODEL = "data/model/bundle"
 
@@ -31,7 +30,7 @@ def save_pyfunc(bundle: Path, name: str, destination: Path) -> None:
 
 
 class PyfuncModel:
-    def __init__(self, predictor: Predictor) -> None:
+    def __init__(self, predictor: ModelPredictor) -> None:
         self.predictor = predictor
         fields = predictor.scorer.request_type.model_json_schema()["properties"]
         self.lists = {name for name, field in fields.items() if "items" in field.get("anyOf", [field])[0]}

@@ -26,8 +26,7 @@ from heedful.service.follower import Follower
 from heedful.service.guards import CALL, FRONT_PAGE, Guards
 from heedful.service.lookup import Findings, Lookup
 from heedful.service.served import ServedModels
-from heedful.tasks.registry import TASKS
-from heedful.tasks.task import Task
+from heedful.tasks.registry import TASKS, endpoint_of, task_named
 
 N_WORKERS = int(os.environ.get(WORKERS, "1"))
 LOOKUP = "/v1/lookup"
@@ -44,14 +43,16 @@ class RawBody(bentoml.IODescriptor):
         return request.scope[CALL]
 
 
-def endpoint_for(task: Task) -> Any:
+def endpoint_for(task: str) -> Any:
+    request_type = task_named(task).request_type
+
     async def predict(self: Any, call: Any, /) -> Response:
         queue = self.served.queue_for(call.body, self.served.names_of(task))
         return await queue.answer(call, partial(self.served.respond, task))
 
-    predict.__name__, predict.__doc__ = task.name, f"Predicts {task.name}, and explains each prediction."
-    schema = create_model(task.request_type.__name__, __base__=(task.request_type, RawBody))
-    return bentoml.api(predict, route=task.endpoint, input_spec=schema, output_spec=messages.Response)
+    predict.__name__, predict.__doc__ = task, f"Predicts {task}, and explains each prediction."
+    schema = create_model(request_type.__name__, __base__=(request_type, RawBody))
+    return bentoml.api(predict, route=endpoint_of(task), input_spec=schema, output_spec=messages.Response)
 
 
 class Worker:
@@ -91,7 +92,7 @@ class GuardedService(bentoml.Service):
     def to_asgi(self, is_main: bool = True) -> Any:
         """`add_asgi_middleware` would put the guards inside BentoML's metrics, which keep every path as a label."""
         pages: dict[str, Callable[[], Response]] = {FRONT_PAGE: front_page, "/v1/models": model_list}
-        return Guards(super().to_asgi(is_main), [LOOKUP, *(task.endpoint for task in TASKS)], pages)
+        return Guards(super().to_asgi(is_main), [LOOKUP, *map(endpoint_of, TASKS)], pages)
 
 
 Heedful = bentoml.service(
@@ -107,6 +108,6 @@ Heedful = bentoml.service(
     type(
         "Heedful",
         (Worker,),
-        {"__module__": __name__, "__doc__": Worker.__doc__} | {t.name: endpoint_for(t) for t in TASKS},
+        {"__module__": __name__, "__doc__": Worker.__doc__} | {task: endpoint_for(task) for task in TASKS},
     )
 )

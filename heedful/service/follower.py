@@ -49,8 +49,8 @@ class Follower:
         elif time.monotonic() >= self.retry_at.get((name, wanted), 0):
             try:
                 successor = ServedModel.load(store.locate(name, wanted).model_copy(update={"alias": alias}))
-                if successor.task is not model.task:
-                    raise UserError(f"It predicts {successor.task.name}, and callers expect {model.task.name}.")
+                if successor.task != model.task:
+                    raise UserError(f"It predicts {successor.task}, and callers expect {model.task}.")
             except Exception as error:
                 self.retry_at[name, wanted] = time.monotonic() + SECONDS_BEFORE_RETRY
                 self.report(model, f"Version {wanted} failed to load: {cause_of(error)}")

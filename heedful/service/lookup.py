@@ -3,8 +3,8 @@
 from pydantic import BaseModel, Field
 
 from heedful.explain.messages import Id, Strict, bounded
-from heedful.explain.scorer import AnyScorer
 from heedful.inspector.pages import picture_url
+from heedful.tasks.model import AnyModel
 
 MAX_MATCHES = 12
 MAX_WORDS = 8
@@ -28,8 +28,8 @@ class Findings(BaseModel):
 
 
 class Directory:
-    def __init__(self, scorer: AnyScorer) -> None:
-        self.scorer, self.names = scorer, scorer.directory()
+    def __init__(self, scorer: AnyModel) -> None:
+        self.scorer, self.names = scorer, scorer.task.directory()
         self.keys = {id_: searchable(f"{id_} {name}") for id_, name in self.names.items()}
 
     def look_up(self, lookup: Lookup) -> Findings:

@@ -21,18 +21,16 @@ from heedful.errors import RequestError, without_values
 from heedful.evaluation.result import Result
 from heedful.explain.messages import Refusal, Request, parse_request
 from heedful.explain.nodes import dumped
-from heedful.explain.predictor import Predictor
 from heedful.pipelines.located import LOCATED_LIST, Located
 from heedful.pipelines.package import packaged_models
-from heedful.pipelines.predictors import predictor_of
+from heedful.pipelines.predictors import ModelPredictor, predictor_of
 from heedful.pipelines.registry.references import chosen_models
 from heedful.service.environment import DEVICE, MODELS
 from heedful.service.lookup import Directory, Lookup
 from heedful.service.monitoring import Monitor
 from heedful.service.queues import Queue
 from heedful.service.refusals import refusal_response, refuse
-from heedful.tasks.registry import task_of
-from heedful.tasks.task import Task
+from heedful.tasks.registry import endpoint_of, models, task_named
 
 logger = logging.getLogger("bentoml.heedful")
 NAMED_MODEL = re.compile(rb'"model"\s*:\s*"([\w.-]+)"')
@@ -41,8 +39,8 @@ NAMED_MODEL = re.compile(rb'"model"\s*:\s*"([\w.-]+)"')
 @dataclass
 class ServedModel:
     located: Located
-    task: Task
-    predictor: Predictor
+    task: str
+    predictor: ModelPredictor
     description: dict[str, Any]
     warning: str | None = None  # why this is not the version that its alias points at
     lock: Lock = field(default_factory=Lock)  # for its caches, since a request can reach it from another's queue
@@ -51,23 +49,23 @@ class ServedModel:
     def load(cls, located: Located) -> ServedModel:
         """Also tries the model, so that one that cannot answer is never served, and no caller waits for imports."""
         bundle = read_bundle(located.folder)
-        manifest, task = bundle.manifest, task_of(bundle.manifest.model)
         result = Result.model_validate(bundle.record["result"])
         predictor = predictor_of(bundle, located, os.environ.get(DEVICE, "cpu"))
+        manifest, task = bundle.manifest, models()[bundle.manifest.model]
         predictor.predict(example := predictor.scorer.example())
         description = {
             "name": located.name,
             "version": located.version,
             "follows": located.alias,
-            "task": task.name,
-            "endpoint": task.endpoint,
+            "task": task,
+            "endpoint": endpoint_of(task),
             "settings": manifest.settings,
             **result.model_dump(
                 include={"model", "synthetic", "headline", "metrics", "baselines", "verdict", "faithfulness"}
             ),
             "notes": result.notes(),
             "example": example,
-            **predictor.scorer.described(),
+            **predictor.scorer.task.described(),
         }
         return cls(located, task, predictor, description)
 
@@ -103,16 +101,16 @@ class ServedModels:
     def described(self) -> list[dict[str, Any]]:
         return [model.description | {"warning": model.warning} for model in self.models.values()]
 
-    def names_of(self, task: Task) -> list[str]:
-        return [name for name, model in self.models.items() if model.task is task]
+    def names_of(self, task: str) -> list[str]:
+        return [name for name, model in self.models.items() if model.task == task]
 
     def queue_for(self, body: bytes, names: list[str]) -> Queue:
         """From a glance at the body, since parsing a large one here would hold up every connection."""
         name = names[0] if len(names) == 1 else (named := NAMED_MODEL.search(body)) and named[1].decode()
         return self.queues[name if name in names else None]
 
-    def respond(self, task: Task, body: bytes) -> Response:
-        return self._answer(body, task.request_type, self.names_of(task), ServedModel.respond)
+    def respond(self, task: str, body: bytes) -> Response:
+        return self._answer(body, task_named(task).request_type, self.names_of(task), ServedModel.respond)
 
     def look_up(self, body: bytes) -> Response:
         return self._answer(body, Lookup, list(self.models), ServedModel.look_up)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,9 @@ UNITS = {
     "spreadsheet": Unit("a spreadsheet's serial numbers", DAY, 25_569, plain_from=1980),
     "sas_days": Unit("days since 1960", DAY, 3_653),
 }
+LEAST_PLAIN_COUNT = min(
+    unit.count_at_1970 + (unit.plain_from - 1970) * YEAR / unit.length for unit in UNITS.values() if unit.plain_from
+)
 
 
 def unit_counts(numbers: Floats) -> Style:
@@ -51,3 +55,8 @@ def unit_counts(numbers: Floats) -> Style:
 def plain_unit(style: Style) -> Unit | None:
     """The unit in which all the numbers are recent dates, but for a slip in a hundred."""
     return next((unit for name, unit in UNITS.items() if style[name] and style[name] >= 0.99 * style["counts"]), None)
+
+
+def unit_of_all(numbers: Sequence[float]) -> Unit | None:
+    """For a request's few numbers. Most are far too small to count from any day, which is quick to see."""
+    return plain_unit(unit_counts(np.array(numbers))) if max(numbers) >= LEAST_PLAIN_COUNT else None

@@ -51,7 +51,7 @@ class Summary(BaseModel):
     def note_times(self, times: Times) -> None:
         self.note_unit(times.unit)
         if times.are_dates:
-            first, last = map(str, written(Times(np.array([times.values.min(), times.values.max()]), True)))
+            first, last = written(Times(np.array([times.values.min(), times.values.max()]), True))
             self.notes.append(f"Times are dates, from {first[:4]} to {last[:4]}.")
             self.period = f"The first date is {first[:10]}, and the last {last[:10]}."
         else:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -194,25 +194,31 @@ def seconds_of(dates: pd.Series) -> Floats:
     return (dates - pd.Timestamp(0, unit="s", tz=UTC)).dt.total_seconds().to_numpy(dtype=np.float64, copy=True)
 
 
-def read_time(value: str | float) -> tuple[float, bool]:
-    """One request's time and whether it is a date. Raises ValueError unless it is ISO 8601 or a number."""
+class Moment(NamedTuple):
+    """One time, once it has been read."""
+
+    value: float
+    is_date: bool
+
+    def __str__(self) -> str:
+        if not self.is_date:
+            return str(int(self.value) if self.value.is_integer() else self.value)
+        return (datetime(1970, 1, 1) + timedelta(seconds=self.value)).isoformat().removesuffix("T00:00:00")
+
+
+def read_time(value: str | float | date) -> Moment:
+    """One request's time. Raises ValueError unless it is ISO 8601 or a number."""
+    value = value.isoformat() if isinstance(value, date) else value
     if isinstance(value, str) and (re.fullmatch(COMPACT_DATE, value) or not re.fullmatch(NUMBER, value)):
         moment = datetime.fromisoformat(value.strip())
         if is_impossible(seconds := (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()):
             raise ValueError("a placeholder")
-        return seconds, True
+        return Moment(seconds, True)
     if not math.isfinite(number := float(value)):
         raise ValueError("not finite")
-    return number, False
+    return Moment(number, False)
 
 
-def written(times: Times) -> list[str | float | None]:
-    """As a request gives them, with None for NaN."""
-    known = ~np.isnan(times.values)
-    values = np.where(known, times.values, 0)
-    if times.are_dates:
-        text = np.datetime_as_string(np.round(values * 1e6).astype("datetime64[us]"))
-        shown = pd.Series(text, dtype=str).str.replace(r"(?:T00:00:00)?\.0+$", "", regex=True).tolist()
-    else:
-        shown = [int(value) if value.is_integer() else value for value in values.tolist()]
-    return [time if is_known else None for time, is_known in zip(shown, known.tolist(), strict=True)]
+def written(times: Times) -> list[str]:
+    """As a request gives them, and empty for NaN."""
+    return ["" if math.isnan(value) else str(Moment(value, times.are_dates)) for value in times.values.tolist()]

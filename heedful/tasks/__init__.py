@@ -1,1 +1,1 @@
-"""One folder a task: its tables, examples, loss, metrics, baselines, scorer and sample data."""
+"""One folder a task: its tables, cases, evaluation and sample data, and one adapter for each of its models."""

@@ -1,17 +1,39 @@
-"""Every task. A new one is a folder and a line here."""
+"""Every task and its models. Each is imported when it is first wanted."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from heedful.errors import unknown_name
-from heedful.tasks.clicks import CLICKS
-from heedful.tasks.diagnoses import DIAGNOSES
-from heedful.tasks.ratings import RATINGS
-from heedful.tasks.recommendations import RECOMMENDATIONS
-from heedful.tasks.task import Task
 
-TASKS = (DIAGNOSES, CLICKS, RECOMMENDATIONS, RATINGS)
-MODELS = {model: task for task in TASKS for model in task.models}
+if TYPE_CHECKING:
+    from heedful.tasks.model import AnyModel
+    from heedful.tasks.task import AnyTask
+
+# `TASK` is in heedful/tasks/NAME/task.py, and each `MODEL` beside it in a file of the model's name.
+TASKS = {
+    "diagnoses": ("dipole", "gram"),
+    "clicks": ("dkn",),
+    "recommendations": ("acf",),
+    "ratings": ("dattn",),
+}
 
 
-def task_of(model: str) -> Task:
-    if model not in MODELS:
-        raise unknown_name("model", model, MODELS)
-    return MODELS[model]
+def models() -> dict[str, str]:
+    """Each model's task."""
+    return {model: task for task, own in TASKS.items() for model in own}
+
+
+def task_named(name: str) -> type[AnyTask]:
+    return import_module(f"heedful.tasks.{name}.task").TASK
+
+
+def model_named(name: str) -> type[AnyModel]:
+    if name not in models():
+        raise unknown_name("model", name, models())
+    return import_module(f"heedful.tasks.{models()[name]}.{name}").MODEL
+
+
+def endpoint_of(task: str) -> str:
+    return f"/v1/{task}"

@@ -48,6 +48,7 @@ class Settings(BaseModel):
     patience: int = Field(3, ge=1, description="Stop after this many epochs without a better validation loss.")
     batch_size: int = Field(128, ge=1, description="Examples in a step. Small data gets smaller steps.")
     learning_rate: float = Field(0.002, gt=0, description="AdamW's step size.")
+    warm_up: float = Field(0, ge=0, description="Epochs over which the step size rises from nearly 0.")
     weight_decay: float = Field(0.01, ge=0, le=1, description="The rate at which weights shrink in an epoch.")
     averaging: float = Field(0.5, ge=0, description="Epochs over which weights are averaged. 0 turns it off.")
     precision: Literal["auto", "fp32", "bf16", "fp16"] = Field(

@@ -9,7 +9,7 @@ import torch
 from pydantic import BaseModel, Field
 
 from heedful.bundle import Contents
-from heedful.explain.scorer import Inputs
+from heedful.explain.inputs import Inputs
 from heedful.features.lexicon import Lexicon
 from heedful.features.text import spans_of
 from heedful.features.word_vectors import WordVectors, read_word_vectors
@@ -47,25 +47,23 @@ class WordSettings(BaseModel):
 
 
 def save_lexicon(lexicon: Lexicon, contents: Contents) -> None:
-    contents.put_vocabulary("words", lexicon.words)
+    contents.encoders.put_vocabulary("words", lexicon.words)
     contents.facts["learned_words"] = lexicon.n_learned
 
 
 def load_lexicon(contents: Contents) -> Lexicon:
-    return Lexicon(contents.vocabulary("words"), contents.facts["learned_words"])
+    return Lexicon(contents.encoders.vocabulary("words"), contents.facts["learned_words"])
 
 
-def ignore_unread_words(
-    pointer: str, text: str, words: Sequence[str], lexicon: Lexicon, limit: int, inputs: Inputs
-) -> None:
-    """Lists each unknown word, and what lies beyond the limit, by its place in the text."""
-    unknown = [n for n, row in enumerate(lexicon.words.rows_or_zero(words[:limit])) if not row]
-    if unknown or len(words) > limit:
-        spans = spans_of(text, limit + 1 if len(words) > limit else unknown[-1] + 1)
-        for n in unknown:
-            inputs.ignore(f"{pointer}#{spans[n][0]}-{spans[n][1]}", "not a word that this model knows")
-        if len(words) > limit:
-            inputs.ignore(f"{pointer}#{spans[limit][0]}-{len(text)}", f"beyond the first {limit} words")
+def ignore_unread_words(inputs: Inputs, case: int, pointer: str, text: str, rows: Sequence[int], is_cut: bool) -> None:
+    """`rows` are those of the words that were read. Lists each unknown one, and the rest, by its place in the text."""
+    if is_cut or 0 in rows:
+        unknown = [n for n, row in enumerate(rows) if not row]
+        spans = spans_of(text, len(rows) + 1 if is_cut else unknown[-1] + 1)
+        for start, end in (spans[n] for n in unknown if n < len(spans)):
+            inputs.ignore_one(case, f"{pointer}#{start}-{end}", "not a word that this model knows")
+        if is_cut:
+            inputs.ignore_one(case, f"{pointer}#{spans[-1][0]}-{len(text)}", f"beyond the first {len(rows)} words")
 
 
 def text_tensors(texts: Ragged) -> Texts:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from tests.contract import diagnoses
 
-training_step = diagnoses.training_step
+tied, snapshots, training_step = diagnoses.tied, diagnoses.snapshots, diagnoses.training_step
 PROBES = [
     diagnoses.PROBES[0],
     {"history": [{"codes": ["I50.9", "icd9proc:39.61"], "attributes": {"age": 81, "discharge": "Hospice"}}]},
@@ -26,6 +26,3 @@ def generate(signal):
     stays["discharge"] = rng.choice(["home", "hospice", ""], len(stays))
     procedures = stays[::3].assign(code=rng.choice(["00.29", "39.61"], len(stays[::3])), system="icd9proc")
     return data | {"visits": pd.concat([data["visits"].merge(stays), procedures], ignore_index=True)}
-
-
-BARE = [*diagnoses.BARE, PROBES[2] | {"id": 7}]

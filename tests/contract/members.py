@@ -9,7 +9,7 @@ from tests.contract import clicks, diagnoses, hospital, ratings, recommendations
 
 @dataclass(frozen=True)
 class Member:
-    """`task` has generate(signal), PROBES, and training_step(experiment, network, examples, rng)."""
+    """`task` has PROBES, generate(signal), tied(data), snapshots(data) and training_step(model, network, ...)."""
 
     model: str
     task: ModuleType

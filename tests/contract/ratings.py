@@ -1,4 +1,5 @@
 from heedful.tasks.ratings import sample
+from tests.contract.users import to_periods
 
 PROBES = [
     sample.REQUEST | {"explain_top": 10},
@@ -15,17 +16,21 @@ def generate(signal):
     return sample.generate(signal=signal)
 
 
-def training_step(experiment, network, examples, rng):
+def tied(data):
+    return data | {"reviews": to_periods(data["reviews"], 30)}
+
+
+def snapshots(data):
+    """Each review is rated from the stored ones."""
+    rows = data["reviews"].sort_values("time").tail(1_000)
+    for _, own in rows.groupby(rows.groupby("user_id").cumcount()):  # an answer is found by its user
+        yield own, {row.user_id: {"user_id": row.user_id, "candidates": [row.item_id]} for row in own.itertuples()}
+
+
+def training_step(model, network, examples, rng):
     """The model stores these very reviews, and has to leave each out of its own prediction."""
-    reviews = experiment.stored
-    ratings = reviews.on_scale(network(*experiment.batch(examples, rng)[:4]).ratings.numpy())
+    reviews, scale = model.task.stored.reviews, model.task.stored.scale
+    ratings = scale.restored(network(*model.collate(examples, rng)[:4]).ratings.numpy())
     for row, rating in zip(examples, ratings, strict=True):
         item = reviews.item_ids[reviews.items[row]]
         yield {"user_id": reviews.user_ids[reviews.users[row]], "candidates": [item]}, {item: rating}
-
-
-BARE = [
-    {"user_id": "reviewer-1", "candidates": ["gear-6", "gear-7"]},
-    {"history": [{"item_id": "gear-1", "rating": 2, "text": "It isn't for travel"}], "candidates": ["gear-2"]},
-    {"history": [], "candidates": ["gear-2"]},
-]

@@ -1,6 +1,7 @@
-import torch
+import pandas as pd
 
 from heedful.tasks.recommendations import sample
+from tests.contract.users import histories_in, to_periods
 
 PROBES = [
     sample.REQUEST | {"explain_top": 10},
@@ -17,16 +18,28 @@ def generate(signal):
     return sample.generate(signal=signal)
 
 
-def training_step(experiment, network, examples, rng):
+def tied(data):
+    return data | {"interactions": to_periods(data["interactions"], 25)}
+
+
+def snapshots(data):
+    """The rows before each of the last times, with an empty one for a user who has none."""
+    rows = data["interactions"]
+    users = rows[["user_id"]].drop_duplicates()
+    for time in sorted(rows["time"].unique())[-2:]:
+        histories = histories_in(known := rows[rows["time"] < time])
+        requests = {user: {"user_id": user, "history": histories.get(user, [])} for user in users["user_id"]}
+        yield pd.concat([known, users]), requests
+
+
+def training_step(model, network, examples, rng):
     """Each request holds the user's items before the first one to be predicted."""
-    batch, items, events = experiment.batch(examples, rng), experiment.catalogue.items, experiment.events
-    pool = [items[item] for item in batch.pool.ids]
-    for place, scores, targets in zip(examples, network(*batch[:7]), batch.targets, strict=True):
-        user = events.users[place]
-        history = events.table["item_id"].iloc[events.offsets[user] : place].tolist()
-        answers = {pool[column]: scores[column].item() for column in torch.unique(targets)}
+    step, log = model.collate(examples, rng), model.split.examples
+    starts, ids = model.history_starts(log.timeline.events.offsets[model.users[examples]], examples), log.item_ids.array
+    for start, place, scores, targets in zip(
+        starts, examples, network(step.histories, step.pool), step.targets, strict=True
+    ):
+        history = ids[model.items[start:place]].tolist()
+        answers = {ids[model.items[place]]: scores[targets[0]].item()}
         assert answers.keys().isdisjoint(history)
-        yield {"user_id": events.user_ids[user], "history": history, "candidates": list(answers)}, answers
-
-
-BARE = [{"user_id": "shopper-1", "recent": ["item-130"], "k": 500}, {"history": []}, {"history": ["item-1", "item-2"]}]
+        yield {"user_id": log.user_ids[model.users[place]], "history": history, "candidates": list(answers)}, answers

@@ -19,13 +19,13 @@ from heedful.explain.predictor import Predictor
 from heedful.features.splits import Part
 from heedful.pipelines.training.processes import ProcessGroup
 from heedful.pipelines.training.trainer import Trainer
-from heedful.tasks.registry import MODELS, task_of
+from heedful.tasks.registry import models
 from tests.contract.members import MEMBERS
+from tests.contract.names import NAMES
 from tests.damage import damaged_json
-from tests.helpers import experiment_of, nearly, scores_of
+from tests.helpers import created, nearly, scores_of
 
-NAMES = [pytest.param(name, marks=pytest.mark.xdist_group(name)) for name in MEMBERS]
-ONE_OF_EACH = [name for name in NAMES if name.values[0] in MODELS]
+ONE_OF_EACH = [name for name in NAMES if name.values[0] in models()]
 
 
 @pytest.fixture(params=NAMES)
@@ -34,7 +34,7 @@ def model(request, trained):
 
 
 def test_every_model_is_a_member():
-    assert {member.model for member in MEMBERS.values()} == set(MODELS)
+    assert {member.model for member in MEMBERS.values()} == set(models())
 
 
 def test_learns_a_planted_signal(model):
@@ -56,15 +56,14 @@ def test_learns_nothing_from_noise(name, tmp_path):
 def test_a_training_step_equals_the_predictor_on_the_prefix(name, preset):
     member, rng = MEMBERS[name], np.random.default_rng(0)
     settings = member.settings | {"preset": preset, "window": 4}
-    experiment, _ = experiment_of(member.model, member.task.generate(signal=True), **settings)
-    network = experiment.new_network(rng).eval().requires_grad_(False)
+    prepared, _ = created(member.model, member.task.tied(member.task.generate(signal=True)), **settings)
+    network = prepared.new_network(rng).eval().requires_grad_(False)
     torch.manual_seed(0)
     for weights in network.parameters():
         weights += 0.05 * torch.randn_like(weights)  # so that no term is still zero
-    scorer = task_of(member.model).scorer(experiment.contents(network), experiment.settings, torch.device("cpu"))
-    predictor = Predictor(scorer, name)
-    for examples in experiment.plan(Part.TRAINING, rng)[:4]:
-        requests, expected = zip(*member.task.training_step(experiment, network, examples, rng), strict=True)
+    predictor = Predictor(prepared.open(prepared.contents(network), prepared.settings, torch.device("cpu")), name)
+    for examples in prepared.plan(Part.TRAINING, rng)[:4]:
+        requests, expected = zip(*member.task.training_step(prepared, network, examples, rng), strict=True)
         responses = predictor.predict([{**request, "explain": "none"} for request in requests])
         assert [scores_of(response) for response in responses] == [pytest.approx(e, abs=1e-4) for e in expected]
 
@@ -76,18 +75,17 @@ def test_batch_mates_padding_and_explain_change_nothing(model):
         assert [scores_of(response) for response in together] == [pytest.approx(s, abs=1e-5) for s in alone[::-1] * 3]
 
 
-def test_bare_requests_in_bulk_get_the_answers_that_they_get_alone(model, monkeypatch):
-    rng = random.Random(0)
-    regular = [{**probe, "explain": "none"} for probe in (*model.probes, *model.member.task.BARE)]
-    requests = [*regular, *(damaged_json(copy.deepcopy(rng.choice(regular)), rng) for _ in range(400))]
-    requests = [json.dumps(request) for request in requests]
+def test_requests_in_a_batch_get_the_answers_that_they_get_alone(model):
+    rng, requests = random.Random(0), []
+    for probe, response in zip(model.probes, model.predictor.predict(model.probes), strict=True):
+        inputs = [node.input for node in walk(response.predictions[0].evidence) if node.input]
+        requests += [probe | {"explain": "none", "without": rng.sample(inputs, 1)} for _ in range(5)]
+        requests += [probe, probe | {"exclude": [response.predictions[0].label], "k": 2}]
+    requests += [damaged_json(copy.deepcopy(rng.choice(requests)) | {"explain": "none"}, rng) for _ in range(300)]
+    requests = [json.dumps(request) for request in rng.sample(requests, len(requests))]
     alone = [next(model.predictor.answer([request])).model_dump() for request in requests]
-    in_bulk, answer_bare = [], Predictor._answer_bare
-    monkeypatch.setattr(
-        Predictor, "_answer_bare", lambda *given: in_bulk.append(answer_bare(*given)) or {**in_bulk[-1]}
-    )
     assert [answer.model_dump() for answer in model.predictor.answer(requests)] == nearly(alone, 1e-5)
-    assert set(range(len(model.probes), len(regular))) <= in_bulk[0].keys()
+    assert 30 < sum("error" not in answer for answer in alone) < len(alone)
 
 
 def test_other_candidates_change_nothing(model):
@@ -169,7 +167,7 @@ def test_a_bad_request_leaves_its_batch_untouched(model):
 
 def test_faithfulness_removes_things_from_the_very_model_that_predicts(model):
     probe = model.probes[0]
-    attended = attended_in(model.predictor.scorer, probe)
+    attended = attended_in(model.predictor, probe)
     n = len(attended.attention)
     whole, *without_each = attended.score(np.vstack([np.ones(n, dtype=bool), ~np.eye(n, dtype=bool)]))
     assert whole == pytest.approx(model.predictor.predict(probe).predictions[0].score, abs=1e-4)
@@ -196,14 +194,14 @@ def test_the_example_and_the_tasks_own_table_are_usable(model, tmp_path):
 @pytest.mark.parametrize("name", ONE_OF_EACH)
 def test_a_step_in_half_precision_is_near_one_in_full(name, precision):
     member, gradients = MEMBERS[name], []
-    experiment, _ = experiment_of(member.model, member.task.generate(signal=True), **member.settings)
+    prepared, _ = created(member.model, member.task.generate(signal=True), **member.settings)
     for kind in ("fp32", precision):
-        trainer = Trainer(experiment.with_settings({"precision": kind}), 0, ProcessGroup(torch.device("cpu")))
+        trainer = Trainer(prepared.with_settings({"precision": kind}), 0, ProcessGroup(torch.device("cpu")))
         trainer.scaler = torch.amp.GradScaler("cpu", 16.0, enabled=kind == "fp16")
         trainer.network.eval()
-        trainer.step(experiment.plan(Part.TRAINING, np.random.default_rng(0))[0], np.random.default_rng(0))
+        trainer.step(prepared.plan(Part.TRAINING, np.random.default_rng(0))[0], np.random.default_rng(0))
         gradients.append(torch.cat([w.grad.flatten() for w in trainer.learnt if w.grad is not None]))
-        experiment = trainer.experiment
+        prepared = trainer.model
     assert not torch.equal(*gradients)
     assert torch.cosine_similarity(*gradients, dim=0) > 0.98
 

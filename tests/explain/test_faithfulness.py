@@ -1,3 +1,4 @@
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +8,7 @@ from heedful.explain import faithfulness
 from heedful.explain.messages import Response
 from heedful.explain.overall import largest_mean_effects
 from heedful.explain.scorer import Attended
+from heedful.tasks.diagnoses.value_bands import by_value
 
 WORTH = np.array([0.5, 0.2, 0.1, 0.0, -0.4])
 
@@ -71,7 +73,7 @@ def test_an_attributes_values_and_bands_do_not_cancel():
         prediction = {"label": "x", "name": "X", "score": 1, "evidence": evidence}
         return Response(id=None, model={"name": "m", "version": 1}, predictions=[prediction], ignored=[])
 
-    table = largest_mean_effects(map(response, range(40, 52)), top=9, numbers=["age"])
+    table = largest_mean_effects(map(response, range(40, 52)), top=9, regroup=partial(by_value, numbers=["age"]))
     assert dict(zip(table["input_name"], table["mean_effect"], strict=True)) == {
         "age: 40 to 42": -4,
         "age: 43 to 45": -1,

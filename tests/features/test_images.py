@@ -15,7 +15,7 @@ def test_a_region_is_where_its_box_says_in_the_upright_image(tmp_path):
     upright, exif = picture(0, (140, 210)), Image.Exif()
     exif[0x0112] = 6
     upright.rotate(90, expand=True).save(tmp_path / "turned.png", exif=exif)
-    regions, (thumbnail,), _ = images.read_images([tmp_path / "turned.png"], images.PIXELS, "cpu")
+    regions, (thumbnail,), *_ = images.read_images([tmp_path / "turned.png"], images.PIXELS, "cpu")
     region = int(np.linalg.norm(regions.astype(float), axis=1).argmax())
     left, top, right, bottom = images.box_of(region)
     assert region == patch_of(0)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from heedful.models.acf import Acf, AcfShape, Items, Sizes
+from heedful.models.acf import Acf, AcfShape, Items, Past, Sizes
 from heedful.models.attention import FAST_GAIN
 from tests.models.reference import dense, numbers, softmax
 
@@ -35,7 +35,7 @@ def test_acf_follows_its_equations(shape):
     expected = (v + content * means) @ (u + alpha @ (p + content * (v + x))) + content * w["bias.weight"][:, 0]
 
     first, history, mask = torch.zeros(3, dtype=torch.long), torch.tensor([[0, 1, 2, 0]]), torch.arange(4)[None] < 3
-    assert network(torch.tensor([1]), ITEMS, first, first[:1], history, mask, ITEMS)[0].numpy() == pytest.approx(
+    assert network(Past(ITEMS, torch.tensor([1]), first, first[:1], history, mask), ITEMS)[0].numpy() == pytest.approx(
         expected, abs=1e-5
     )
     attention = network.entries(torch.tensor(u).float().expand(3, -1), ITEMS).component_attention

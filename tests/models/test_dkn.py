@@ -8,7 +8,8 @@ from heedful.models.attention import FAST_GAIN
 from heedful.models.dkn import Dkn, DknShape
 from heedful.models.words import WordEmbedding, max_over_words
 from heedful.ragged import Ragged
-from heedful.tasks.clicks.titles import Title, TitleSet
+from heedful.tasks.clicks.title_tensors import TitleSet
+from heedful.tasks.clicks.titles import Title
 from heedful.tasks.words import text_tensors
 from tests.models.reference import additive, convolved, dense, numbers, softmax
 

@@ -8,7 +8,7 @@ from heedful.models.gram import Gram, GramShape
 from heedful.ragged import Ragged
 from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.batches import lineage_tensors, visit_batch
-from heedful.tasks.diagnoses.encoder import Histories
+from heedful.tasks.diagnoses.histories import Histories
 from tests.models.reference import additive, dense, gru, numbers, sigmoid, softmax
 
 LINEAGES = [[0, 3, 4], [1, 3], [2]]
@@ -20,7 +20,10 @@ NO_LABELS = np.full(3, -1)
 def run(network, code_labels=NO_LABELS):
     starts, ends = np.array(PREFIXES).T
     batch = visit_batch(
-        Histories(Ragged.from_lists(VISITS), starts, ends, np.zeros((4, 1))), code_labels, Attributes(), True
+        Histories(Ragged.from_lists(VISITS), starts, ends, np.zeros((4, 1)), np.arange(4)),
+        code_labels,
+        Attributes(),
+        True,
     )
     output = network(lineage_tensors(Ragged.from_lists(LINEAGES)), batch)
     if output.attention is None:

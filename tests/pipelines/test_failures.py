@@ -18,9 +18,9 @@ from heedful.pipelines.training.trainer import Trainer
 from heedful.tasks.diagnoses import sample
 from heedful.tasks.ratings import sample as ratings
 from heedful.tasks.recommendations import sample as recommendations
-from heedful.tasks.registry import MODELS
+from heedful.tasks.registry import models
 from tests.contract.members import MEMBERS
-from tests.helpers import QUICK, experiment_of
+from tests.helpers import QUICK, created
 from tests.test_stored_formats import BUNDLES
 
 VISITS = sample.generate(60)["visits"]
@@ -43,7 +43,7 @@ def cut_short(monkeypatch):
     return train
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", models())
 @pytest.mark.parametrize("rate", [30, 1e9])
 def test_a_network_that_is_worse_than_it_began_is_a_failed_training(model, rate, tmp_path):
     data, settings = MEMBERS[model].task.generate(signal=True), QUICK | {"learning_rate": rate}
@@ -144,9 +144,9 @@ def test_a_network_too_large_for_the_machine_is_refused(monkeypatch):
 
 
 def test_resuming_into_float16_starts_the_scaler_at_its_usual_scale():
-    cpu, experiment = ProcessGroup(torch.device("cpu")), experiment_of("dipole", VISITS, width=8)[0]
-    half = Trainer(experiment.with_settings({"precision": "fp16"}), 0, cpu)
-    half.restore(Trainer(experiment, 0, cpu).state())
+    cpu, prepared = ProcessGroup(torch.device("cpu")), created("dipole", VISITS, width=8)[0]
+    half = Trainer(prepared.with_settings({"precision": "fp16"}), 0, cpu)
+    half.restore(Trainer(prepared, 0, cpu).state())
     assert half.scaler.get_scale() == 2**16
 
 

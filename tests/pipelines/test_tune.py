@@ -6,9 +6,9 @@ import pytest
 import heedful
 from heedful.features.splits import Part
 from heedful.tasks.diagnoses import sample
-from heedful.tasks.registry import MODELS
+from heedful.tasks.registry import model_named, models
 from heedful.tasks.settings import Range
-from tests.helpers import experiment_of
+from tests.helpers import created, examples_in
 
 
 def test_trials_are_nested_runs_and_the_best_is_trained(run, tmp_path):
@@ -32,9 +32,9 @@ def test_trials_are_nested_runs_and_the_best_is_trained(run, tmp_path):
 
 def test_the_test_parts_answers_change_no_trial(tmp_path):
     data, settings = sample.generate(80), {"labels": "outcomes", "epochs": 2, "width": 8}
-    experiment, _ = experiment_of("gram", data, **settings)
+    prepared, _ = created("gram", data, **settings)
     tested = data["outcomes"]["patient_id"].isin(
-        [experiment.cohort.patient_ids[p] for p in experiment.part(Part.TEST).patients]
+        [prepared.split.examples.cohort.patient_ids[p] for p in examples_in(prepared, Part.TEST).patients]
     )
     flipped = data | {"outcomes": data["outcomes"].assign(value=data["outcomes"]["value"] ^ tested)}
     first, second = (
@@ -45,9 +45,9 @@ def test_the_test_parts_answers_change_no_trial(tmp_path):
     assert first.metrics != second.metrics
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", models())
 def test_every_search_space_holds_valid_settings(model):
-    kind = MODELS[model].models[model]
+    kind = model_named(model).SETTINGS
     space = kind().search()
     assert len(space) >= 5
     for key, values in space.items():

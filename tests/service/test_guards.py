@@ -3,7 +3,6 @@ import pytest
 from heedful.pipelines.registry.references import locate
 from heedful.service.guards import Guards
 from heedful.service.served import ServedModels
-from heedful.tasks.diagnoses import DIAGNOSES
 
 
 @pytest.mark.parametrize(
@@ -24,8 +23,8 @@ def test_without_a_key_only_local_requests_pass(socket, host, status):
 @pytest.mark.xdist_group("gram")
 def test_a_failure_logs_no_request_values(trained, monkeypatch):
     served, logged = ServedModels([locate(trained("gram").folder)]), []
-    monkeypatch.setattr(served.models["gram"].predictor.scorer, "read", lambda request: {}[request.id])
+    monkeypatch.setattr(served.models["gram"].predictor.scorer, "read", lambda requests: {}[requests[0].id])
     monkeypatch.setattr("heedful.service.served.logger.error", lambda text, *values: logged.append(text % values))
-    assert served.respond(DIAGNOSES, b'{"id": "patient-4711", "history": []}').status_code == 500
+    assert served.respond("diagnoses", b'{"id": "patient-4711", "history": []}').status_code == 500
     assert "KeyError" in logged[0]
     assert "patient-4711" not in logged[0]

@@ -12,7 +12,6 @@ from heedful.tasks.clicks import sample as clicks
 from heedful.tasks.diagnoses import sample as diagnoses
 from heedful.tasks.ratings import sample as ratings
 from heedful.tasks.recommendations import sample as recommendations
-from heedful.tasks.registry import MODELS
 from tests.helpers import scores_of
 from tests.service.servers import running
 
@@ -47,7 +46,7 @@ def bundles(tmp_path_factory):
         "dipole": (patients, {"labels": "outcomes"}),
         "gram": (patients, {"attributes": "age,ward"}),
         "dkn": (hostile(clicks.generate(30)), {"filters": 4}),
-        "acf": (folder, recommendations.SAMPLE_SETTINGS),
+        "acf": (folder, {"image_model": "pixels"}),
         "dattn": (reviews, {}),
     }
     with pytest.MonkeyPatch.context() as patch:
@@ -59,7 +58,9 @@ def bundles(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def service(bundles):
-    with running(bundles, "serve", *(bundles / model for model in MODELS), HEEDFUL_API_KEY=KEY) as (client, _):
+    with running(
+        bundles, "serve", *(bundles / model for model in ("dipole", "gram", "dkn", "acf", "dattn")), HEEDFUL_API_KEY=KEY
+    ) as (client, _):
         yield str(client.base_url)
 
 

@@ -4,15 +4,15 @@ import pytest
 from heedful.errors import UserError
 from heedful.features.splits import Part, split_people
 from heedful.tables.dataset import Source, read_dataset
-from heedful.tasks.diagnoses import DIAGNOSES
-from heedful.tasks.diagnoses.settings import GramSettings
+from heedful.tasks.diagnoses.gram import GramSettings
+from heedful.tasks.diagnoses.task import DiagnosisTask
 
 
 def read(folder, files, **source):
     for name, text in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).write_text(text)
-    return read_dataset(Source(folder, **source), DIAGNOSES.layout(GramSettings()))
+    return read_dataset(Source(folder, **source), DiagnosisTask.layout(GramSettings()))
 
 
 def rows(dataset):

@@ -11,7 +11,7 @@ from heedful.tables.reader import read_table
 from heedful.tasks.diagnoses import sample as diagnoses
 from heedful.tasks.recommendations import sample as recommendations
 from heedful.tasks.recommenders.columns import recommender_table
-from tests.helpers import experiment_of, table
+from tests.helpers import created, table
 
 ITEMS = recommender_table("items", ("item_id", "title"))
 SHOP = recommendations.generate(60)
@@ -70,9 +70,7 @@ def test_a_word_for_missing_that_fills_an_id_column_is_nobody(word):
 )
 def test_several_tags_in_a_cell_are_several_tags(write):
     cells = SHOP["components"].groupby("item_id")["component"].agg(list).map(write).reset_index()
-    joined, apart = (
-        experiment_of("acf", SHOP | {"components": rows})[0].catalogue for rows in (cells, SHOP["components"])
-    )
+    joined, apart = (created("acf", SHOP | {"components": rows})[0].components for rows in (cells, SHOP["components"]))
     assert (joined.tag_names.ids, joined.tags.values.tolist()) == (apart.tag_names.ids, apart.tags.values.tolist())
 
 
@@ -125,10 +123,10 @@ def test_recboles_atomic_files(tmp_path):
     items = SHOP["items"].join(SHOP["components"].groupby("item_id")["component"].agg(" ".join), on="item_id")
     headings = ["item_id:token", "item_title:token_seq", "class:token_seq"]
     items.set_axis(headings, axis=1).to_csv(tmp_path / "s.item", sep="\t", index=False)
-    (ours, summary), (clean, expected) = experiment_of("acf", tmp_path, format="recbole"), experiment_of("acf", SHOP)
-    assert (ours.catalogue.titles, ours.catalogue.tag_names.ids) == (
-        clean.catalogue.titles,
-        clean.catalogue.tag_names.ids,
+    (ours, summary), (clean, expected) = created("acf", tmp_path, format="recbole"), created("acf", SHOP)
+    assert (ours.task.directory(), ours.components.tag_names.ids) == (
+        clean.task.directory(),
+        clean.components.tag_names.ids,
     )
     assert (summary.period, ours.part_of.tolist()) == (expected.period, clean.part_of.tolist())
     with pytest.raises(UserError, match="--format recbole"):

@@ -15,7 +15,7 @@ from heedful.tasks.diagnoses.columns import clinical_table
 from heedful.tasks.recommendations import sample as recommendations
 from heedful.tasks.recommendations.tags import separator_of, tags_in
 from heedful.tasks.recommenders.columns import recommender_table
-from tests.helpers import QUICK, experiment_of
+from tests.helpers import QUICK, created
 from tests.test_stored_formats import BUNDLES
 
 VISITS = diagnoses.generate(60)["visits"]
@@ -96,12 +96,12 @@ def test_a_hospitals_own_numbers_for_endings_are_not_taken_for_ub04s(name):
 @pytest.mark.parametrize("word", ["None", "unknown", ".", "0", "-1"])
 def test_a_word_for_missing_joins_no_visits(word):
     visits = hospital()["visits"].assign(visit_id=np.where(np.arange(360) < 180, word, np.arange(360).astype(str)))
-    assert experiment_of("dipole", visits)[1].counts["visits"] == 360
+    assert created("dipole", visits)[1].counts["visits"] == 360
 
 
 def test_visits_may_be_numbered_from_zero():
     visits = hospital()["visits"].assign(visit_id=np.tile([0, 0, 1], 120))
-    assert experiment_of("dipole", visits)[1].counts["visits"] == 240
+    assert created("dipole", visits)[1].counts["visits"] == 240
 
 
 @pytest.mark.parametrize("word", ["UNK", "n.a.", "#VALUE!", "Not available", "-1", "0"])
@@ -127,7 +127,7 @@ def test_a_column_is_recognised_by_its_cells(model, data, name, ours, theirs):
 
 def test_encounter_numbers_are_an_order():
     visits = VISITS.assign(PAT_ENC_CSN=10**9 + pd.factorize(VISITS["time"], sort=True)[0]).drop(columns="time")
-    assert not experiment_of("dipole", visits, columns={"time": "PAT_ENC_CSN"})[0].cohort.times_are_dates
+    assert not created("dipole", visits, columns={"time": "PAT_ENC_CSN"})[0].split.examples.cohort.times_are_dates
 
 
 def test_value_labels_name_categories_and_leave_codes_alone(tmp_path):
@@ -170,7 +170,7 @@ def test_a_morphology_is_no_disease_of_bone():
 
 def test_numbered_columns_are_alike_whatever_their_lengths_and_fillers():
     rows = hospital()["visits"].drop(columns="code").assign(DX1="250.01", DX2="428", DX3=["0000", "-", "486"] * 120)
-    assert experiment_of("dipole", rows, columns={"code": "DX*"}, system="icd9")[1].counts["distinct codes"] == 3
+    assert created("dipole", rows, columns={"code": "DX*"}, system="icd9")[1].counts["distinct codes"] == 3
 
 
 @pytest.mark.parametrize("ages", [np.arange(360) * 20 + 7_000, -1])

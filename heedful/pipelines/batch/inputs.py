@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.pipelines.batch.partitions import BARE_REQUESTS, EXPLAINED_REQUESTS, GroupedRows, RequestLines
+from heedful.pipelines.batch.partitions import EXPLAINED_REQUESTS, UNEXPLAINED_REQUESTS, GroupedRows, RequestLines
 from heedful.progress import progress, say
 from heedful.tables.columns import ColumnFinder, Renames
 from heedful.tables.dataset import Dataset, Layout, Source, check_renames, check_renames_found, existing, read_dataset
@@ -27,7 +27,7 @@ from heedful.tables.reader import JSON_SUFFIXES, read_chunks, read_headless, rea
 from heedful.tables.summary import Summary
 from heedful.tables.table import CHUNK_ROWS, Table, TableSpec, content_hash
 from heedful.tasks.settings import Settings
-from heedful.tasks.task import Task
+from heedful.tasks.task import AnyTask
 
 Place: TypeAlias = Path | pd.DataFrame
 
@@ -70,15 +70,15 @@ class Input:
         return {"files": stamps, "format": self.format, "columns": dict(self.columns)}
 
     def open(
-        self, task: Task, settings: Settings, explained: bool, scratch: Path
+        self, task: type[AnyTask], settings: Settings, explained: bool, scratch: Path
     ) -> tuple[RequestLines | GroupedRows, Dataset]:
         """The partitions, and the other tables that a worker needs to make requests of them."""
-        spec, side, layout = task.tabulator.spec(settings), Dataset({}, Summary()), task.layout(settings.for_scoring())
+        spec, side, layout = task.scoring_table(settings), Dataset({}, Summary()), task.layout(settings.for_scoring())
         if self.format:
             if len(self.places) > 1:
                 raise UserError("--format reads one folder or file.")
             dataset = read_dataset(Source(self.places[0], self.format, self.columns, self.tables), layout)
-            side.tables = {name: dataset.tables[name] for name in task.tabulator.SIDE_TABLES if name in dataset.tables}
+            side.tables = {name: dataset.tables[name] for name in task.SIDE_TABLES if name in dataset.tables}
             chunks, summary = iter([dataset.tables[spec.name]]), dataset.summary
         else:
             places = [found for place in self.places for found in tables_in(place, layout)]
@@ -90,9 +90,9 @@ class Input:
             check_renames(self.columns, layout)
             side.tables = self.side_tables(task, layout)
             chunks, summary = self.chunks(places, spec, layout.tables[0], side), Summary()
-        people = EXPLAINED_REQUESTS if explained else BARE_REQUESTS // 2
-        rows = GroupedRows(scratch, spec, task.tabulator.PERSON, people, summary)
-        rows.deal(progress(chunks, "Grouping rows"), settings.dates, bool(self.format))
+        people = EXPLAINED_REQUESTS if explained else UNEXPLAINED_REQUESTS // 2
+        rows = GroupedRows(scratch, spec, task.PERSON, people, settings, summary)
+        rows.deal(progress(chunks, "Grouping rows"), bool(self.format))
         summary.show(synthetic=False)
         return rows, side
 
@@ -120,10 +120,10 @@ class Input:
         with opened_text(place) as text:
             return not is_header and set(SEPARATORS).isdisjoint(text.read(100_000))
 
-    def side_tables(self, task: Task, layout: Layout) -> dict[str, Table]:
-        specs = [spec for spec in layout.tables if spec.name in task.tabulator.SIDE_TABLES]
+    def side_tables(self, task: type[AnyTask], layout: Layout) -> dict[str, Table]:
+        specs = [spec for spec in layout.tables if spec.name in task.SIDE_TABLES]
         for name in self.tables.keys() - {spec.name for spec in specs}:
-            raise UserError(f"Scoring {task.name} has no use for a table called '{name}'.")
+            raise UserError(f"Scoring with this model has no use for a table called '{name}'.")
         folder = self.places[0]
         beside = {spec.name: find_file(folder, spec.name) for spec in specs} if isinstance(folder, Path) else {}
         found = {spec: (beside | dict(self.tables)).get(spec.name) for spec in specs}

@@ -22,11 +22,12 @@ from heedful.tables.limits import bounded_lines
 from heedful.tables.numbers import Style
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table, TableSpec
-from heedful.tables.times import DateOrder, check_time_style, unit_of
-from heedful.tasks.tabular import Rows, of_people, styles_of
+from heedful.tables.times import check_time_style, unit_of
+from heedful.tasks.rows import Rows, of_people, styles_of
+from heedful.tasks.settings import Settings
 
-# An explained answer is some twenty times the work and the bytes of a bare one.
-BARE_REQUESTS = 10_000
+# An explained answer is some twenty times the work and the bytes of an unexplained one.
+UNEXPLAINED_REQUESTS = 10_000
 EXPLAINED_REQUESTS = 500
 CHUNKS_A_LOT = 5
 MAX_CHARACTERS = 8 * 2**20
@@ -64,11 +65,11 @@ class RequestLines:
         share = characters = 0
         with opened_text(path) as text:
             for line in bounded_lines(text, str(path)):
-                is_bare = asked[1] == "none" if (asked := EXPLAIN.search(line)) else not self.explained
+                is_unexplained = asked[1] == "none" if (asked := EXPLAIN.search(line)) else not self.explained
                 lines.append(line)
-                share += 1 if is_bare else BARE_REQUESTS // EXPLAINED_REQUESTS
+                share += 1 if is_unexplained else UNEXPLAINED_REQUESTS // EXPLAINED_REQUESTS
                 characters += len(line)
-                if share >= BARE_REQUESTS or characters >= MAX_CHARACTERS:
+                if share >= UNEXPLAINED_REQUESTS or characters >= MAX_CHARACTERS:
                     yield lines
                     lines, share, characters = [], 0, 0
         if lines:
@@ -115,12 +116,15 @@ def in_lots(chunks: Iterator[Table]) -> Iterator[Table]:
 class GroupedRows:
     """A table's rows, dealt to one file for each partition, so that a person's meet wherever they were."""
 
-    def __init__(self, folder: Path, spec: TableSpec, person: str, people: int, summary: Summary) -> None:
+    def __init__(
+        self, folder: Path, spec: TableSpec, person: str, people: int, settings: Settings, summary: Summary
+    ) -> None:
         self.folder, self.spec, self.person, self.people, self.summary = folder, spec, person, people, summary
+        self.settings = settings
         self.styles: dict[str, Style] = defaultdict(Style)
         self.origin, self.size, self.stored_as_numbers = "", 0, frozenset[str]()
 
-    def deal(self, chunks: Iterable[Table], dates: DateOrder | None, is_format: bool = False) -> GroupedRows:
+    def deal(self, chunks: Iterable[Table], is_format: bool = False) -> GroupedRows:
         """A format's rows are not those of any file, so they are not counted."""
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
@@ -133,8 +137,8 @@ class GroupedRows:
             self.append(table.frame, numbers.of(table[self.person]) // self.people)
             n_rows += chunk.count_rows()
             self.summary.notes += [note for note in chunk.notes if note not in self.summary.notes]
-        check_time_style(self.styles["time"], dates, f"{self.origin}: 'time'")
-        self.summary.note_unit(unit_of(self.styles["time"], dates))
+        check_time_style(self.styles["time"], self.settings.dates, f"{self.origin}: 'time'")
+        self.summary.note_unit(unit_of(self.styles["time"], self.settings.dates))
         self.size = len(numbers)
         if not is_format:
             self.summary.count("rows", n_rows)
@@ -156,4 +160,4 @@ class GroupedRows:
             pieces = list(streams_in(self.folder / str(number)))
             frame = pa.concat_tables(pieces, promote_options="default").combine_chunks().to_pandas().set_index("")
             table = Table(frame.fillna(""), self.origin, self.stored_as_numbers)
-            yield Partition(number, min(self.people, self.size - start), rows=Rows(table, self.styles))
+            yield Partition(number, min(self.people, self.size - start), rows=Rows(table, self.styles, self.settings))

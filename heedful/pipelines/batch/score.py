@@ -24,7 +24,7 @@ from heedful.progress import Meter
 from heedful.tables.dataset import TableSource
 from heedful.tables.files import check_not_read
 from heedful.tables.summary import Summary
-from heedful.tasks.registry import task_of
+from heedful.tasks.registry import model_named
 from heedful.version import VERSION
 
 AnyPath = str | PathLike[str]
@@ -72,8 +72,8 @@ def score(
         model = journal.model_for(name, identity, restart)
         manifest = read_manifest(model.folder)
         reading = reading_settings(manifest, settings or {})
-        partitions, side = given.open(task_of(manifest.model), reading, explain != "none", journal.scratch)
-        options = JobOptions(model.name, model.version, reading, side, defaults, form)
+        partitions, side = given.open(model_named(manifest.model).TASK, reading, explain != "none", journal.scratch)
+        options = JobOptions(model.name, model.version, side, defaults, form)
         with Meter("Scoring", partitions.size) as meter:
             sizes, finished = {}, journal.finished()
 

@@ -16,10 +16,8 @@ from heedful.pipelines.batch.partitions import Partition
 from heedful.pipelines.located import Located
 from heedful.pipelines.predictors import predictor_of
 from heedful.tables.dataset import Dataset
-from heedful.tasks.registry import task_of
-from heedful.tasks.settings import Settings
 
-# How many of a partition's requests have their inputs counted, which costs as much as scoring them in bulk.
+# How many of a partition's requests have their inputs counted, for which they are read again.
 COUNTED_IN_FIRST, COUNTED_IN_OTHERS = 2_000, 50
 
 
@@ -29,7 +27,6 @@ class JobOptions:
 
     name: str
     version: int | None
-    settings: Settings
     side: Dataset
     defaults: dict[str, Any]
     form: str
@@ -55,7 +52,7 @@ class PartitionScorer:
         self.predictor = predictor_of(
             bundle, Located(folder=folder, name=options.name, version=options.version), device
         )
-        self.tabulator = task_of(bundle.manifest.model).tabulator(self.predictor.scorer, options.settings, options.side)
+        self.task = self.predictor.scorer.task.with_side_tables(options.side)
 
     def __call__(self, partition: Partition) -> Scored:
         # The collector would walk every library's objects again and again, among requests that hold no cycle.
@@ -70,7 +67,7 @@ class PartitionScorer:
     def score(self, partition: Partition) -> Scored:
         requests: list[RawRequest]
         if partition.rows:
-            requests = list(self.tabulator.requests(partition.rows))
+            requests = list(self.task.requests(partition.rows))
             lines = [0] * len(requests)
         else:
             given = {n: line for n, line in enumerate(partition.lines, partition.first_line) if not line.isspace()}

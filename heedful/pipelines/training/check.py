@@ -7,7 +7,7 @@ from heedful.features.splits import check_seed
 from heedful.pipelines.devices import cpu_threads
 from heedful.tables.dataset import Data, Source, TableSource, read_dataset
 from heedful.tables.summary import Summary
-from heedful.tasks.registry import task_of
+from heedful.tasks.registry import model_named
 
 
 def check(
@@ -21,11 +21,11 @@ def check(
     seed: int = 0,
 ) -> Summary:
     """Raises whatever `train` would raise before its first epoch. Nothing is written."""
-    task = task_of(model)
+    kind = model_named(model)
     check_seed(seed)
-    chosen = task.models[model].of(settings or {})
+    chosen = kind.SETTINGS.of(settings or {})
     with cpu_threads(chosen.threads):
-        dataset = read_dataset(Source(data, format, columns or {}, tables or {}), task.layout(chosen))
+        dataset = read_dataset(Source(data, format, columns or {}, tables or {}), kind.TASK.layout(chosen))
         dataset.is_only_checked = True
-        task.experiment(dataset, chosen, seed)
+        kind.create(dataset, chosen, seed)
     return dataset.summary

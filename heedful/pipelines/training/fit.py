@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import nn
@@ -16,7 +15,7 @@ from heedful.pipelines.checkpoints import Checkpoint, Saved
 from heedful.pipelines.training.processes import ProcessGroup
 from heedful.pipelines.training.trainer import Trainer, flattened, under
 from heedful.progress import say
-from heedful.tasks.task import Experiment
+from heedful.tasks.model import AnyModel
 
 Watcher = Callable[[list[Epoch]], None]
 
@@ -33,16 +32,16 @@ class Fitted:
 
 
 def fit(
-    experiment: Experiment[Any, Any],
+    model: AnyModel,
     seed: int,
     processes: ProcessGroup,
     checkpoint: Checkpoint | None = None,
     watch: Watcher | None = None,
 ) -> Fitted:
     """Trains until the validation loss stops falling, and returns the best epoch's network, on the CPU."""
-    settings = experiment.settings
+    settings = model.settings
     with own_random_state(processes):
-        trainer = Trainer(experiment, seed, processes)
+        trainer = Trainer(model, seed, processes)
         fitted = Fitted(trainer.snapshot(), [])
         untrained_validation, untrained = trainer.validate(), trainer.training_loss()
         if saved := resumed(trainer, checkpoint, "fit"):
@@ -68,14 +67,14 @@ def fit(
 
 
 def refit(
-    experiment: Experiment[Any, Any],
+    model: AnyModel,
     epochs: int,
     seed: int,
     processes: ProcessGroup,
     checkpoint: Checkpoint | None = None,
 ) -> nn.Module:
     with own_random_state(processes):
-        trainer = Trainer(experiment, seed, processes)
+        trainer = Trainer(model, seed, processes)
         untrained = trainer.training_loss()
         saved = resumed(trainer, checkpoint, "refit")
         for number in range(1 + (saved.epochs if saved else 0), epochs + 1):

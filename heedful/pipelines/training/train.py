@@ -15,7 +15,7 @@ from heedful.bundle import CHECKPOINTS, Bundle, Manifest, check_destination, wri
 from heedful.errors import UserError
 from heedful.evaluation.report import REPORT, write_report
 from heedful.evaluation.result import Record, Result, Tuning
-from heedful.features.splits import check_seed
+from heedful.features.splits import Part, check_seed
 from heedful.pipelines.checkpoints import Checkpoint, checkpoint_for
 from heedful.pipelines.devices import cpu_threads, reporting_exhaustion
 from heedful.pipelines.located import Located, checked_name
@@ -25,8 +25,8 @@ from heedful.pipelines.training.fit import Watcher, fit, refit
 from heedful.pipelines.training.processes import ProcessGroup
 from heedful.progress import say
 from heedful.tables.dataset import Data, Dataset, Source, TableSource, read_dataset
-from heedful.tasks.registry import task_of
-from heedful.tasks.task import Experiment
+from heedful.tasks.model import AnyModel
+from heedful.tasks.registry import model_named
 from heedful.version import VERSION
 
 if TYPE_CHECKING:
@@ -70,8 +70,8 @@ def prepared(
     output: str | PathLike[str] | None,
 ) -> Iterator[Training]:
     """Every mistake that can be found before training is found here."""
-    task = task_of(model)
-    chosen, name = task.models[model].of(settings), checked_name(model if name is None else name)
+    kind = model_named(model)
+    chosen, name = kind.SETTINGS.of(settings), checked_name(model if name is None else name)
     check_seed(seed)
     processes = ProcessGroup.joined(device)
     if output is not None:
@@ -83,25 +83,25 @@ def prepared(
 
         Store.check_reachable()
     with cpu_threads(chosen.threads), reporting_exhaustion():
-        dataset = read_dataset(source, task.layout(chosen))
+        dataset = read_dataset(source, kind.TASK.layout(chosen))
         dataset.device = str(processes.device)
-        experiment = task.experiment(dataset, chosen, seed)
+        created = kind.create(dataset, chosen, seed)
         digest = dataset.digest()
         dataset.tables.clear()
         dataset.summary.show(dataset.synthetic)
         yield Training(
-            model, name, seed, dataset, digest, experiment, processes, promote, Path(output) if output else None
+            model, name, seed, dataset, digest, created, processes, promote, Path(output) if output else None
         )
 
 
 @dataclass
 class Training:
-    model: str
+    model_name: str
     name: str
     seed: int
     dataset: Dataset
     digest: str
-    experiment: Experiment[Any, Any]
+    model: AnyModel
     processes: ProcessGroup
     promote: bool
     output: Path | None
@@ -111,8 +111,9 @@ class Training:
         return Manifest(
             heedful_version=VERSION,
             name=self.name,
-            model=self.model,
-            settings=self.experiment.settings.model_dump(mode="json"),
+            model=self.model_name,
+            model_format=self.model.FORMAT_VERSION,
+            settings=self.model.settings.model_dump(mode="json"),
             seed=self.seed,
             data_digest=self.digest,
             synthetic=self.dataset.synthetic,
@@ -135,25 +136,26 @@ class Training:
         return checkpoint_for(place, self.manifest(), self.dataset.file_digests, resume)
 
     def follow(self) -> None:
-        fitted = fit(self.experiment, self.seed, self.processes)
-        if again := self.experiment.refitting():
+        fitted = fit(self.model, self.seed, self.processes)
+        if again := self.model.refitting():
             refit(again, fitted.best_epoch, self.seed, self.processes)
 
     def bundle(self, checkpoint: Checkpoint, watch: Watcher | None = None) -> Bundle:
-        experiment, manifest = self.experiment, self.manifest()
-        say(f"Training {self.model} on {self.processes}.")
-        fitted = fit(experiment, self.seed, self.processes, checkpoint, watch)
+        model, manifest = self.model, self.manifest()
+        say(f"Training {self.model_name} on {self.processes}.")
+        fitted = fit(model, self.seed, self.processes, checkpoint, watch)
         say(f"Keeping epoch {fitted.best_epoch}. Measuring it and the baselines on the test part.")
-        bundle = Bundle(manifest, experiment.contents(fitted.network))
+        bundle = Bundle(manifest, model.contents(fitted.network))
         predictor = predictor_of(bundle, Located(folder=Path(), name=self.name), str(self.processes.device))
-        record = measure(experiment.contest(predictor, bundle.contents), predictor, manifest, self.dataset, self.digest)
-        if again := experiment.refitting():
+        evaluation = predictor.scorer.task.evaluate(predictor, model.split.examples, model.split.parts[Part.TEST])
+        record = measure(evaluation, predictor, manifest, self.dataset, self.digest)
+        if again := model.refitting():
             say("Training again with the held-out rows too.")
             bundle.contents = again.contents(refit(again, fitted.best_epoch, self.seed, self.processes, checkpoint))
         manifest.refitted = record.result.refitted = again is not None
-        record.result.figures, record.result.tuning = experiment.figures(), self.tuning
-        record.result.predicts = experiment.predicts
-        record.split, record.curve, record.best_epoch = experiment.split, fitted.curve, fitted.best_epoch
+        record.result.figures, record.result.tuning = model.figures(), self.tuning
+        record.result.predicts = model.task.predicts()
+        record.split, record.curve, record.best_epoch = model.split.sentence, fitted.curve, fitted.best_epoch
         bundle.record = record.model_dump(mode="json")
         return bundle
 
@@ -174,7 +176,7 @@ class Training:
             home.scratch_folder() as scratch,
         ):
             checkpoint.write_note(run.id)
-            run.log_settings(self.manifest().settings | {"model": self.model, "seed": self.seed})
+            run.log_settings(self.manifest().settings | {"model": self.model_name, "seed": self.seed})
             write_bundle(self.bundle(checkpoint, run.watch), folder := scratch / "bundle")
             try:
                 return store.register(folder, self.name, self.promote, run)

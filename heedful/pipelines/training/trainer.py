@@ -15,7 +15,7 @@ from heedful.features.splits import Part
 from heedful.pipelines.training.processes import ProcessGroup
 from heedful.progress import progress
 from heedful.ragged import Ints
-from heedful.tasks.task import Experiment, to_device
+from heedful.tasks.model import AnyModel, to_device
 
 MAX_GRADIENT_NORM = 5.0
 SAMPLED_STEPS = 10
@@ -41,10 +41,10 @@ def precision_on(device: torch.device, wanted: str) -> torch.dtype:
 class Trainer:
     """An epoch's draws depend only on the seed and its number, so a resumed run is the run that was interrupted."""
 
-    def __init__(self, experiment: Experiment[Any, Any], seed: int, processes: ProcessGroup) -> None:
-        self.experiment, self.seed, self.processes, self.device = experiment, seed, processes, processes.device
+    def __init__(self, model: AnyModel, seed: int, processes: ProcessGroup) -> None:
+        self.model, self.seed, self.processes, self.device = model, seed, processes, processes.device
         torch.manual_seed(seed)
-        self.network = experiment.new_network(np.random.default_rng(seed)).to(self.device)
+        self.network = model.new_network(np.random.default_rng(seed)).to(self.device)
         self.shared = processes.sharing_gradients(self.network)
         self.average = copy.deepcopy(self.network).eval().requires_grad_(False)
         for module in self.average.modules():
@@ -53,14 +53,14 @@ class Trainer:
         pairs = zip(self.network.parameters(), self.average.parameters(), strict=True)
         self.learnt, self.averaged = map(list, zip(*(pair for pair in pairs if pair[0].requires_grad), strict=True))
         groups = [{"params": [w for w in self.learnt if (w.ndim > 1) == decays]} for decays in (True, False)]
-        self.optimizer = torch.optim.AdamW(groups, lr=experiment.settings.learning_rate, weight_decay=0.0, fused=True)
-        self.precision = precision_on(self.device, experiment.settings.precision)
+        self.optimizer = torch.optim.AdamW(groups, lr=model.settings.learning_rate, weight_decay=0.0, fused=True)
+        self.precision = precision_on(self.device, model.settings.precision)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == torch.float16)
         self.steps = 0
 
     def train_epoch(self, number: int) -> float:
-        settings = self.experiment.settings
-        plan = self.experiment.plan(Part.TRAINING, np.random.default_rng([self.seed, number]))
+        settings = self.model.settings
+        plan = self.model.plan(Part.TRAINING, np.random.default_rng([self.seed, number]))
         rng = np.random.default_rng([self.seed, number, 1 + self.processes.rank])
         torch.manual_seed(int(rng.integers(2**63)))
         # Decay is set by the epoch, so that one value suits data of any size.
@@ -71,6 +71,10 @@ class Trainer:
         torch.set_flush_denormal(True)
         try:
             for examples in progress(plan, f"Epoch {number}"):
+                for group in self.optimizer.param_groups:
+                    group["lr"] = settings.learning_rate * min(
+                        1, (self.steps + 1) / max(1, settings.warm_up * len(plan))
+                    )
                 total += self.step(examples, rng)
                 self.follow(horizon=settings.averaging * len(plan))
         finally:
@@ -85,7 +89,7 @@ class Trainer:
         # A process with no example must still join the exchange of gradients.
         batch = self.batch(own if len(own) else examples[:1], rng)
         with torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32):
-            loss = self.experiment.loss(self.shared, batch)[: len(own)].float().sum()
+            loss = self.model.loss(self.shared, batch)[: len(own)].float().sum()
         for weights in self.learnt:
             weights.grad = None
         self.scaler.scale(loss * (self.processes.size / len(examples))).backward()
@@ -103,16 +107,16 @@ class Trainer:
         torch._foreach_lerp_(self.averaged, self.learnt, 1 / max(1.0, min(horizon, self.steps / 4)))
 
     def validate(self) -> Loss:
-        return self.mean_loss(self.experiment.validation_loss, Part.VALIDATION)
+        return self.mean_loss(self.model.validation_loss, Part.VALIDATION)
 
     def training_loss(self) -> Loss:
         """On a sample, without dropout. A validation loss may be bounded, and then it hides divergence."""
-        return self.mean_loss(self.experiment.loss, Part.TRAINING, SAMPLED_STEPS)
+        return self.mean_loss(self.model.loss, Part.TRAINING, SAMPLED_STEPS)
 
     @torch.no_grad()
     def mean_loss(self, loss: Callable[[Any, Any], Tensor], part: Part, steps: int | None = None) -> Loss:
         """In full precision, as the model will score, and with the same draws every time."""
-        plan = self.experiment.plan(part, np.random.default_rng(self.seed))[:steps]
+        plan = self.model.plan(part, np.random.default_rng(self.seed))[:steps]
         total = torch.zeros((), device=self.device)
         for number in range(self.processes.rank, len(plan), self.processes.size):
             total += loss(self.average, self.batch(plan[number], np.random.default_rng([self.seed, number]))).sum()
@@ -121,7 +125,7 @@ class Trainer:
         return Loss(total.item() / (examples := sum(map(len, plan))), examples)
 
     def batch(self, examples: Ints, rng: np.random.Generator) -> Any:
-        return to_device(self.experiment.batch(examples, rng), self.device)
+        return to_device(self.model.collate(examples, rng), self.device)
 
     def snapshot(self) -> nn.Module:
         return copy.deepcopy(self.average).cpu()

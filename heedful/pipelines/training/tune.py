@@ -47,7 +47,7 @@ def tune(
         raise UserError("Tuning needs at least one trial.")
     source, fixed = Source(data, format, columns or {}, tables or {}), settings or {}
     with prepared(model, source, name, fixed, seed, device, promote, output) as training:
-        space = {key: values for key, values in training.experiment.settings.search().items() if key not in fixed}
+        space = {key: values for key, values in training.model.settings.search().items() if key not in fixed}
         if not space:
             raise UserError("Every setting that tuning searches is fixed by --set or --config. Use `heedful train`.")
         with run_of(training, f"tune {training.name}", None) as parent:
@@ -55,7 +55,7 @@ def tune(
             say(f"The best settings are {described(tuning.best)}.")
             if parent:
                 parent.log_settings(tuning.best)
-            training.experiment = training.experiment.with_settings(tuning.best)
+            training.model = training.model.with_settings(tuning.best)
             return training.run(parent=parent)
 
 
@@ -75,7 +75,7 @@ def search(training: Training, space: Space, n_trials: int, parent: Run | None) 
         sampler=optuna.samplers.TPESampler(seed=training.seed, n_startup_trials=RANDOM_TRIALS),
         pruner=optuna.pruners.MedianPruner(RANDOM_TRIALS, EPOCHS_BEFORE_PRUNING),
     )
-    defaults = {key: getattr(training.experiment.settings, key) for key in space}
+    defaults = {key: getattr(training.model.settings, key) for key in space}
     study.enqueue_trial(defaults)
     trials = []
     for number in range(1, n_trials + 1):
@@ -115,10 +115,10 @@ def attempt(training: Training, settings: dict[str, Any], trial: optuna.Trial, r
         if trial.should_prune():
             raise optuna.TrialPruned
 
-    # Each trial starts from the last one's experiment, and so keeps what is slow to make, such as a graph's embedding.
-    training.experiment = training.experiment.with_settings(settings)
+    # Each trial starts from the last one's model, and so keeps what is slow to make, such as a graph's embedding.
+    training.model = training.model.with_settings(settings)
     try:
-        fit(training.experiment, training.seed, training.processes, watch=watch)
+        fit(training.model, training.seed, training.processes, watch=watch)
     except (optuna.TrialPruned, Diverged) as stop:
         outcome.stopped = "diverged" if isinstance(stop, Diverged) else "pruned"
     if run:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
@@ -15,7 +16,7 @@ from heedful.ragged import Ragged
 from heedful.tables.dataset import Dataset
 from heedful.tasks.clicks.request import MAX_MENTIONS, MAX_TITLE_CHARACTERS
 from heedful.tasks.clicks.titles import Linker, Title, places_of
-from heedful.tasks.recommenders.settings import read_items
+from heedful.tasks.recommenders.store import read_items
 
 MENTION_COLUMNS = ["item_id", "entity_id", "text"]
 
@@ -47,7 +48,7 @@ class Articles:
             grouped.setdefault(item, []).append((entity, text))
         return grouped
 
-    def entries_beyond(self, catalogue: Catalogue) -> dict[str, dict[str, Any]]:
+    def entries_beyond(self, items: Vocabulary) -> dict[str, dict[str, Any]]:
         """The articles that a model does not hold, in full, as a request gives them."""
         mentions = {
             item: [{"entity_id": entity, "text": text} for entity, text in pairs[:MAX_MENTIONS]]
@@ -56,14 +57,14 @@ class Articles:
         return {
             item: {"item_id": item, "title": text[:MAX_TITLE_CHARACTERS], "mentions": mentions.get(item)}
             for item, text in self.titles.items()
-            if item not in catalogue.items
+            if item not in items
         }
 
 
 @dataclass
 class Catalogue:
-    items: Vocabulary
-    texts: list[str]
+    """The title of each of a store's items."""
+
     titles: list[Title]
     entities: Vocabulary
     entity_names: list[str]
@@ -76,18 +77,15 @@ class Catalogue:
         named = articles.mentions[articles.mentions["text"] != ""]
         commonest = named.groupby(["entity_id", "text"]).size().sort_values(kind="stable").index
         names = dict(labels[::-1]) | dict(commonest.tolist())
-        items, texts = Vocabulary(articles.titles.index.tolist()), articles.titles.tolist()
-        catalogue = cls(items, texts, [], entities, [names.get(id_, id_) for id_ in entities], Linker({}), title_words)
-        given = articles.mentions_by_item()
-        annotated = {item: catalogue.read(texts[items.row(item)], mentions) for item, mentions in given.items()}
+        catalogue = cls([], entities, [names.get(id_, id_) for id_ in entities], Linker({}), title_words)
+        texts, given = articles.titles.to_dict(), articles.mentions_by_item()
+        annotated = {item: catalogue.read(texts[item], mentions) for item, mentions in given.items()}
         catalogue.linker = Linker.learn(
             zip(named["text"].tolist(), entities.rows(named["entity_id"]).tolist(), strict=True),
             list(annotated.values()),
             [(name, entities.row(entity)) for entity, name in labels if entity in entities],
         )
-        catalogue.titles = [
-            annotated.get(item) or catalogue.read(text) for item, text in zip(items, texts, strict=True)
-        ]
+        catalogue.titles = [annotated.get(item) or catalogue.read(text) for item, text in texts.items()]
         return catalogue
 
     def read(self, text: str, mentions: Iterable[tuple[str, str | None]] | None = None) -> Title:
@@ -101,17 +99,28 @@ class Catalogue:
                 places.setdefault(self.entities.row(entity), set()).update(places_of(mention, words))
         return Title(words, {entity: sorted(found) for entity, found in places.items()})
 
+    def read_article(self, article: Mapping[str, Any]) -> Title:
+        """As a request gives it in full."""
+        mentions = article.get("mentions")
+        return self.read(article["title"], mentions and [(m["entity_id"], m.get("text")) for m in mentions])
+
+    @cached_property
+    def mentions(self) -> Ragged:
+        return Ragged.from_lists(list(title.entities) for title in self.titles)
+
     def save(self, contents: Contents) -> None:
-        contents.put_vocabulary("items", self.items, title=self.texts)
-        contents.put_vocabulary("entities", self.entities, name=self.entity_names)
-        contents.put_vocabulary("names", map(" ".join, self.linker.names), entity=list(self.linker.names.values()))
-        contents.put_ragged("mentions", Ragged.from_lists(list(title.entities) for title in self.titles))
-        contents.put_ragged("places", Ragged.from_lists(p for title in self.titles for p in title.entities.values()))
+        names = self.linker.names
+        contents.store.put_vocabulary("entities", self.entities, name=self.entity_names)
+        contents.store.put_vocabulary("names", map(" ".join, names), entity=list(names.values()))
+        contents.store.put_ragged("mentions", self.mentions)
+        contents.store.put_ragged(
+            "places", Ragged.from_lists(p for title in self.titles for p in title.entities.values())
+        )
 
     @classmethod
-    def load(cls, contents: Contents, title_words: int) -> Catalogue:
-        texts, names = contents.tables["items"]["title"].tolist(), contents.tables["names"]
-        mentions, places = contents.ragged("mentions"), contents.ragged("places")
+    def load(cls, contents: Contents, texts: Iterable[str], title_words: int) -> Catalogue:
+        store = contents.store
+        mentions, places, names = store.ragged("mentions"), store.ragged("places"), store.tables["names"]
         titles = [
             Title(
                 words_of(text, title_words),
@@ -120,13 +129,4 @@ class Catalogue:
             for row, (text, start) in enumerate(zip(texts, mentions.offsets.tolist(), strict=False))
         ]
         linker = Linker({tuple(name.split(" ")): row for name, row in zip(names["id"], names["entity"], strict=True)})
-        entity_names = contents.tables["entities"]["name"].tolist()
-        return cls(
-            contents.ids("items"),
-            texts,
-            titles,
-            contents.ids("entities"),
-            entity_names,
-            linker,
-            title_words,
-        )
+        return cls(titles, store.ids("entities"), store.tables["entities"]["name"].tolist(), linker, title_words)

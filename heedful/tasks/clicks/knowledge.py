@@ -1,24 +1,16 @@
-"""From the `triples` table to a vector and a context vector for each entity."""
+"""The knowledge graph around a catalogue's entities."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-import numpy as np
 import pandas as pd
-import torch
 
-from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.features.text import words_of
-from heedful.features.vocabulary import Vocabulary
-from heedful.graph.knowledge import KnowledgeGraph, context_of
-from heedful.progress import say
-from heedful.ragged import Floats, Ragged, sorted_set
+from heedful.graph.knowledge import KnowledgeGraph
+from heedful.ragged import sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tables.table import Table
 from heedful.tasks.clicks.catalogue import Articles
-from heedful.tasks.clicks.settings import DknSettings
 from heedful.tasks.clicks.titles import Linker
 
 TRIPLE_COLUMNS = ["head", "relation", "tail"]
@@ -66,62 +58,3 @@ def labelled_in_titles(labels: list[tuple[str, str]], articles: Articles) -> set
         if labels
         else set()
     )
-
-
-@dataclass(frozen=True)
-class Knowledge:
-    entities: Floats
-    context: Floats
-    neighbours: Ragged
-    figures: dict[str, float]
-
-    @classmethod
-    def learn(
-        cls, graph: KnowledgeGraph, given: Floats | None, settings: DknSettings, rng: np.random.Generator
-    ) -> Knowledge:
-        """An entity with no triple keeps a random vector, which still tells it from others, and has no context."""
-        vectors: Floats = rng.normal(size=(len(graph.entities), settings.graph_width))
-        figures: dict[str, float] = {}
-        if len(graph.triples) and (settings.context or (settings.entities and given is None)):
-            # Importing torch-geometric takes seconds, and serving does not need it.
-            from heedful.graph.embedding import embed_graph
-
-            say(f"Embedding the graph with {settings.graph_model}.")
-            vectors, figures = embed_graph(
-                graph, settings.graph_model, settings.graph_width, settings.graph_epochs, rng
-            )
-            if figures:
-                say("Filtered link prediction: " + ", ".join(f"{name} {value:.3f}" for name, value in figures.items()))
-        neighbours = graph.neighbours()
-        entities = (
-            vectors if given is None else np.where(given.any(1, keepdims=True), given, rng.normal(size=given.shape))
-        )
-        return cls(standardised(entities), standardised(context_of(neighbours, vectors)), neighbours, figures)
-
-    def tensors(self) -> tuple[torch.Tensor, torch.Tensor]:
-        return torch.tensor(self.entities), torch.tensor(self.context)
-
-    def save(self, contents: Contents) -> None:
-        contents.arrays |= {"entities": self.entities, "context": self.context}
-        contents.put_ragged("neighbours", self.neighbours)
-
-    @classmethod
-    def load(cls, contents: Contents) -> Knowledge:
-        return cls(contents.arrays["entities"], contents.arrays["context"], contents.ragged("neighbours"), {})
-
-
-def standardised(vectors: Floats) -> Floats:
-    """Each vector with a mean square of 1, or left at zero, in half precision."""
-    sizes = np.sqrt(np.square(vectors).mean(1, keepdims=True))
-    return (vectors / np.maximum(sizes, 1e-12)).astype(np.float16)
-
-
-def given_vectors(dataset: Dataset, entities: Vocabulary) -> Floats | None:
-    """Vectors that came with the data, and zeros for the entities that have none."""
-    if not (table := dataset.tables.get("entity_vectors")):
-        return None
-    rows = table.vectors("vector")
-    vectors = np.zeros((len(entities), rows.shape[1]), dtype=np.float32)
-    vectors[entities.rows(table["entity_id"])] = rows
-    dataset.summary.notes.append(f"The entity channel uses the {len(rows):,} vectors that came with the data.")
-    return vectors

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.limits import MAX_EVENTS_A_USER, check_histories
-from heedful.features.timeline import Timeline
+from heedful.features.timeline import Timeline, chronological, item_histories
 from heedful.features.vocabulary import Vocabulary
-from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, spans
+from heedful.ragged import Bools, Floats, Ints, Ragged
 from heedful.tables.dataset import Dataset
-from heedful.tables.table import Table, content_hash
-from heedful.tasks.clicks.settings import DknSettings
+from heedful.tables.table import Table
+from heedful.tables.times import Times
+from heedful.tasks.clicks.settings import ClickSettings
+from heedful.tasks.recommenders.log import UserLog, tie_key
 
 NEARBY_CLICKS = 1_000
 SAMPLING_ROUNDS = 8
@@ -24,75 +27,80 @@ SAMPLING_ROUNDS = 8
 class ClickLog:
     """Impressions in order of time."""
 
-    user_ids: Vocabulary
     users: Ints
     times: Floats
     times_are_dates: bool
     shown: Ragged  # each impression's items
     clicked: Bools  # for each of `shown.values`
-    clicks: Timeline
-    history_ends: Ints  # where each impression's history ends in `clicks`
+    clicks: UserLog
+    sources: Ints  # for each impression, the position of its earliest row in the table
+
+    @classmethod
+    def of(cls, table: Table, times: Times, clicked: Bools, items: Vocabulary, earlier: Table | None) -> ClickLog:
+        """A row whose item is not among `items` shows nothing. `earlier` has clicks from before the log."""
+        user_ids, users = Vocabulary.with_rows(table["user_id"])
+        columns = {"user": users, "item": items.rows(table["item_id"]), "time": times.values, "clicked": clicked}
+        rows = pd.DataFrame(columns | {"key": impression_keys(table, times.values)})
+        rows["source"] = rows.groupby(["user", "key"])["time"].transform("idxmin")
+        rows["start"] = times.values[rows["source"]]
+        rows = rows.sort_values(["start", "user", "key", "item", "clicked", "time"])
+        rows = rows.drop_duplicates(["user", "key", "item"], keep="last")
+        heads, is_item = rows.drop_duplicates(["user", "key"]), rows["item"].to_numpy() >= 0
+        impressions, rows = rows.groupby(["user", "key"], sort=False).ngroup().to_numpy()[is_item], rows[is_item]
+        who, when, what = (rows[name][rows["clicked"]].to_numpy() for name in ("user", "time", "item"))
+        order = chronological(who, when, lambda tied: [tie_key(user_ids.array[who[tied]], items.array[what[tied]])])
+        timeline = Timeline(Ragged.from_owners(who[order], what[order], len(user_ids)), when[order])
+        if earlier:
+            order = np.argsort(earlier.numbers("position"), kind="stable")
+            who, what = user_ids.rows(earlier["user_id"])[order], items.rows(earlier["item_id"])[order]
+            is_known = (who >= 0) & (what >= 0)
+            timeline, _ = timeline.after(who[is_known], what[is_known])
+        return cls(
+            heads["user"].to_numpy(),
+            heads["start"].to_numpy(),
+            times.are_dates,
+            Ragged.from_owners(impressions, rows["item"].to_numpy(), len(heads)),
+            rows["clicked"].to_numpy(),
+            UserLog.of(user_ids, items, timeline),
+            heads["source"].to_numpy(),
+        )
+
+    @cached_property
+    def history_ends(self) -> Ints:
+        return self.clicks.timeline.ends_before(self.users, self.times)
 
     def offered(self, impressions: Ints) -> tuple[Ragged, Bools]:
-        positions = spans(self.shown.offsets[impressions], self.shown.offsets[impressions + 1])[1]
-        return self.shown.take(impressions), self.clicked[positions]
+        positions = self.shown.positions(impressions)
+        return positions.mapped(self.shown.values), self.clicked[positions.values]
 
     def histories(self, impressions: Ints, window: int) -> Ragged:
-        """The newest `window` earlier clicks, of which only an article's latest counts."""
-        ends = self.history_ends[impressions]
-        starts = np.maximum(self.clicks.events.offsets[self.users[impressions]], ends - window)
-        return Ragged.from_slices(self.clicks.events.values, starts, ends).latest_of_each()
-
-    def preceded_by(self, users: Ints, items: Ints) -> ClickLog:
-        """The same log, with these clicks, in this order, before all others."""
-        timeline, _ = self.clicks.after(users, items)
-        return replace(self, clicks=timeline, history_ends=timeline.ends_before(self.users, self.times))
+        clicks = self.clicks.timeline.events
+        starts, ends = clicks.offsets[self.users[impressions]], self.history_ends[impressions]
+        return item_histories(clicks.values, starts, ends, window).mapped(clicks.values)
 
 
-def read_log(dataset: Dataset, items: Vocabulary, settings: DknSettings, seed: int) -> ClickLog:
-    summary, table = dataset.summary, dataset.tables["impressions"]
+def read_log(dataset: Dataset, items: Vocabulary, settings: ClickSettings, seed: int) -> ClickLog:
+    """Rows that cannot be used are left out, and counted."""
+    summary, table, earlier = dataset.summary, dataset.tables["impressions"], dataset.tables.get("earlier_clicks")
     has_labels = "clicked" in table.frame
     table = summary.drop_incomplete(table, "impressions", "user_id", "item_id", *["clicked"] * has_labels)
     table = summary.drop(table, items.rows(table["item_id"]) < 0, "impressions rows whose article is not in items")
     table, times = summary.timed(table, "impressions", settings.dates)
     summary.note_times(times)
-    user_ids, user_rows = Vocabulary.with_rows(table["user_id"])
-    rows = pd.DataFrame(
-        {
-            "user": user_rows,
-            "item": items.rows(table["item_id"]),
-            "time": times.values,
-            "clicked": table.flags("clicked") if has_labels else True,
-            "key": impression_keys(table, times.values),
-            "hash": content_hash(table.frame[["user_id", "item_id"]]),
-        }
-    )
-    check_histories(table, "user_id", rows["user"].to_numpy(), MAX_EVENTS_A_USER, "rows")
-    if not rows["clicked"].any():
+    check_histories(table, "user_id", table.distinct("user_id")[0], MAX_EVENTS_A_USER, "rows")
+    clicked = table.flags("clicked") if has_labels else np.ones(len(table), dtype=bool)
+    if not clicked.any():
         raise UserError(f"{table.origin}: 'clicked' is never 1, so there is nothing to learn or measure.")
-    rows["start"] = rows.groupby(["user", "key"])["time"].transform("min")
-    rows = rows.sort_values(["start", "user", "key", "item", "clicked", "time"])
-    rows = rows.drop_duplicates(["user", "key", "item"], keep="last")
-    summary.leave_out("impressions rows that repeat an article of their impression", len(table) - len(rows))
-    impressions = rows.groupby(["user", "key"], sort=False).ngroup().to_numpy()
-    heads, made = rows.drop_duplicates(["user", "key"]), rows[rows["clicked"]]
-    users, starts = heads["user"].to_numpy(), heads["start"].to_numpy()
-    who, when, what, hashes = (made[name].to_numpy() for name in ("user", "time", "item", "hash"))
-    clicks = Timeline.of(who, when, what, hashes, len(user_ids))
-    shown = Ragged(rows["item"].to_numpy(), offsets_of(np.bincount(impressions)))
-    log = ClickLog(
-        user_ids,
-        users,
-        starts,
-        times.are_dates,
-        shown,
-        rows["clicked"].to_numpy(),
-        clicks,
-        clicks.ends_before(users, starts),
-    )
-    if earlier := dataset.tables.get("earlier_clicks"):
-        log = with_earlier_clicks(log, earlier, items, dataset)
-    for counted, number in (("users", len(user_ids)), ("impressions", len(users)), ("clicks", len(made))):
+    log = ClickLog.of(table, times, clicked, items, earlier)
+    summary.leave_out("impressions rows that repeat an article of their impression", len(table) - len(log.clicked))
+    if earlier:
+        summary.leave_out("earlier clicks whose article is not in items", np.sum(items.rows(earlier["item_id"]) < 0))
+        summary.count("clicks from before the log", np.isinf(log.clicks.timeline.times).sum())
+    for counted, number in (
+        ("users", len(log.clicks.user_ids)),
+        ("impressions", len(log.users)),
+        ("clicks", log.clicked.sum()),
+    ):
         summary.count(counted, number)
     if log.clicked.all():
         summary.notes.append(
@@ -111,15 +119,6 @@ def impression_keys(table: Table, times: Floats) -> Ints:
     return np.where(table["impression_id"] != "", pd.factorize(table["impression_id"], sort=True)[0], by_time)
 
 
-def with_earlier_clicks(log: ClickLog, table: Table, items: Vocabulary, dataset: Dataset) -> ClickLog:
-    order = np.argsort(table.numbers("position"), kind="stable")
-    users, clicked = log.user_ids.rows(table["user_id"])[order], items.rows(table["item_id"])[order]
-    dataset.summary.leave_out("earlier clicks whose article is not in items", np.sum(clicked < 0))
-    known = (users >= 0) & (clicked >= 0)
-    dataset.summary.count("clicks from before the log", known.sum())
-    return log.preceded_by(users[known], clicked[known])
-
-
 def with_negatives(log: ClickLog, n_items: int, each: int, rng: np.random.Generator) -> ClickLog:
     """Articles that the user never clicked and others clicked at about that time, so that age is no clue.
 
@@ -127,7 +126,7 @@ def with_negatives(log: ClickLog, n_items: int, each: int, rng: np.random.Genera
     """
     clicks, n_clicks = np.repeat(np.arange(len(log.shown.values)), each), len(log.shown.values)
     impressions = log.shown.owners[clicks]
-    ever_clicked = log.clicks.events.owners * n_items + log.clicks.events.values
+    ever_clicked = log.clicks.timeline.events.owners * n_items + log.clicks.timeline.events.values
     drawn = np.full(len(clicks), -1)
     for attempt in range(SAMPLING_ROUNDS):
         missing = np.flatnonzero(drawn < 0)

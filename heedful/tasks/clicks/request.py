@@ -1,29 +1,35 @@
 """A request for clicks."""
 
-from typing import Annotated
+from typing import Annotated, NotRequired
 
-from pydantic import BeforeValidator, Field, StrictStr
+from pydantic import Field, StrictStr, Tag
+from typing_extensions import TypedDict
 
-from heedful.explain.messages import MAX_CANDIDATES, MAX_HISTORY, Id, Strict, bounded
-from heedful.tasks.history import ItemEntry, UserRequest, id_as_entry
+from heedful.explain.messages import FIRST_THAT_FITS, MAX_CANDIDATES, MAX_HISTORY, Id, bounded, entry
+from heedful.tasks.recommenders.request import ItemEntry, UserRequest
 
 MAX_TITLE_CHARACTERS = 2_000
 MAX_MENTIONS, MAX_MENTIONS_IN_ALL = 100, 40_000
 
 
-class Mention(Strict):
+@entry
+class Mention(TypedDict):
     entity_id: Id
-    text: Id | None = Field(None, description="The title's words for the entity. Default: the whole title.")
+    text: NotRequired[
+        Annotated[Id | None, Field(description="The title's words for the entity. Default: the whole title.")]
+    ]
 
 
-class Article(ItemEntry):
-    title: StrictStr | None = Field(None, max_length=MAX_TITLE_CHARACTERS, description="Default: the catalogue's.")
-    mentions: list[Mention] | None = bounded(
-        None, MAX_MENTIONS, "If absent, the title is linked by the entity names already known."
-    )
+@entry
+class Article(ItemEntry, total=False):
+    title: Annotated[StrictStr | None, Field(max_length=MAX_TITLE_CHARACTERS, description="Default: the catalogue's.")]
+    mentions: Annotated[
+        list[Mention] | None,
+        bounded(..., MAX_MENTIONS, "If absent, the title is linked by the entity names already known."),
+    ]
 
 
-Entry = Annotated[Article, BeforeValidator(id_as_entry, json_schema_input_type=Id | Article)]
+Entry = Annotated[Id | Annotated[Article, Tag("<entry>")], FIRST_THAT_FITS]
 
 
 class ClickRequest(UserRequest):

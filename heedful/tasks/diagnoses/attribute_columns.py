@@ -35,11 +35,6 @@ class AttributeColumn:
     def take(self, rows: Ints) -> AttributeColumn:
         return replace(self, values=self.values[rows])
 
-    def value(self, row: int) -> str | float | None:
-        if np.isnan(value := float(self.values[row])):
-            return None
-        return value if self.categories is None else self.categories[int(value)]
-
 
 def category_key(text: str) -> str:
     """A column of whole numbers with a gap in it is often saved as 1.0 and 2.0."""

@@ -9,13 +9,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from pydantic import BaseModel
 
 from heedful.bundle import Contents
 from heedful.features.privacy import MIN_PATIENTS, count_patients
-from heedful.models.visits import AttributeLayout
-from heedful.ragged import Floats, Ints, sorted_set
+from heedful.ragged import Bools, Floats, Ints, sorted_set
 from heedful.tables.columns import column_key
 from heedful.tables.epochs import DAY
 from heedful.tables.table import FLAGS, MISSING
@@ -95,12 +93,12 @@ class Attribute(BaseModel):
                 return number
         return "not a number"
 
-    def is_out_of_range(self, value: float) -> bool:
+    def is_out_of_range(self, values: Floats) -> Bools:
         """So far from training's numbers that it may be in another unit, or stand for unknown."""
         if len(self.knots) < 2:
-            return False
+            return np.zeros(len(values), dtype=bool)
         low, high = self.knots[0], self.knots[-1]
-        return value < 0 <= low or not low - FAR * (high - low) <= value <= high + FAR * (high - low)
+        return (values < 0) & (low >= 0) | (values < low - FAR * (high - low)) | (values > high + FAR * (high - low))
 
     def shown(self, value: float) -> str:
         return f"{self.name}: {f'{value:.12g}' if self.categories is None else self.categories[int(value)]}"
@@ -172,14 +170,6 @@ class Attributes:
             blocks.append(np.where(missing, 0 if has_flag else means - centre, attribute.flags(column) - centre))
             blocks += [missing] * has_flag
         return np.concatenate(blocks, axis=1, dtype=np.float32)
-
-    def layout(self, uncoded_visits: bool) -> AttributeLayout:
-        """Training hides one that is seldom missing, so that the model learns what to do without it."""
-        owners = [place for place, a in enumerate(self.every) for _ in range(len(a.means) + self.has_flag(a))]
-        missing = self.features(np.full((1, len(self.named)), np.nan), np.full(1, np.nan))[0]
-        hidden = [attribute is self.gap or attribute.missing_share < SELDOM_MISSING for attribute in self.every]
-        tensors = (torch.tensor(owners, dtype=torch.long), torch.from_numpy(missing), torch.tensor(hidden))
-        return AttributeLayout(*tensors, hides_codes=uncoded_visits and bool(self.named))
 
     def described(self) -> list[dict[str, Any]]:
         return [{"name": attribute.name, "categories": attribute.categories} for attribute in self.named]

@@ -76,11 +76,13 @@ class Baselines:
 
     @classmethod
     def load(cls, contents: Contents) -> Baselines:
-        counts, rates, by_visit_count = (contents.arrays[name] for name in ("counts", "rates", "rates_by_visit_count"))
+        counts, rates, by_visit_count = (
+            contents.store.arrays[name] for name in ("counts", "rates", "rates_by_visit_count")
+        )
         return cls(counts, rates, by_visit_count, Regression.load(contents))
 
     def save(self, contents: Contents) -> None:
-        contents.arrays |= {
+        contents.store.arrays |= {
             "counts": self.counts,
             "rates": self.rates,
             "rates_by_visit_count": self.rates_by_visit_count,

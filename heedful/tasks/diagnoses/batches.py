@@ -4,10 +4,10 @@ import numpy as np
 import torch
 
 from heedful.models.recurrent import Pack
-from heedful.models.visits import RECURRENCE_FEATURES, Lineages, Recurrence, VisitBatch
+from heedful.models.visits import RECURRENCE_FEATURES, AttributeLayout, Lineages, Recurrence, VisitBatch
 from heedful.ragged import Ints, Ragged, offsets_of, spans
-from heedful.tasks.diagnoses.attributes import Attributes, gaps_of
-from heedful.tasks.diagnoses.encoder import Histories
+from heedful.tasks.diagnoses.attributes import SELDOM_MISSING, Attributes, gaps_of
+from heedful.tasks.diagnoses.histories import Histories
 
 LENGTH_JITTER = 0.5
 
@@ -75,3 +75,13 @@ def group_by_length(starts: Ints, ends: Ints, size: int, rng: np.random.Generato
     order = np.lexsort((sequences, keys[sequences]))
     steps = np.array_split(order, -(-len(order) // size))
     return [steps[position] for position in rng.permutation(len(steps))]
+
+
+def attribute_layout(attributes: Attributes, uncoded_visits: bool) -> AttributeLayout:
+    """Training hides one that is seldom missing, so that the model learns what to do without it."""
+    every, named = attributes.every, attributes.named
+    owners = [place for place, a in enumerate(every) for _ in range(len(a.means) + attributes.has_flag(a))]
+    missing = attributes.features(np.full((1, len(named)), np.nan), np.full(1, np.nan))[0]
+    hidden = [attribute is attributes.gap or attribute.missing_share < SELDOM_MISSING for attribute in every]
+    tensors = (torch.tensor(owners, dtype=torch.long), torch.from_numpy(missing), torch.tensor(hidden))
+    return AttributeLayout(*tensors, hides_codes=uncoded_visits and bool(named))

@@ -104,7 +104,7 @@ def net_benefit(predicted: Floats, truth: Floats, threshold: float) -> float:
 def decision_curve(risks: Risks, regression: Floats) -> Chart:
     grid = np.linspace(0.01, 0.9, 90).tolist()
     x = [t for t in grid if risks.n_patients(risks.predicted >= t) >= SMALLEST_GROUP] or grid[:1]
-    entrants = {
+    methods = {
         "model": risks.predicted,
         "logistic regression": regression,
         "act on all": np.ones(1),
@@ -114,7 +114,7 @@ def decision_curve(risks: Risks, regression: Floats) -> Chart:
         Series(
             name=name, x=x, y=[net_benefit(predicted, risks.truth, t) for t in x], is_reference=name.startswith("act")
         )
-        for name, predicted in entrants.items()
+        for name, predicted in methods.items()
     ]
     rate = float(risks.truth.mean())
     return Chart(

@@ -34,8 +34,8 @@ class Codebook(Spelling):
     @classmethod
     def load(cls, contents: Contents, settings: SystemSettings) -> Codebook:
         codebook, tables = (
-            cls(contents.facts["systems"], IcdCatalogue(contents.tables["icd"]), settings),
-            contents.tables,
+            cls(contents.facts["systems"], IcdCatalogue(contents.encoders.tables["icd"]), settings),
+            contents.encoders.tables,
         )
         codebook.own, codebook.concepts = (
             OwnOntology(tables[name]) if name in tables else None for name in ("ontology", CONCEPTS)
@@ -44,9 +44,9 @@ class Codebook(Spelling):
 
     def save(self, contents: Contents) -> None:
         contents.facts["systems"] = self.systems
-        contents.tables["icd"] = self.catalogue.table
+        contents.encoders.tables["icd"] = self.catalogue.table
         graphs = {"ontology": self.own, CONCEPTS: self.concepts}
-        contents.tables |= {name: graph.table for name, graph in graphs.items() if graph}
+        contents.encoders.tables |= {name: graph.table for name, graph in graphs.items() if graph}
 
     @cached_property
     def ontology(self) -> Ontology:

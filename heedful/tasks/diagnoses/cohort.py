@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -17,33 +18,55 @@ from heedful.features.privacy import count_patients
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.tables.dataset import Dataset
-from heedful.tables.table import MISSING, Table, content_hash
+from heedful.tables.table import MISSING, Table
+from heedful.tables.times import Moment
 from heedful.tasks.diagnoses.attribute_choice import chosen_kinds, other_columns
 from heedful.tasks.diagnoses.attribute_columns import AttributeColumn, by_visit, category_key, read_column
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.coding import with_code_ids
-from heedful.tasks.diagnoses.request import DiagnosisRequest, Visit
+from heedful.tasks.diagnoses.histories import visit_order
+from heedful.tasks.diagnoses.request import Visit
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 from heedful.tasks.diagnoses.spelling import CodeLetters, Spelling
 from heedful.tasks.diagnoses.subgroups import read_subgroups
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # De-identified data such as MIMIC moves each patient's dates, by their own amount, to beyond this.
 SHIFTED_BEYOND = datetime(2090, 1, 1, tzinfo=UTC).timestamp()
 
 
 @dataclass(frozen=True)
-class Cohort:
-    """Visits in order of patient and time."""
+class Visits:
+    """In order of patient and time. Training, evaluation and table scoring all cut their histories from these."""
 
-    patient_ids: Vocabulary
     codes: Vocabulary
-    systems: list[str]
     visits: Ragged  # each visit's codes
     patients: Ints  # each visit's patient
     times: Floats
     times_are_dates: bool
     attributes: dict[str, AttributeColumn]
+
+    def entries(self, start: int, end: int) -> list[Visit]:
+        """As a request gives them."""
+        offsets = (self.visits.offsets[start : end + 1] - self.visits.offsets[start]).tolist()
+        codes = self.codes.array[self.visits.values[self.visits.offsets[start] : self.visits.offsets[end]]].tolist()
+        entries: list[Any] = [
+            {"codes": codes[first:last], "time": Moment(time, self.times_are_dates) if time > -np.inf else None}
+            for first, last, time in zip(offsets, offsets[1:], self.times[start:end].tolist(), strict=False)
+        ]
+        for name, column in self.attributes.items():
+            for entry, value in zip(entries, column.values[start:end].tolist(), strict=True):
+                if not math.isnan(value):
+                    shown = value if column.categories is None else column.categories[int(value)]
+                    entry.setdefault("attributes", {})[name] = shown
+        return entries
+
+
+@dataclass(frozen=True)
+class Cohort(Visits):
+    """With what training and evaluation need besides."""
+
+    patient_ids: Vocabulary
+    systems: list[str]
     outcomes: Floats | None  # each visit's, where a column of `visits` holds them
     subgroups: pd.DataFrame  # a row for each patient
     code_letters: CodeLetters | None
@@ -64,19 +87,6 @@ class Cohort:
                 "If those count seconds or days, say which with --set dates."
             )
 
-    def request(self, visits: Iterable[int], **fields: Any) -> DiagnosisRequest:
-        """Built unchecked, since a request's limits do not bind a table."""
-        history = [
-            Visit.model_construct(
-                codes=[self.codes[row] for row in self.visits[visit].tolist()],
-                time=(EPOCH + timedelta(seconds=self.times[visit])).isoformat() if self.times_are_dates else None,
-                system=None,
-                attributes={name: column.value(visit) for name, column in self.attributes.items()},
-            )
-            for visit in visits
-        ]
-        return DiagnosisRequest.model_construct(history=history, recent=[], without=[], exclude=[], **fields)
-
     def patients_with_codes(self, visits: Ints) -> Ints:
         """How many patients have each code in these visits."""
         own = self.visits.take(visits)
@@ -96,7 +106,8 @@ def read_cohort(dataset: Dataset, settings: DiagnosisSettings, trained: Codebook
     table, times = summary.timed(table, "visits", settings.dates)
     spelling, was_coded = Spelling(settings, trained.systems if trained else ()), table["code"] != ""
     table = with_code_ids(table, settings.system, spelling, built_in_catalogue(), summary)
-    is_kept = ((table["code"] != "") | has_any(table, described)).to_numpy()
+    # A row with an invalid code still bears on the time of its visit, as it does in scoring.
+    is_kept = in_visit_with(table, times.values, ((table["code"] != "") | has_any(table, described)).to_numpy())
     if not is_kept.any():
         raise UserError(f"{table.origin} has no row with a valid code. Check `system` and --column.")
     table, times, was_coded = table.where(is_kept), times._replace(values=times.values[is_kept]), was_coded[is_kept]
@@ -113,13 +124,9 @@ def read_cohort(dataset: Dataset, settings: DiagnosisSettings, trained: Codebook
 
     kinds = settings.attribute_kinds if trained else chosen_kinds(table, settings, rows, times.values, summary)
     columns = {name: of_visits(name, read_column(table, name, kind)) for name, kind in kinds.items()}
-    ties = [column.values for column in columns.values()]
     outcomes = None
     if settings.outcome_column:
         outcomes = of_visits(settings.outcome_column, outcome_column(table, str(settings.outcome))).values
-    hashes = np.zeros(len(visits), dtype=np.uint64)
-    np.add.at(hashes, visits.owners, content_hash(pd.Series(codes.ids, dtype=str))[visits.values])
-    order = np.lexsort((*ties, hashes, when, patients))
 
     summary.count("patients", len(patient_ids))
     summary.count("patients with one visit", (np.bincount(patients) == 1).sum())
@@ -130,18 +137,18 @@ def read_cohort(dataset: Dataset, settings: DiagnosisSettings, trained: Codebook
     summary.leave_out("codes that are repeated within their visit", (code_rows >= 0).sum() - len(visits.values))
     summary.note_times(times)
     return Cohort(
-        patient_ids,
         codes,
-        sorted(table["system"][code_rows >= 0].unique()),
-        visits.take(order),
-        patients[order],
-        when[order],
+        visits,
+        patients,
+        when,
         times.are_dates,
-        {name: column.take(order) for name, column in columns.items()},
-        None if outcomes is None else outcomes[order],
+        columns,
+        patient_ids,
+        sorted(table["system"][code_rows >= 0].unique()),
+        outcomes,
         read_subgroups(dataset, patient_ids),
         spelling.letters,
-        np.bincount(rows[was_coded.to_numpy() & (code_rows < 0)], minlength=len(visits))[order],
+        np.bincount(rows[was_coded.to_numpy() & (code_rows < 0)], minlength=len(visits)),
     )
 
 
@@ -154,15 +161,27 @@ def has_any(table: Table, columns: Iterable[str | None]) -> Bools:
 
 
 def group_visits(table: Table, patients: Ints, times: Floats) -> tuple[Ints, Ints, Floats]:
-    """Each row's visit, and each visit's patient and time. Its codes were all known only at its last row's."""
-    keys = pd.factorize(times)[0]
+    """Each row's visit, and in order each visit's patient and time. Its codes were all known only at its last row's."""
+    keys, ids = pd.factorize(times)[0], pd.Series([], dtype=str)
+    n_times = keys.max(initial=0) + 1
     if table.has("visit_id"):
-        keys = np.where(table["visit_id"] != "", keys.max() + 1 + pd.factorize(table["visit_id"])[0], keys)
-    width = keys.max(initial=0) + 1
-    rows, pairs = pd.factorize(patients * width + keys)
+        id_rows, ids = table.distinct("visit_id")
+        keys = np.where(table["visit_id"] != "", n_times + id_rows, keys)
+    rows, pairs = pd.factorize(patients * (width := n_times + len(ids)) + keys)
     when = np.full(len(pairs), -np.inf)
     np.maximum.at(when, rows, times)
-    return rows, pairs // width, when
+    order = visit_order(pairs // width, when, lambda tied: ids.reindex(pairs[tied] % width - n_times, fill_value=""))
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places[rows], (pairs // width)[order], when[order]
+
+
+def in_visit_with(table: Table, times: Floats, chosen: Bools) -> Bools:
+    """The rows whose visit has a chosen one."""
+    if chosen.all():
+        return chosen
+    visits = group_visits(table, table.distinct("patient_id")[0], times)[0]
+    return np.bincount(visits, chosen)[visits] > 0
 
 
 def outcome_column(table: Table, setting: str) -> AttributeColumn:

@@ -3,39 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from heedful.bundle import Contents
 from heedful.features.privacy import enough_patients
 from heedful.features.vocabulary import Vocabulary
-from heedful.models.visits import VisitNetwork
-from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, sorted_set
+from heedful.ragged import Floats, Ints, Ragged, sorted_set
 from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.examples import Examples
+from heedful.tasks.diagnoses.histories import Histories
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
-
-
-@dataclass(frozen=True)
-class Histories:
-    """Examples as a network sees them: `visits[start:end]`, with only usable codes, inside the window."""
-
-    visits: Ragged
-    starts: Ints
-    ends: Ints
-    values: Floats  # visits x (attributes, and then the time)
-    sources: Ints | None = None  # each visit's place in the cohort
-
-    def take(self, examples: Ints) -> Histories:
-        return replace(self, starts=self.starts[examples], ends=self.ends[examples])
-
-
-def counts_as_visit(has_code: Bools, values: Floats, uncoded_visits: bool) -> Bools:
-    """`values` end with an axis of attributes and then the time, which alone makes no visit."""
-    return has_code | (uncoded_visits & ~np.isnan(values[..., :-1]).all(-1))
 
 
 def storable_codes(codebook: Codebook, cohort: Cohort, visits: Ints) -> Ints:
@@ -82,24 +63,16 @@ class Encoder:
         return cls(
             settings,
             Codebook.load(contents, settings),
-            contents.vocabulary("nodes"),
-            contents.vocabulary("labels"),
+            contents.encoders.vocabulary("nodes"),
+            contents.encoders.vocabulary("labels"),
             Attributes.load(contents),
         )
 
     def save(self, contents: Contents) -> None:
         self.codebook.save(contents)
         self.attributes.save(contents)
-        contents.put_vocabulary("nodes", self.nodes)
-        contents.put_vocabulary("labels", self.labels)
-
-    def network(self) -> VisitNetwork:
-        return self.settings.NETWORK(
-            self.settings,
-            max(1, len(self.nodes)),
-            len(self.labels),
-            self.attributes.layout(self.settings.uncoded_visits),
-        )
+        contents.encoders.put_vocabulary("nodes", self.nodes)
+        contents.encoders.put_vocabulary("labels", self.labels)
 
     def values_of(self, cohort: Cohort) -> Floats:
         """Visits x (attributes, and then the time, where it is a date)."""
@@ -117,10 +90,6 @@ class Encoder:
         assert self.settings.labels is not None
         return self.codebook.label(code, self.settings.labels)
 
-    def recurring_label(self, code: str) -> int:
-        """The row of the label whose recurrence term the code feeds, or -1."""
-        return self.labels.row(self.label_of(code) if self.settings.recurrence else None)
-
     def unusable_codes(self, cohort: Cohort, visits: Ints) -> float:
         """Their share in these visits, where a visit with no code counts as one."""
         own = cohort.visits.take(visits)
@@ -130,9 +99,4 @@ class Encoder:
     def histories(self, cohort: Cohort, examples: Examples) -> Histories:
         is_usable = self.lineages(cohort.codes).lengths > 0
         visits = cohort.visits.where(is_usable[cohort.visits.values])
-        values = self.values_of(cohort)
-        is_used = counts_as_visit(visits.lengths > 0, values, self.settings.uncoded_visits)
-        sources, before = np.flatnonzero(is_used), offsets_of(is_used.astype(np.int64))
-        ends = before[examples.ends]
-        starts = np.maximum(before[examples.starts], ends - self.settings.window)
-        return Histories(visits.take(sources), starts, ends, values[sources], sources)
+        return Histories.of(visits, self.values_of(cohort), examples.starts, examples.ends, self.settings)

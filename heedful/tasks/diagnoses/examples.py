@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from heedful.features.timeline import search_by_person
 from heedful.features.vocabulary import Vocabulary
-from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, run_starts, sorted_set, spans
+from heedful.ragged import Bools, Floats, Ints, Ragged, run_starts, sorted_set
 from heedful.tables.epochs import DAY
 from heedful.tasks.diagnoses.cohort import Cohort
 
@@ -48,6 +49,12 @@ class Examples:
         return truth[:, :-1]
 
 
+class CohortExamples(NamedTuple):
+    cohort: Cohort
+    examples: Examples
+    training_visits: Ints  # the only ones that vocabularies and statistics may come from
+
+
 def visits_until(cohort: Cohort, patients: Ints, times: Floats) -> Ints:
     """Where each history ends, with the visits at that very time in it."""
     return search_by_person(cohort.patients, cohort.times, patients, times, "right")
@@ -78,7 +85,7 @@ def horizon_examples(
 ) -> Examples:
     """A period without any diagnosis is an example too, or the scores would not be probabilities."""
     ends, lasts = (visits_until(cohort, patients, until) for until in (times, end_of_horizon(times, days)))
-    found = Ragged(spans(ends, lasts)[1], offsets_of(lasts - ends)).matrix(len(answers)) @ answers.matrix(len(labels))
+    found = Ragged.from_ranges(ends, lasts).matrix(len(answers)) @ answers.matrix(len(labels))
     found.sort_indices()
     positives = Ragged(found.indices.astype(np.int64), found.indptr.astype(np.int64))
     return Examples(patients, cohort.first_visits[patients], ends, times, labels, positives, None)

@@ -8,7 +8,7 @@ import numpy as np
 from heedful.evaluation.sections import Grid, Section
 from heedful.explain.effects import walk
 from heedful.explain.messages import Request, Requests, Response
-from heedful.explain.predictor import Predictor
+from heedful.explain.predictor import AnyPredictor
 from heedful.tasks.diagnoses.attributes import GAP
 from heedful.tasks.diagnoses.encoder import Encoder
 
@@ -17,7 +17,7 @@ MIN_REQUESTS = 11
 DIAGNOSES = "diagnoses"
 
 
-def inputs_section(predictor: Predictor, encoder: Encoder, requests: Requests) -> Section:
+def inputs_section(predictor: AnyPredictor, encoder: Encoder, requests: Requests) -> Section:
     codebook, sizes = encoder.codebook, defaultdict[str, list[float]](list)
     explained = (cast(Request, r).model_copy(update={"explain": "effects", "k": 1}) for r in requests.sample(SAMPLE))
     for answer in predictor.answer(explained):

@@ -1,167 +1,225 @@
-"""Reads a diagnosis request: the visits, codes, attributes and dates in use, and the reasons for the rest."""
+"""Reads a batch of diagnosis requests into cases, and gives a reason for each input that is not used."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
-from torch import Tensor
 
 from heedful.errors import RequestError
 from heedful.explain.cancellation import stop_if_unwanted
-from heedful.explain.scorer import Inputs
-from heedful.ragged import Bools, Floats, Ints
+from heedful.explain.cases import choose_labels
+from heedful.explain.inputs import Inputs, Pointers, flattened
+from heedful.features.caching import text_cache
+from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Bools, Floats, Ints, Objects, Ragged, is_repeat, objects, spans
+from heedful.tables.cells import plain_id
 from heedful.tables.columns import column_key
-from heedful.tasks.diagnoses.attributes import Attributes
-from heedful.tasks.diagnoses.encoder import Encoder, counts_as_visit
+from heedful.tasks.diagnoses.cases import VisitCases
+from heedful.tasks.diagnoses.histories import Histories, visit_order
+from heedful.tasks.diagnoses.meanings import AMBIGUOUS, Meanings
 from heedful.tasks.diagnoses.request import MAX_CODES, MAX_DISTINCT_CODES, DiagnosisRequest, Visit
-from heedful.tasks.history import escaped, moments_of, within_window
+from heedful.tasks.moments import moments_of
 
-AMBIGUOUS = "This code is valid in more than one system. Give the visit's `system`."
-NO_COLUMN = -1
-
-
-@dataclass(frozen=True, eq=False)
-class Code:
-    id: str
-    name: str | None
-    vector: Tensor
-    recurring_label: int
-    ancestors: dict[str, float]  # the attention on each
-    parts: Any  # the ancestors, settled
+STEMS = objects(["/history", "/recent"])
+attribute_key = text_cache(column_key, 1_000)
 
 
-@dataclass(frozen=True)
-class History:
-    """The V visits in use, oldest first. Each input has its column in a keep-mask."""
-
-    visits: list[Visit]
-    visit_columns: Ints
-    codes: list[Code]
-    code_columns: Ints
-    code_visits: Ints
-    values: Floats  # V x (attributes, and then the time); NaN where missing
-    value_columns: Ints
-    uncoded_visits: bool
-
-    def kept_visits(self, keep: Bools) -> Bools:
-        has_code, (masks, codes) = np.zeros((len(keep), len(self.visits)), dtype=bool), self.kept_codes(keep).nonzero()
-        has_code[masks, self.code_visits[codes]] = True
-        return counts_as_visit(has_code, self.kept_values(keep), self.uncoded_visits) & keep[:, self.visit_columns]
-
-    def kept_codes(self, keep: Bools) -> Bools:
-        return keep[:, self.code_columns] & keep[:, self.visit_columns[self.code_visits]]
-
-    def kept_values(self, keep: Bools) -> Floats:
-        """Masks x V x (attributes, and then the time). What has no column is NaN already."""
-        return np.where(keep[:, self.value_columns], self.values, np.nan)
+class TimedVisits(NamedTuple):
+    visits: Sequence[Visit] = ()
+    order: Sequence[float] = ()  # what sorts them
+    dates: Sequence[float] = ()
 
 
-Meaning = Callable[[str, str | None], Code | str]
+NO_VISITS = TimedVisits()
 
 
-def read_history(request: DiagnosisRequest, meaning: Meaning, encoder: Encoder, inputs: Inputs) -> History:
-    attributes, uncoded_visits, usable = encoder.attributes, encoder.settings.uncoded_visits, []
-    visits = [*in_order("history", request.history), *in_order("recent", request.recent)]
-    check_codes([visit for _, visit, _ in visits])
-    for pointer, visit, date in visits:
-        stop_if_unwanted()
-        codes, given = read_codes(pointer, visit, meaning, inputs), read_attributes(pointer, visit, attributes, inputs)
-        if codes or (given and uncoded_visits):
-            usable.append((pointer, (visit, date, codes, given)))
-        else:
-            inputs.ignore(pointer, "no usable code" + " or attribute" * (uncoded_visits and bool(attributes.named)))
-    if len(encoder.nodes):
-        n_codes = sum(len(set(visit.codes)) or bool(visit.attributes) for _, visit, _ in visits) or bool(visits)
-        inputs.tally("code", n_codes, sum(len(codes) for _, (_, _, codes, _) in usable))
-    for slot, attribute in enumerate(attributes.named):
-        own = [given[slot][1] for _, (*_, given) in usable if slot in given]
-        inputs.tally(attribute.name, len(visits), len(own) - sum(map(attribute.is_out_of_range, own)))
-    if attributes.gap:
-        inputs.tally("time", len(visits), sum(date is not None for _, _, date in visits))
-    used = within_window(usable, encoder.settings.window, inputs)
-    values = np.full((len(used), len(attributes.named) + 1), np.nan)
-    value_columns = np.full(values.shape, NO_COLUMN)
-    visit_columns, all_codes, code_columns, code_visits = [], [], [], []
-    latest = -np.inf
-    for place, (pointer, (_, date, codes, given)) in enumerate(used):
-        visit_columns.append(inputs.use(pointer))
-        for code_pointer, code in codes.values():
-            all_codes.append(code)
-            code_columns.append(inputs.use(code_pointer))
-            code_visits.append(place)
-        for slot, (value_pointer, value) in given.items():
-            values[place, slot], value_columns[place, slot] = value, inputs.use(value_pointer)
-        if attributes.gap and date is not None:
-            if date < latest:
-                raise RequestError(
-                    f"{pointer}/time", "A visit in `recent` must not be earlier than those in `history`."
-                )
-            values[place, -1], value_columns[place, -1], latest = date, inputs.use(f"{pointer}/time"), date
-    columns = (np.array(column, dtype=np.int64) for column in (visit_columns, code_columns, code_visits))
-    return History(
-        [visit for _, (visit, *_) in used],
-        next(columns),
-        all_codes,
-        next(columns),
-        next(columns),
-        values,
-        value_columns,
-        uncoded_visits,
-    )
+class Parts(NamedTuple):
+    """The usable codes or attributes of all the visits."""
+
+    visits: Ints
+    rows: Ints  # of the codes, or of the model's attributes
+    pointers: Pointers
+
+    def within(self, places: Ints) -> Parts:
+        """Those of the visits that have a place, by that place."""
+        kept = (places[self.visits] >= 0).nonzero()[0]
+        return Parts(places[self.visits[kept]], self.rows[kept], self.pointers.take(kept))
 
 
-def check_codes(visits: list[Visit]) -> None:
-    n_codes = sum(len(visit.codes) for visit in visits)
-    if n_codes > MAX_DISTINCT_CODES and (
-        n_codes > MAX_CODES or len({(code, v.system) for v in visits for code in v.codes}) > MAX_DISTINCT_CODES
-    ):
-        message = f"A request may hold {MAX_CODES:,} codes, of which {MAX_DISTINCT_CODES:,} are different."
-        raise RequestError("/history", message)
+class VisitReader:
+    def __init__(self, requests: Sequence[DiagnosisRequest], meanings: Meanings) -> None:
+        self.requests, self.meanings, self.encoder = requests, meanings, meanings.encoder
+        self.inputs = Inputs(len(requests))
+        lists = list(chain.from_iterable(self.inputs.each(timed_lists, requests, (NO_VISITS, NO_VISITS))))
+        given, positions = flattened([own.visits for own in lists])
+        times, dates = (np.fromiter(chain.from_iterable(own[n] for own in lists), float) for n in (1, 2))
+        numbers = positions.owners  # of the lists, which are two for each case
+        order = visit_order(numbers, times, lambda tied: (visit_id_of(given[n]) for n in tied))
+        self.entries: Objects = objects(given)[order]
+        self.visits: list[Visit] = self.entries.tolist()
+        self.pointers = Pointers(numbers // 2, positions.places[order], lambda rows: STEMS[numbers[rows] % 2].tolist())
+        self.dates = dates[order] if self.encoder.attributes.gap else np.full(len(order), np.nan)
+
+    def cases(self) -> VisitCases:
+        inputs, encoder, n_visits = self.inputs, self.encoder, len(self.visits)
+        (table, codes), (attributes, numbers) = self.codes(), self.attributes()
+        values = np.full((n_visits, len(encoder.attributes.named) + 1), np.nan)
+        values[attributes.visits, attributes.rows], values[:, -1] = numbers, self.dates
+        used = self.used(Ragged.from_owners(codes.visits, codes.rows, n_visits), values)
+        places = np.full(n_visits, -1)
+        places[used] = np.arange(len(used))
+        pointers, values, codes, attributes = (
+            self.pointers.take(used),
+            values[used],
+            codes.within(places),
+            attributes.within(places),
+        )
+        dated, positions = (~np.isnan(values[:, -1])).nonzero()[0], np.full(values.shape, -1)
+        positions[attributes.visits, attributes.rows], positions[dated, -1] = (
+            np.arange(len(attributes.rows)),
+            np.arange(len(dated)),
+        )
+        times = pointers.below(dated, "", objects(["time"]).repeat(len(dated)))
+        goes_back = np.append(False, (np.diff(values[dated, -1]) < 0) & (np.diff(times.cases) == 0))
+        inputs.refuse(times, goes_back, "A visit in `recent` must not be earlier than those in `history`.")
+        find = partial(self.meanings.label_rows, inputs)
+        return VisitCases(
+            inputs,
+            choose_labels(self.requests, encoder.labels.array, self.meanings.label_names, find, inputs),
+            encoder,
+            table,
+            Ragged.from_owners(codes.visits, codes.rows, len(used)),
+            values,
+            positions,
+            self.entries[used],
+            *map(inputs.use, (pointers, codes.pointers, attributes.pointers, times)),
+        )
+
+    def used(self, codes: Ragged, values: Floats) -> Ints:
+        """The visits that training would use."""
+        settings, named, cases = self.encoder.settings, self.encoder.attributes.named, self.pointers.cases
+        offsets = np.searchsorted(cases, np.arange(self.inputs.n_cases + 1))
+        histories = Histories.of(codes, values, offsets[:-1], offsets[1:], settings)
+        is_empty, is_unused = np.ones((2, len(cases)), dtype=bool)
+        is_empty[histories.sources] = is_unused[histories.sources[spans(histories.starts, histories.ends)[1]]] = False
+        for slot, attribute in enumerate(named):
+            is_usable = ~np.isnan(values[:, slot]) & ~attribute.is_out_of_range(values[:, slot]) & ~is_empty
+            self.inputs.tally(attribute.name, cases, cases[is_usable])
+        if self.encoder.attributes.gap:
+            self.inputs.tally("time", cases, cases[~np.isnan(self.dates)])
+        empty = "no usable code" + " or attribute" * (settings.uncoded_visits and bool(named))
+        return self.inputs.ignore(
+            self.pointers, {empty: is_empty, f"beyond the history window of {settings.window}": is_unused}
+        )
+
+    def code_lists(self) -> list[Sequence[str]]:
+        """Each visit's, and none for a request that has too many."""
+        lists: list[Sequence[str]] = [visit.get("codes", ()) for visit in self.visits]
+        cases = self.pointers.cases
+        totals = np.bincount(cases, np.fromiter(map(len, lists), float, len(lists)))
+        for case in (totals > MAX_DISTINCT_CODES).nonzero()[0].tolist():
+            own = (cases == case).nonzero()[0]
+            spellings = ((code, self.visits[n].get("system")) for n in own for code in lists[n])
+            if totals[case] > MAX_CODES or len(set(spellings)) > MAX_DISTINCT_CODES:
+                message = f"A request may hold {MAX_CODES:,} codes, of which {MAX_DISTINCT_CODES:,} are different."
+                self.inputs.refusals.setdefault(case, RequestError("/history", message))
+                lists[own[0] : own[-1] + 1] = [()] * len(own)
+        return lists
+
+    def codes(self) -> tuple[list[str], Parts]:
+        """The distinct codes, and where they are. Each distinct spelling is read once."""
+        texts, positions = flattened(self.code_lists())
+        named = [visit.get("system") or "" for visit in self.visits]
+        visits, spellings, systems = (
+            positions.owners,
+            Vocabulary(dict.fromkeys(texts)),
+            Vocabulary(dict.fromkeys(named)),
+        )
+        pairs, kinds = np.unique(
+            spellings.rows(texts) * len(systems) + systems.rows(named)[visits], return_inverse=True
+        )
+        meanings = []
+        for spelling, system in zip(
+            spellings.array[pairs // max(1, len(systems))], systems.array[pairs % max(1, len(systems))], strict=True
+        ):
+            stop_if_unwanted()
+            meanings.append(self.meanings.of_code(spelling, system or None))
+        table = Vocabulary(dict.fromkeys(code for code, _ in meanings if code is not None))
+        rows, pointers = (
+            table.rows([code for code, _ in meanings])[kinds],
+            self.pointers.below(visits, "/codes", positions.places),
+        )
+        reasons = {
+            reason: np.array([other == reason for _, other in meanings])[kinds]
+            for code, reason in dict.fromkeys(meanings)
+            if code is None
+        }
+        if AMBIGUOUS in reasons:
+            self.inputs.refuse(pointers, reasons[AMBIGUOUS], AMBIGUOUS)
+        usable = self.inputs.ignore(pointers, reasons | {"repeated": (repeats := is_repeat(visits, rows))})
+        if len(self.encoder.nodes):
+            self.tally_codes(pointers.cases[~repeats], pointers.cases[usable], positions.lengths == 0)
+        return table.ids, Parts(visits[usable], rows[usable], pointers.take(usable))
+
+    def tally_codes(self, given: Ints, usable: Ints, is_uncoded: Bools) -> None:
+        """A visit with attributes alone counts as one missing code, and so does a history with neither."""
+        cases = self.pointers.cases
+        described = [cases[visit] for visit in is_uncoded.nonzero()[0] if self.visits[visit].get("attributes")]
+        given = np.concatenate([given, np.array(described, dtype=np.int64)])
+        has_visits, has_any = (np.bincount(own, minlength=self.inputs.n_cases) > 0 for own in (cases, given))
+        self.inputs.tally("code", np.concatenate([given, (has_visits & ~has_any).nonzero()[0]]), usable)
+
+    def attributes(self) -> tuple[Parts, Floats]:
+        known, found, faults = self.encoder.attributes, list[tuple[int, int, str, float]](), []
+        for visit in [n for n, visit in enumerate(self.visits) if "attributes" in visit]:
+            if given := self.visits[visit]["attributes"]:
+                stop_if_unwanted()
+                slots = set()
+                for name, text in given.items():
+                    if (slot := known.places.get(attribute_key(name))) is None or slot in slots:
+                        faults.append((visit, name, "not an attribute of this model" if slot is None else "repeated"))
+                    elif isinstance(value := known.named[slot].read(text), str):
+                        faults.append((visit, name, value))
+                    else:
+                        slots.add(slot)
+                        found.append((visit, slot, name, value))
+        if faults:
+            visits, names, reasons = map(objects, zip(*faults, strict=True))
+            pointers = self.pointers.below(visits.astype(np.int64), "/attributes", names)
+            self.inputs.ignore(pointers, {reason: reasons == reason for reason in dict.fromkeys(reasons)})
+        visits, rows, names, values = (objects(entry[n] for entry in found) for n in range(4))
+        owners = visits.astype(np.int64)
+        return Parts(owners, rows.astype(np.int64), self.pointers.below(owners, "/attributes", names)), values.astype(
+            float
+        )
 
 
-def in_order(field: str, visits: list[Visit]) -> list[tuple[str, Visit, float | None]]:
-    """Oldest first, each with its pointer and date. A time may be deleted, to check its effect."""
-    timed = {n: visit.time for n, visit in enumerate(visits) if visit.time is not None}
-    moments, are_dates = moments_of(field, timed)
-    order = sorted(moments, key=moments.__getitem__)
-    if len(timed) < len(visits):
-        if order != list(timed):
-            first = next(n for n in range(len(visits)) if n not in timed)
-            raise RequestError(
-                f"/{field}/{first}/time", "Give a time for every visit, or give the visits oldest first."
-            )
-        order = list(range(len(visits)))
-    return [(f"/{field}/{n}", visits[n], moments.get(n) if are_dates else None) for n in order]
+def visit_id_of(visit: Visit) -> str:
+    return "" if visit.get("visit_id") is None else plain_id(str(visit["visit_id"]))
 
 
-def read_codes(visit_pointer: str, visit: Visit, meaning: Meaning, inputs: Inputs) -> dict[str, tuple[str, Code]]:
-    codes: dict[str, tuple[str, Code]] = {}
-    for position, text in enumerate(visit.codes):
-        pointer, code = f"{visit_pointer}/codes/{position}", meaning(text, visit.system)
-        if isinstance(code, str):
-            if code == AMBIGUOUS:
-                raise RequestError(pointer, AMBIGUOUS)
-            inputs.ignore(pointer, code)
-        elif code.id in codes:
-            inputs.ignore(pointer, "repeated")
-        else:
-            codes[code.id] = (pointer, code)
-    return codes
+def timed_lists(request: DiagnosisRequest) -> tuple[TimedVisits, TimedVisits]:
+    return timed("history", request.history), timed("recent", request.recent)
 
 
-def read_attributes(
-    visit_pointer: str, visit: Visit, attributes: Attributes, inputs: Inputs
-) -> dict[int, tuple[str, float]]:
-    found: dict[int, tuple[str, float]] = {}
-    for name, given in (visit.attributes or {}).items():
-        pointer, slot = f"{visit_pointer}/attributes/{escaped(name)}", attributes.places.get(column_key(name))
-        if slot is None or slot in found:
-            inputs.ignore(pointer, "not an attribute of this model" if slot is None else "repeated")
-        elif isinstance(value := attributes.named[slot].read(given), str):
-            inputs.ignore(pointer, value)
-        else:
-            found[slot] = (pointer, value)
-    return found
+def timed(field: str, visits: list[Visit]) -> TimedVisits:
+    """A time may be deleted, to check its effect. The visits must then be in order already."""
+    if not visits:
+        return NO_VISITS
+    times: list[Any] = [visit.get("time") for visit in visits]
+    undated = [np.nan] * len(visits)
+    if None not in times:
+        moments, are_dates = moments_of(field, times, range(len(times)))
+        return TimedVisits(visits, moments, moments if are_dates else undated)
+    if places := [place for place, time in enumerate(times) if time is not None]:
+        moments, are_dates = moments_of(field, [times[place] for place in places], places)
+        if list(moments) != sorted(moments):
+            message = "Give a time for every visit, or give the visits oldest first."
+            raise RequestError(f"/{field}/{times.index(None)}/time", message)
+        for place, moment in zip(places, moments, strict=True) if are_dates else ():
+            undated[place] = moment
+    return TimedVisits(visits, range(len(visits)), undated)

@@ -10,9 +10,10 @@ from scipy.special import expit, logit
 
 from heedful.bundle import Contents
 from heedful.evaluation.metrics import logistic_losses
+from heedful.features.timeline import window_starts
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
-from heedful.ragged import Floats, Ints, Ragged, offsets_of, spans
+from heedful.ragged import Floats, Ints, Ragged
 from heedful.ranking import best_first
 from heedful.tasks.diagnoses.attributes import gaps_of
 from heedful.tasks.diagnoses.cohort import Cohort
@@ -42,9 +43,9 @@ class HistoryFeatures:
         self.gaps = gaps_of(self.values[:, -1], cohort.first_visits[:-1])
 
     def of(self, examples: Examples) -> sparse.csr_array:
-        starts = np.maximum(examples.starts, examples.ends - self.window)
+        starts = window_starts(examples.starts, examples.ends, self.window)
         lengths = examples.ends - starts
-        in_history = Ragged(spans(starts, examples.ends)[1], offsets_of(lengths)).matrix(self.by_visit.shape[0])
+        in_history = Ragged.from_ranges(starts, examples.ends).matrix(self.by_visit.shape[0])
         blocks = [(in_history @ self.by_visit).sign(), self.by_visit[examples.ends - 1], np.log(lengths)[:, None]]
         blocks.append(
             self.attributes.features(self.values[examples.ends - 1, :-1], self.gaps[examples.ends - 1], centred=False)
@@ -81,12 +82,14 @@ class Regression:
 
     @classmethod
     def load(cls, contents: Contents) -> Regression:
-        fitted, weights, intercepts = (contents.arrays[f"regression.{n}"] for n in ("fitted", "weights", "intercepts"))
-        return cls(contents.vocabulary("regression"), fitted, weights, intercepts)
+        fitted, weights, intercepts = (
+            contents.store.arrays[f"regression.{n}"] for n in ("fitted", "weights", "intercepts")
+        )
+        return cls(contents.store.vocabulary("regression"), fitted, weights, intercepts)
 
     def save(self, contents: Contents) -> None:
-        contents.put_vocabulary("regression", self.concepts)
-        contents.arrays |= {f"regression.{n}": getattr(self, n) for n in ("fitted", "weights", "intercepts")}
+        contents.store.put_vocabulary("regression", self.concepts)
+        contents.store.arrays |= {f"regression.{n}": getattr(self, n) for n in ("fitted", "weights", "intercepts")}
 
     def risks(self, features: sparse.csr_array) -> Floats:
         log_odds = np.tile(self.intercepts, (features.shape[0], 1))

@@ -1,32 +1,17 @@
-"""Dipole's and GRAM's settings, and the little that differs between the two."""
+"""The settings that every diagnoses model has."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
-from scipy import sparse
 
 from heedful.features.limits import MAX_WINDOW
-from heedful.graph.glove import glove
-from heedful.models.dipole import Dipole, DipoleShape
-from heedful.models.gram import Gram, GramShape
-from heedful.models.visits import VisitShape
 from heedful.tables.columns import squeezed
 from heedful.tasks.diagnoses.codebook import Codebook, LabelKind
 from heedful.tasks.diagnoses.spelling import CodeLetters
-from heedful.tasks.settings import Names, Range, Settings, Space
+from heedful.tasks.settings import Names, Settings
 
-PAPERS = {
-    "recurrence": False,
-    "output": "softmax",
-    "min_count": 1,
-    "visit_dropout": 0.0,
-    "averaging": 0.0,
-    "gaps": False,
-}
-MAX_GLOVE_VISITS = 100_000
 OWN_COLUMNS = ("patient_id", "time", "code", "visit_id", "system")
 KINDS = ("number", "category")
 OUTCOME_LABELS = ("outcomes", "readmission", "onset")
@@ -34,10 +19,9 @@ OUTCOME_LABELS = ("outcomes", "readmission", "onset")
 OUTCOME_STEPS = {"batch_size": 128, "learning_rate": 0.002}
 
 
-class DiagnosisSettings(Settings, VisitShape):
+class DiagnosisSettings(Settings):
     READING: ClassVar[tuple[str, ...]] = (*Settings.READING, "system", "systems")
 
-    NETWORK: ClassVar[Any]
     FORMER: ClassVar[Mapping[str, Any]] = {
         "gaps": False,
         "procedures_and_drugs": False,
@@ -155,47 +139,6 @@ class DiagnosisSettings(Settings, VisitShape):
         shares = {attribute["name"]: attribute["missing_share"] for attribute in facts.get("attributes", [])}
         return shares | {"code": facts.get("unusable_codes", 0)}
 
-    def search(self) -> Space:
-        return super().search() | {
-            "width": (32, 64, 128, 256),
-            "dropout": Range(0, 0.6),
-            "visit_dropout": Range(0, 0.6),
-        }
-
     @abstractmethod
     def lineage(self, codebook: Codebook, code: str) -> list[str]:
         """The nodes whose embeddings stand for a code, starting with the code."""
-
-    def initialise(self, network: Any, node_counts: sparse.csr_array, rng: np.random.Generator) -> None:
-        """`node_counts` is training visits x nodes."""
-
-
-class DipoleSettings(DipoleShape, DiagnosisSettings):
-    NETWORK = Dipole
-    PAPER: ClassVar[Mapping[str, Any]] = {**PAPERS, "roll_up": False, "attend_to_latest": False}
-
-    width: int = DiagnosisSettings.with_default("width", 64)  # each direction's
-    visit_dropout: float = DiagnosisSettings.with_default("visit_dropout", 0.4)
-    averaging: float = DiagnosisSettings.with_default("averaging", 1.0)
-    roll_up: bool = Field(True, description="Count an ICD code's category and CCS group as inputs too.")
-
-    def search(self) -> Space:
-        return super().search() | {"attention": ("concat", "general", "location")}
-
-    def lineage(self, codebook: Codebook, code: str) -> list[str]:
-        return codebook.rolled_up(code) if self.roll_up else [code]
-
-
-class GramSettings(GramShape, DiagnosisSettings):
-    NETWORK = Gram
-    PAPER: ClassVar[Mapping[str, Any]] = PAPERS
-
-    initialisation: Literal["glove", "random"] = Field("glove", description="`glove` is the paper's GRAM+.")
-
-    def lineage(self, codebook: Codebook, code: str) -> list[str]:
-        return codebook.lineage(code)
-
-    def initialise(self, network: Gram, node_counts: sparse.csr_array, rng: np.random.Generator) -> None:
-        if self.initialisation == "glove" and node_counts.shape[1]:
-            visits = np.sort(rng.permutation(node_counts.shape[0])[:MAX_GLOVE_VISITS])
-            network.nodes.weight.data.copy_(glove(node_counts[visits], self.width, rng))

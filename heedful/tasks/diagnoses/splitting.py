@@ -1,36 +1,34 @@
 """The training, validation and test parts of a cohort: by patient, or with the latest period as the test part."""
 
-from dataclasses import dataclass
-
 import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.splits import Part, split_by_time, split_people
+from heedful.features.splits import Part, rows_by_part, split_by_time, split_people
 from heedful.ragged import Bools, Ints, sorted_set
 from heedful.tables.epochs import DAY
 from heedful.tables.summary import Summary
 from heedful.tables.table import content_hash
 from heedful.tasks.diagnoses.cohort import Cohort
-from heedful.tasks.diagnoses.examples import Examples, end_of_horizon
+from heedful.tasks.diagnoses.examples import CohortExamples, Examples, end_of_horizon
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
+from heedful.tasks.task import Split
 
 MIN_PATIENTS = 5
 
 
-@dataclass(frozen=True)
-class Split:
-    examples: dict[Part, Ints]
-    training_visits: Ints  # the only ones that vocabularies and statistics may come from
-    sentence: str
-
-
-def split_cohort(cohort: Cohort, examples: Examples, settings: DiagnosisSettings, seed: int, summary: Summary) -> Split:
+def split_cohort(
+    cohort: Cohort, examples: Examples, settings: DiagnosisSettings, seed: int, summary: Summary
+) -> Split[CohortExamples]:
     if settings.split == "time":
         return by_time(cohort, examples, settings, seed, summary)
     parts = by_patient(cohort, examples.patients, settings, seed, settings.test_share)
-    rows = {part: np.flatnonzero(parts[examples.patients] == part) for part in Part}
-    return Split(rows, np.flatnonzero(parts[cohort.patients] == Part.TRAINING), "By patient: nobody is in two parts.")
+    visits = np.flatnonzero(parts[cohort.patients] == Part.TRAINING)
+    return Split(
+        CohortExamples(cohort, examples, visits),
+        rows_by_part(parts[examples.patients]),
+        "By patient: nobody is in two parts.",
+    )
 
 
 def by_patient(cohort: Cohort, patients: Ints, settings: DiagnosisSettings, seed: int, test_share: float) -> Ints:
@@ -50,7 +48,9 @@ def by_patient(cohort: Cohort, patients: Ints, settings: DiagnosisSettings, seed
     return parts
 
 
-def by_time(cohort: Cohort, examples: Examples, settings: DiagnosisSettings, seed: int, summary: Summary) -> Split:
+def by_time(
+    cohort: Cohort, examples: Examples, settings: DiagnosisSettings, seed: int, summary: Summary
+) -> Split[CohortExamples]:
     """Training and validation share the earlier period by patient, and hold only answers known before it ends."""
     if cohort.has_shifted_dates:
         raise UserError(
@@ -81,4 +81,4 @@ def by_time(cohort: Cohort, examples: Examples, settings: DiagnosisSettings, see
     parts = by_patient(cohort, examples.patients[is_earlier], settings, seed, test_share=0)
     rows = {part: np.flatnonzero(is_earlier & (parts[examples.patients] == part)) for part in Part}
     visits = np.flatnonzero((parts[cohort.patients] == Part.TRAINING) & (cohort.times < start))
-    return Split(rows | {Part.TEST: np.flatnonzero(is_test)}, visits, sentence)
+    return Split(CohortExamples(cohort, examples, visits), rows | {Part.TEST: np.flatnonzero(is_test)}, sentence)

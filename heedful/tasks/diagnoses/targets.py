@@ -17,7 +17,9 @@ COMMONLY_UNGROUPED = 0.1
 DEFAULT_DAYS = {"readmission": 30, "onset": 365}
 
 
-def settled(settings: DiagnosisSettings, codebook: Codebook, cohort: Cohort, dataset: Dataset) -> DiagnosisSettings:
+def resolved_settings(
+    settings: DiagnosisSettings, codebook: Codebook, cohort: Cohort, dataset: Dataset
+) -> DiagnosisSettings:
     """With what this data decides written in, so that the model reads any other data in the same way."""
     labels = settings.labels or ("ccs" if codebook.has_icd else "code")
     notes = dataset.summary.notes
@@ -44,7 +46,6 @@ def settled(settings: DiagnosisSettings, codebook: Codebook, cohort: Cohort, dat
             notes.append(f"{number:,} codes are not ICD codes, so with labels={labels} they are never predicted.")
     changes = {
         "labels": labels,
-        "output": "sigmoid" if settings.predicts_outcomes else settings.output,
         "gaps": settings.gaps and cohort.times_are_dates,
         "horizon_days": settings.horizon_days or DEFAULT_DAYS.get(labels),
     }

@@ -1,16 +1,19 @@
 """A request for ratings."""
 
+from typing import Annotated, NotRequired
+
 from pydantic import Field, StrictFloat, StrictStr
 
-from heedful.explain.messages import MAX_CANDIDATES, MAX_HISTORY, Id, bounded
-from heedful.tasks.history import ItemEntry, UserRequest
+from heedful.explain.messages import MAX_CANDIDATES, MAX_HISTORY, Id, bounded, entry
+from heedful.tasks.recommenders.request import ItemEntry, UserRequest
 
 MAX_REVIEW_CHARACTERS = 50_000
 
 
+@entry
 class Review(ItemEntry):
     rating: StrictFloat
-    text: StrictStr | None = Field(None, max_length=MAX_REVIEW_CHARACTERS)
+    text: NotRequired[Annotated[StrictStr | None, Field(max_length=MAX_REVIEW_CHARACTERS)]]
 
 
 class RatingRequest(UserRequest):

@@ -13,34 +13,45 @@ import pandas as pd
 
 from heedful.bundle import Contents
 from heedful.features.text import words_of
+from heedful.features.timeline import chronological
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of
-from heedful.tasks.ratings.shelf import Shelf
+from heedful.tasks.ratings.review_index import NO_KEY, ReviewIndex, Totals
+from heedful.tasks.recommenders.events import Events
+from heedful.tasks.recommenders.log import tie_key
 
-NO_KEY = 0
 OTHER_SIDE_SHRINKAGE = 10
 
 
-def key_of(text: str, user: str | None, item: str) -> int:
+def key_of(words: Sequence[str], user: str | None, item: str) -> int:
     """Equal for copies of a text, whatever their case and punctuation. A review with no words copies no other."""
-    return key_of_words(words_of(text), user, item)
-
-
-def key_of_words(words: Sequence[str], user: str | None, item: str) -> int:
     content = " ".join(words) or f"\0{user}\0{item}"
     return int.from_bytes(hashlib.blake2b(content.encode(), digest_size=8).digest(), signed=True)
 
 
-class Written(NamedTuple):
-    """One of a user's reviews. A stored one has its `row`, and one from a request its `words`."""
+class Scale(NamedTuple):
+    """Of the ratings that a network was trained on."""
 
-    item_id: str
-    rating: float
-    text: str
-    key: int
-    residual: float
-    row: int | None
-    words: Sequence[str] = ()
+    mean: float
+    spread: float
+    low: float
+    high: float
+
+    @classmethod
+    def fit(cls, ratings: Floats) -> Scale:
+        return cls(*map(float, (ratings.mean(), ratings.std(), ratings.min(), ratings.max())))
+
+    def standardised(self, ratings: Floats) -> Floats:
+        return (ratings - self.mean) / self.spread
+
+    def restored(self, standardised: Floats) -> Floats:
+        return np.clip(standardised * self.spread + self.mean, self.low, self.high)
+
+    def allows(self, ratings: Floats) -> Bools:
+        return (2 * self.low - self.high <= ratings) & (ratings <= 2 * self.high - self.low)
+
+    def __str__(self) -> str:
+        return f"{self.low:g} to {self.high:g}"
 
 
 @dataclass(frozen=True)
@@ -49,68 +60,23 @@ class Reviews:
 
     user_ids: Vocabulary
     item_ids: Vocabulary
-    titles: list[str]
     users: Ints
     items: Ints
     ratings: Floats
     keys: Ints
     texts: list[str]
-    window: int
 
-    @cached_property
-    def scale(self) -> tuple[float, float]:
-        return float(self.ratings.mean()), float(self.ratings.std())
-
-    def standardised(self, ratings: Floats) -> Floats:
-        return (ratings - self.scale[0]) / self.scale[1]
-
-    def on_scale(self, standardised: Floats) -> Floats:
-        return np.clip(standardised * self.scale[1] + self.scale[0], *self.range)
-
-    @cached_property
-    def range(self) -> tuple[float, float]:
-        return float(self.ratings.min()), float(self.ratings.max())
-
-    @cached_property
-    def by_user(self) -> Shelf:
-        return self._shelf(self.users, len(self.user_ids), self.items)
-
-    @cached_property
-    def by_item(self) -> Shelf:
-        return self._shelf(self.items, len(self.item_ids), self.users)
-
-    def _shelf(self, owners: Ints, n_owners: int, others: Ints) -> Shelf:
-        """A residual is a rating less the other side's bias, which leaves out this owner's rating and its copies."""
-        values = pd.Series(self.standardised(self.ratings))
-        every, copies = values.groupby(others), values.groupby([others, self.keys])
-        sums, counts = (every.transform(how) - copies.transform(how) for how in ("sum", "size"))
-        reviews = Ragged(np.argsort(owners, kind="stable"), offsets_of(np.bincount(owners, minlength=n_owners + 1)))
-        return Shelf(reviews, self.keys, (values - sums / (counts + OTHER_SIDE_SHRINKAGE)).to_numpy(), self.window)
-
-    @cached_property
-    def item_biases(self) -> list[float]:
-        """With one more for an unknown item."""
-        size = len(self.item_ids) + 1
-        sums = np.bincount(self.items, self.standardised(self.ratings), size)
-        return (sums / (np.bincount(self.items, minlength=size) + OTHER_SIDE_SHRINKAGE)).tolist()
-
-    @cached_property
-    def distinct_keys(self) -> frozenset[int]:
-        return frozenset(self.keys.tolist())
-
-    def allows(self, rating: float) -> bool:
-        low, high = self.range
-        return 2 * low - high <= rating <= 2 * high - low
-
-    def sent(self, item_id: str, rating: float, text: str) -> Written:
-        """A review in a request, with the residual that `by_user` would give a stored one."""
-        words, item = words_of(text), self.item_ids.row(item_id)
-        key, bias = key_of_words(words, None, item_id), self.item_biases[item]
-        if key in self.distinct_keys:
-            rows = self.by_item.reviews[item % len(self.by_item.reviews)]
-            others = self.standardised(self.ratings[rows[self.keys[rows] != key]])
-            bias = others.sum() / (len(others) + OTHER_SIDE_SHRINKAGE)
-        return Written(item_id, rating, text, key, (rating - self.scale[0]) / self.scale[1] - bias, None, words)
+    @classmethod
+    def of(cls, events: Events, user_ids: Vocabulary, item_ids: Vocabulary) -> tuple[Reviews, Ints]:
+        """Also the event that each is."""
+        users, items, texts = (events.table[column] for column in ("user_id", "item_id", "text"))
+        keys = np.fromiter(map(key_of, map(words_of, texts.tolist()), users.tolist(), items.tolist()), np.int64)
+        rows = (user_ids.rows(users), item_ids.rows(items))
+        reviews = cls(user_ids, item_ids, *rows, events.table.numbers("rating"), keys, texts.tolist())
+        order = chronological(
+            np.zeros_like(keys), events.times, lambda tied: [tie_key(users.iloc[tied], items.iloc[tied])]
+        )
+        return reviews.take(order), order
 
     def take(self, rows: Ints) -> Reviews:
         columns = {name: getattr(self, name)[rows] for name in ("users", "items", "ratings", "keys")}
@@ -125,19 +91,62 @@ class Reviews:
         )
         return np.logical_or(*found)
 
+
+@dataclass(frozen=True)
+class StoredReviews:
+    reviews: Reviews
+    scale: Scale
+    window: int
+
+    @cached_property
+    def by_user(self) -> ReviewIndex:
+        return self._index(self.reviews.users, len(self.reviews.user_ids), self.reviews.items)
+
+    @cached_property
+    def by_item(self) -> ReviewIndex:
+        return self._index(self.reviews.items, len(self.reviews.item_ids), self.reviews.users)
+
+    def _index(self, owners: Ints, n_owners: int, others: Ints) -> ReviewIndex:
+        """A residual is a rating less the other side's bias, which leaves out this owner's rating and its copies."""
+        values, keys = pd.Series(self.scale.standardised(self.reviews.ratings)), self.reviews.keys
+        every, copies = values.groupby(others), values.groupby([others, keys])
+        sums, counts = (every.transform(how) - copies.transform(how) for how in ("sum", "size"))
+        reviews = Ragged(np.argsort(owners, kind="stable"), offsets_of(np.bincount(owners, minlength=n_owners + 1)))
+        return ReviewIndex(reviews, keys, (values - sums / (counts + OTHER_SIDE_SHRINKAGE)).to_numpy(), self.window)
+
+    @cached_property
+    def histories(self) -> Ragged:
+        return self.by_user.reviews.mapped(self.reviews.items)
+
+    @cached_property
+    def _item_totals(self) -> Totals:
+        items, n_items = self.reviews.items, len(self.reviews.item_ids)
+        return Totals(items, self.reviews.keys, self.scale.standardised(self.reviews.ratings), n_items + 1)
+
+    def residuals_of_sent(self, items: Ints, ratings: Floats, keys: Ints) -> Floats:
+        """What `by_user` would give reviews that came with a request. An unknown item is -1."""
+        sums, counts = self._item_totals.without(items % (len(self.reviews.item_ids) + 1), keys[:, None]).T
+        return self.scale.standardised(ratings) - sums / (counts + OTHER_SIDE_SHRINKAGE)
+
+    def keys_of(self, users: Ints, cases: Ints, items: Ints) -> Ints:
+        """For pairs of a case and an item, the key of the stored review by that case's user, if there is one."""
+        own = self.by_user.reviews.take(users % len(self.by_user.reviews))
+        return np.append(self.reviews.keys[own.values], NO_KEY)[own.mapped(self.reviews.items).find(cases, items)]
+
     def save(self, contents: Contents) -> None:
         """Only the texts that a prediction can read."""
-        readable = np.zeros(len(self.texts), dtype=bool)
+        reviews, readable = self.reviews, np.zeros(len(self.reviews.texts), dtype=bool)
         readable[self.by_user.in_windows] = readable[self.by_item.in_windows] = True
-        contents.put_vocabulary("users", self.user_ids)
-        contents.put_vocabulary("items", self.item_ids, title=self.titles)
-        texts = pd.Series(self.texts).where(readable, "")
-        columns = {"user": self.users, "item": self.items, "rating": self.ratings, "key": self.keys, "text": texts}
-        contents.tables["reviews"] = pd.DataFrame(columns)
+        columns = {"user": reviews.users, "item": reviews.items, "rating": reviews.ratings, "key": reviews.keys}
+        contents.store.tables["reviews"] = pd.DataFrame(
+            columns | {"text": pd.Series(reviews.texts).where(readable, "")}
+        )
+        contents.encoders.arrays["rating_scale"] = np.array(self.scale)
 
     @classmethod
-    def load(cls, contents: Contents, window: int) -> Reviews:
-        table, titles = contents.tables["reviews"], contents.tables["items"]["title"].tolist()
+    def load(cls, contents: Contents, window: int) -> StoredReviews:
+        table, ids = contents.store.tables["reviews"], (contents.store.ids("users"), contents.store.ids("items"))
         users, items, ratings, keys = (table[name].to_numpy() for name in ("user", "item", "rating", "key"))
-        ids = (contents.ids("users"), contents.ids("items"))
-        return cls(*ids, titles, users, items, ratings, keys, table["text"].tolist(), window)
+        kept = contents.encoders.arrays.get("rating_scale")  # since format 4
+        scale = Scale.fit(ratings) if kept is None else Scale(*kept.tolist())
+        return cls(Reviews(*ids, users, items, ratings, keys, table["text"].tolist()), scale, window)

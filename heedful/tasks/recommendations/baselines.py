@@ -63,7 +63,7 @@ class Baselines:
             scores[:, self.trained] += similarity(sparse.csr_array(entries, scores.shape)[:, self.trained])
         return scores
 
-    def leading(
+    def top_k(
         self, questions: Questions, rows: Ints, k: int, similarity: Similarity | None, half_life: float | None
     ) -> Ints:
         """The k best unseen items, padded with -1."""
@@ -83,13 +83,13 @@ class Baselines:
         for penalty in PENALTIES if self.name == "ease" else PENALTIES[:1]:
             similarity = self.similarity(penalty)
             for half_life in HALF_LIVES if has_times else [None]:
-                hits = questions.hits(rows, self.leading(questions, rows, TUNED_AT, similarity, half_life))
+                hits = questions.hits(rows, self.top_k(questions, rows, TUNED_AT, similarity, half_life))
                 results[Tuning(penalty, half_life)] = metrics.ndcg(
                     hits, questions.answers.lengths[rows], TUNED_AT
                 ).mean()
         return max(results, key=results.__getitem__)
 
-    def entrants(self, tuning: Tuning) -> dict[str, tuple[Similarity | None, float | None]]:
+    def methods(self, tuning: Tuning) -> dict[str, tuple[Similarity | None, float | None]]:
         similarity = self.similarity(tuning.penalty)
         recent = {f"{self.name}_recent": (similarity, tuning.half_life)} if tuning.half_life else {}
         return {"most_popular": (None, None), self.name: (similarity, None), **recent}

@@ -2,12 +2,12 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator
+from pydantic import Tag
 
-from heedful.explain.messages import MAX_CANDIDATES, MAX_HISTORY, Id, bounded
-from heedful.tasks.history import ItemEntry, UserRequest, id_as_entry
+from heedful.explain.messages import FIRST_THAT_FITS, MAX_CANDIDATES, MAX_HISTORY, Id, bounded
+from heedful.tasks.recommenders.request import ItemEntry, UserRequest
 
-Entry = Annotated[ItemEntry, BeforeValidator(id_as_entry, json_schema_input_type=Id | ItemEntry)]
+Entry = Annotated[Id | Annotated[ItemEntry, Tag("<entry>")], FIRST_THAT_FITS]
 
 
 class RecommendationRequest(UserRequest):

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from heedful.features.images import GRID, PIXELS
+from heedful.features.images import GRID
 from heedful.tasks.samples import write_tables
 
 KINDS = ("lamp", "chair", "rug", "vase")
 COLOURS = {"red": (220, 30, 30), "green": (20, 170, 60), "blue": (30, 60, 220)}
 MATERIALS = ("handmade", "recycled", "imported", "vintage", "flat-packed")
 N_ITEMS, N_UNSOLD = 132, 12
-SAMPLE_SETTINGS = {"image_model": PIXELS}
 REQUEST = {"id": "synthetic-visitor", "history": ["item-0", "item-12"], "k": 3, "explain_top": 1}
 
 

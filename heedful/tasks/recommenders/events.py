@@ -5,19 +5,20 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
+from numpy.typing import NDArray
 
-from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.features.limits import MAX_EVENTS_A_USER, check_histories
 from heedful.features.splits import Part, split_by_time
-from heedful.features.vocabulary import Vocabulary
-from heedful.ragged import Bools, Floats, Ints, offsets_of, sorted_set
+from heedful.features.timeline import Timeline, chronological
+from heedful.features.vocabulary import Ids, Vocabulary
+from heedful.ragged import Bools, Floats, Ints, Objects, Ragged, is_repeat, sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table, content_hash
 from heedful.tables.times import Times
-from heedful.tasks.recommenders.settings import later_than_training, record_end
+from heedful.tasks.recommenders.log import UserLog, tie_key
+from heedful.tasks.recommenders.store import Period, UserStore
 from heedful.tasks.settings import Settings
 
 MIN_EVENTS = 20
@@ -29,15 +30,30 @@ class Events:
 
     name: str
     table: Table
-    user_ids: Vocabulary
+    user_ids: Ids
     users: Ints
     times: Floats
     has_times: bool
     times_are_dates: bool
 
-    @property
-    def offsets(self) -> Ints:
-        return offsets_of(np.bincount(self.users, minlength=len(self.user_ids)))
+    @classmethod
+    def of(cls, name: str, table: Table, times: Times | None, seed: int = 0) -> Events:
+        """Of a user's repeats of one item, the first is kept, so that none is in both training and test."""
+        moments = times.values if times else tie_key(table["user_id"], table["item_id"], seed) / 2.0**64
+        user_ids, users = Ids.with_rows(table["user_id"])
+
+        def tie_keys(rows: Ints) -> tuple[NDArray, NDArray]:
+            tied = table.frame.iloc[rows].drop(columns="time", errors="ignore")
+            return content_hash(tied), tie_key(tied["user_id"], tied["item_id"])
+
+        order = chronological(users, moments, tie_keys)
+        order = order[~is_repeat(users[order], table.distinct("item_id")[0][order])]
+        ordered = Table(table.frame.iloc[order], table.origin)
+        return cls(name, ordered, user_ids, users[order], moments[order], bool(times), bool(times and times.are_dates))
+
+    def log(self, items: Vocabulary) -> UserLog:
+        rows = Ragged.from_owners(self.users, items.rows(self.table["item_id"]), len(self.user_ids))
+        return UserLog.of(self.user_ids, items, Timeline(rows, self.times))
 
     def split(self, settings: Settings, summary: Summary) -> Ints:
         if len(self.times) < MIN_EVENTS:
@@ -58,38 +74,39 @@ class Events:
             summary.count(f"{part.name.lower()} {self.name}", np.sum(parts == part))
         return parts
 
-    def save(self, contents: Contents, trained_on: Bools) -> None:
-        contents.put_people("users", self.user_ids)
+    def store(self, items: Ids, titles: Objects, parts: Ints) -> UserStore:
+        """Of a model that is trained on the training part."""
+        rows, period = self.log(items).timeline.events, None
         if self.has_times:
-            record_end(contents, self.times[trained_on].max(), self.times_are_dates)
+            ends = (float(self.times[parts <= part].max()) for part in (Part.TRAINING, Part.VALIDATION))
+            period = Period(next(ends), next(ends), self.times_are_dates)
+        histories, validated_on = (rows.where(parts == part) for part in (Part.TRAINING, Part.VALIDATION))
+        return UserStore(self.user_ids, items, titles, histories, period, validated_on)
 
-    def unseen_by(self, contents: Contents, stored_pairs: Bools, summary: Summary) -> Bools:
-        """Which events a model can fairly be measured on: later than its training, and not among those it stores."""
+    def unseen_by(self, store: UserStore, summary: Summary, are_copies: Bools | bool = False) -> Ints:
+        """The events that a model can fairly be measured on: later than its training, and no part of it."""
         later = np.ones(len(self.times), dtype=bool)
-        if self.has_times and "trained_until" in contents.facts:
-            later = later_than_training(contents, Times(self.times, self.times_are_dates), summary, self.name)
-        summary.leave_out(f"{self.name} that repeat what the model was trained on", np.sum(later & stored_pairs))
-        if not (later & ~stored_pairs).any():
+        if self.has_times and store.period:
+            later = store.period.later(Times(self.times, self.times_are_dates), summary, self.name)
+        users, items = store.users.rows(self.user_ids)[self.users], store.items.rows(self.table["item_id"])
+        are_seen = store.histories.holds(users, items) | are_copies
+        are_seen |= store.validated_on.holds(users, items) if store.validated_on else False
+        summary.leave_out(f"{self.name} that repeat what the model was trained on", np.sum(later & are_seen))
+        if not (later & ~are_seen).any():
             raise UserError(f"All these {self.name} repeat what the model was trained on. Give it new ones.")
-        return later & ~stored_pairs
+        return np.flatnonzero(later & ~are_seen)
 
 
 def read_events(dataset: Dataset, name: str, settings: Settings, seed: int, *required: str) -> Events:
-    """Of a user's repeats of one item, the first is kept, so that none is in both training and test."""
-    summary, table = dataset.summary, dataset.tables[name]
+    """Rows that cannot be used are left out, and counted."""
+    summary, table, times = dataset.summary, dataset.tables[name], None
     has_times = table.has("time")
     table = summary.drop_incomplete(table, name, "user_id", "item_id", *required)
     if has_times:
         table, times = summary.timed(table, name, settings.dates)
         summary.note_times(times)
-    pairs = content_hash(table.frame[["user_id", "item_id"]], seed)
-    times = times if has_times else Times(pairs / 2.0**64, False)
-    user_ids, users = Vocabulary.with_rows(table["user_id"])
-    check_histories(table, "user_id", users, MAX_EVENTS_A_USER, name)
-    others = [content_hash(table.frame.drop(columns="time", errors="ignore"))] if required else []
-    order = np.lexsort((*others, pairs, times.values, users))
-    order = order[~pd.DataFrame({"user": users[order], "item": pd.factorize(table["item_id"])[0][order]}).duplicated()]
-    summary.count("users", len(user_ids))
-    summary.leave_out(f"{name} that repeat a user's earlier one for the same item", len(table) - len(order))
-    ordered = Table(table.frame.iloc[order], table.origin)
-    return Events(name, ordered, user_ids, users[order], times.values[order], has_times, times.are_dates)
+    check_histories(table, "user_id", table.distinct("user_id")[0], MAX_EVENTS_A_USER, name)
+    events = Events.of(name, table, times, seed)
+    summary.count("users", len(events.user_ids))
+    summary.leave_out(f"{name} that repeat a user's earlier one for the same item", len(table) - len(events.users))
+    return events

@@ -20,7 +20,7 @@ GRAM, DIPOLE = BUNDLES / "format-1" / "gram", BUNDLES / "format-1" / "dipole"
 @pytest.fixture
 def requests(tmp_path, monkeypatch):
     """Forty partitions of five."""
-    monkeypatch.setattr("heedful.pipelines.batch.partitions.BARE_REQUESTS", 5)
+    monkeypatch.setattr("heedful.pipelines.batch.partitions.UNEXPLAINED_REQUESTS", 5)
     monkeypatch.setattr("heedful.pipelines.batch.partitions.EXPLAINED_REQUESTS", 5)
     codes = ["I10", "I50.9", "E11.21", "J44.1"]
     lines = [json.dumps({"id": n, "history": [{"codes": codes[: n % 5]}], "k": 1 + n % 3}) for n in range(200)]

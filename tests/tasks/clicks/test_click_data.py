@@ -7,14 +7,16 @@ from heedful.errors import UserError
 from heedful.features.splits import Part
 from heedful.features.vocabulary import Vocabulary
 from heedful.tables.dataset import Source, read_dataset
-from heedful.tasks.clicks import CLICKS, sample
+from heedful.tasks.clicks import sample
 from heedful.tasks.clicks.catalogue import Articles, Catalogue
-from heedful.tasks.clicks.contest import list_metrics
-from heedful.tasks.clicks.knowledge import given_vectors, read_graph
+from heedful.tasks.clicks.dkn import DknSettings
+from heedful.tasks.clicks.entity_vectors import given_vectors
+from heedful.tasks.clicks.evaluation import list_metrics
+from heedful.tasks.clicks.knowledge import read_graph
 from heedful.tasks.clicks.log import read_log
-from heedful.tasks.clicks.settings import DknSettings
+from heedful.tasks.clicks.task import ClickTask
 from heedful.tasks.clicks.titles import places_of
-from tests.helpers import experiment_of, table
+from tests.helpers import created, table
 
 DATA = sample.generate(20)
 
@@ -28,7 +30,7 @@ def impressions_of(dataset, items):
 
 
 def read(text):
-    return impressions_of(read_dataset(Source(table(text)), CLICKS.layout(None)), Vocabulary("abcdef"))
+    return impressions_of(read_dataset(Source(table(text)), ClickTask.layout(None)), Vocabulary("abcdef"))
 
 
 def test_a_history_holds_only_clicks_strictly_before_the_impression():
@@ -48,15 +50,16 @@ def test_sampled_negatives_are_never_the_users_own_clicks():
 
 
 def test_the_split_is_by_time_and_a_refit_keeps_the_newest_slice_for_calibration():
-    experiment, _ = experiment_of("dkn", DATA)
-    training, validation, test = (experiment.log.times[experiment.parts[part]] for part in Part)
+    prepared, _ = created("dkn", DATA)
+    training, validation, test = (prepared.split.examples.times[prepared.split.parts[part]] for part in Part)
     assert training.max() < validation.min() <= validation.max() < test.min()
     assert (
-        len(experiment.experience().clicks.values) == experiment.log.offered(experiment.parts[Part.TRAINING])[1].sum()
+        len(prepared.task.store.histories.values)
+        == prepared.split.examples.offered(prepared.split.parts[Part.TRAINING])[1].sum()
     )
-    again = experiment.refitting()
-    assert again.log.times[again.parts[Part.VALIDATION]].tolist() == test[len(test) // 2 :].tolist()
-    assert len(again.experience().clicks.values) == DATA["impressions"]["clicked"].sum()
+    again = prepared.refitting()
+    assert again.split.examples.times[again.split.parts[Part.VALIDATION]].tolist() == test[len(test) // 2 :].tolist()
+    assert len(again.task.store.histories.values) == DATA["impressions"]["clicked"].sum()
 
 
 def test_entities_are_aligned_to_their_words():
@@ -80,7 +83,7 @@ def test_titles_without_mentions_are_linked_by_names_that_usually_mean_their_ent
     _, entities = catalogue_of(
         read_dataset(
             Source(DATA | {"items": items, "mentions": mentions, "triples": table("head,relation,tail")}),
-            CLICKS.layout(None),
+            ClickTask.layout(None),
         )
     )
     assert entities[4] == {"nyc": [2, 3], "tokyo": [4, 5]}
@@ -89,7 +92,7 @@ def test_titles_without_mentions_are_linked_by_names_that_usually_mean_their_ent
 def written(folder, format_=None, **files):
     for name, text in files.items():
         (folder / ".".join(name.rsplit("_", 1))).write_text(text)
-    return read_dataset(Source(folder, format_), CLICKS.layout(None))
+    return read_dataset(Source(folder, format_), ClickTask.layout(None))
 
 
 TEXAS = json.dumps([{"Label": "State of Texas", "WikidataId": "Q1", "SurfaceForms": ["Texas"]}])
@@ -113,11 +116,11 @@ def test_mind_with_its_history_vectors_and_n_triples(tmp_path):
     }
     dataset = written(tmp_path, "mind", **files)
     catalogue, entities = catalogue_of(dataset)
-    assert catalogue.texts == ['"Storm hits Texas', "Austin votes", "Quiet"]
+    assert Articles.read(dataset).titles.tolist() == ['"Storm hits Texas', "Austin votes", "Quiet"]
     assert entities == [{"Q1": [2]}, {"Q2": [0]}, {}]
     assert dataset.summary.counts["triples"] == 2
     assert given_vectors(dataset, catalogue.entities).tolist() == [[0.5, -1], [0, 0], [0, 0]]
-    assert impressions_of(dataset, catalogue.items) == [
+    assert impressions_of(dataset, Vocabulary(Articles.read(dataset).titles.index)) == [
         (["N3"], {"N1": True, "N2": False}),
         (["N3", "N1"], {"N1": False, "N2": True}),
     ]
@@ -126,9 +129,9 @@ def test_mind_with_its_history_vectors_and_n_triples(tmp_path):
 def test_the_dkn_authors_files_never_put_a_click_in_its_own_history(tmp_path):
     rows = "".join(f"0\tstory {n % 40} tom cruise\t{n % 2}\t7:Tom Cruise;8:Story\n" for n in range(80))
     dataset = written(tmp_path, "dkn", raw_train_txt=rows, kg_txt="7\t1\t9\n")
-    catalogue, entities = catalogue_of(dataset)
+    _, entities = catalogue_of(dataset)
     assert entities[0] == {"7": [2, 3], "8": [0]}
-    impressions = impressions_of(dataset, catalogue.items)
+    impressions = impressions_of(dataset, Vocabulary(Articles.read(dataset).titles.index))
     assert [len(shown) for _, shown in impressions] == [10] * 4
     assert all(set(history).isdisjoint(shown) for history, shown in impressions)
 
@@ -160,7 +163,7 @@ def test_bad_files(tmp_path, files, message):
 )
 def test_data_that_cannot_train_a_model_is_refused(data, message):
     with pytest.raises(UserError, match=message):
-        experiment_of("dkn", data)
+        created("dkn", data)
 
 
 def test_list_metrics_on_a_worked_case_with_a_tie():

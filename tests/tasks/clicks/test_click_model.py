@@ -4,8 +4,8 @@ import pytest
 
 import heedful
 from heedful.errors import UserError
+from heedful.evaluation.calibration import platt_scaling
 from heedful.tasks.clicks import sample
-from heedful.tasks.clicks.experiment import platt_scaling
 from tests.helpers import quickly_trained, reasons_of, scores_of
 
 pytestmark = pytest.mark.xdist_group("dkn")
@@ -85,14 +85,20 @@ def test_unknown_users_and_entries_get_the_cold_result(dkn):
 
 def test_scores_are_calibrated_on_later_impressions(trained, dkn):
     rows = sample.generate(400)["impressions"].tail(4000)
-    requests, truth = [], []
+    requests, truths = [], []
     for _, own in rows.sort_values("time").groupby("user_id"):
         last = own[own["time"] == own["time"].max()]
         earlier = own.drop(last.index).query("clicked == 1")
         requests.append({"history": list(earlier["item_id"]), "candidates": list(last["item_id"]), "explain": "none"})
-        truth += list(last["clicked"])
-    scores = [score for response in dkn.predict(requests) for score in scores_of(response).values()]
-    assert np.mean(scores) == pytest.approx(np.mean(truth), abs=0.08)
+        truths.append(dict(zip(last["item_id"], last["clicked"], strict=True)))
+    pairs = sorted(
+        (score, truth[label])
+        for response, truth in zip(dkn.predict(requests), truths, strict=True)
+        for label, score in scores_of(response).items()
+    )
+    predicted, observed = np.array([third.mean(0) for third in np.array_split(np.array(pairs), 3)]).T
+    assert predicted == pytest.approx(observed, abs=0.12)
+    assert observed[2] > observed[0] + 0.4
 
 
 def test_platt_scaling_recovers_a_line_and_never_reverses_a_ranking():

@@ -7,7 +7,7 @@ from heedful.errors import RequestError, UserError
 from heedful.explain.effects import walk
 from heedful.features.splits import Part
 from heedful.tasks.diagnoses import sample
-from tests.helpers import experiment_of, lines_of, nearly, quickly_trained, reasons_of, scores_of, table
+from tests.helpers import created, examples_in, lines_of, nearly, quickly_trained, reasons_of, scores_of, table
 
 CODES = ["I10", "E78.5", "K21.9", "E03.9", "D64.9"]
 
@@ -70,7 +70,7 @@ def test_what_is_missing_unknown_or_rare_is_listed_and_scores_as_absent(predicto
         "not an attribute of this model",
     ]
     assert scores_of(response) == scores_of(predictor.predict({"history": [{"codes": ["I10"]}]}))
-    assert "4711" not in str(predictor.scorer.described())
+    assert "4711" not in str(predictor.scorer.task.described())
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ ROWS = stays("age", 200)
 )
 def test_an_attribute_that_cannot_be_used_is_refused_by_name(column, cells, message):
     with pytest.raises(UserError, match=message):
-        experiment_of("gram", ROWS.assign(**{column: cells}), outcome="back", attributes=f"age,{column}")
+        created("gram", ROWS.assign(**{column: cells}), outcome="back", attributes=f"age,{column}")
 
 
 def test_bands_and_coded_categories_are_read_however_they_are_saved():
@@ -159,14 +159,12 @@ def test_bands_and_coded_categories_are_read_however_they_are_saved():
 def test_the_next_diagnosis_is_refused_as_an_attribute_unless_it_is_trusted():
     rows = ROWS.assign(later=ROWS.groupby("patient_id")["code"].shift(-1))
     with pytest.raises(UserError, match="'later' gives the answer away"):
-        experiment_of("gram", rows, attributes="later")
-    assert experiment_of("gram", rows, attributes="later", trusted="later")[0].settings.attributes == (
-        "later:category",
-    )
+        created("gram", rows, attributes="later")
+    assert created("gram", rows, attributes="later", trusted="later")[0].settings.attributes == ("later:category",)
 
 
-def answers_of(experiment):
-    examples = experiment.examples
+def answers_of(prepared):
+    examples = prepared.examples
     return [
         (int(examples.ends[n] - examples.starts[n]), [examples.labels[row] for row in examples.positives[n]])
         for n in range(len(examples))
@@ -181,11 +179,11 @@ def test_a_horizon_takes_every_diagnosis_of_its_days_and_needs_them_all_observed
         ("2020-06-01 00:00", "d"),
     ]
     rows = pd.DataFrame([(p, *v) for p in range(6) for v in visits], columns=["patient_id", "time", "code"])
-    experiment, summary = experiment_of("gram", rows, horizon_days=30)
-    assert answers_of(experiment)[:3] == [(1, ["b", "c"]), (2, ["c"]), (3, [])]
+    prepared, summary = created("gram", rows, horizon_days=30)
+    assert answers_of(prepared)[:3] == [(1, ["b", "c"]), (2, ["c"]), (3, [])]
     assert summary.left_out == {"examples with under 30 days of follow-up": 6}
     cut_short = {"visits": rows, "follow_up": table("patient_id,end\n0,2020-02-05")}
-    assert answers_of(experiment_of("gram", cut_short, horizon_days=30)[0])[:2] == [(1, ["b", "c"])] * 2
+    assert answers_of(created("gram", cut_short, horizon_days=30)[0])[:2] == [(1, ["b", "c"])] * 2
 
 
 @pytest.mark.parametrize(
@@ -199,16 +197,16 @@ def test_a_horizon_takes_every_diagnosis_of_its_days_and_needs_them_all_observed
 def test_no_stray_date_death_or_open_period_keeps_an_example_from_the_last_days(stray, follow_up):
     visits = [(str(patient), f"2020-{month:02}-01", "a") for patient in range(20) for month in range(1, 13)]
     rows = pd.DataFrame(visits + stray, columns=["patient_id", "time", "code"])
-    experiment, _ = experiment_of("gram", {"visits": rows, "follow_up": table(follow_up)}, horizon_days=30)
-    assert len(experiment.examples) == 20 * 11
+    prepared, _ = created("gram", {"visits": rows, "follow_up": table(follow_up)}, horizon_days=30)
+    assert len(prepared.examples) == 20 * 11
 
 
 def test_an_onset_that_would_miss_one_revision_of_icd_is_refused():
     rows = ROWS.assign(code=ROWS["code"].mask(ROWS.index % 9 == 1, "I50.9").mask(ROWS.index % 9 == 5, "428.0"))
     with pytest.raises(UserError, match=r"names no ICD9 code.*onset=CCS:108"):
-        experiment_of("gram", rows, onset="I50")
+        created("gram", rows, onset="I50")
     both, group, one = (
-        experiment_of("gram", rows, onset=onset)[1].counts["patients with an onset"]
+        created("gram", rows, onset=onset)[1].counts["patients with an onset"]
         for onset in ("I50,428", "CCS:108", "ICD10:I50")
     )
     assert (both, group, one) == (134, 134, 67)
@@ -219,11 +217,11 @@ def test_an_onset_that_would_miss_one_revision_of_icd_is_refused():
 )
 def test_a_split_by_time_learns_nothing_from_the_test_period(settings):
     data = sample.generate(300)
-    experiment, _ = experiment_of("gram", data, split="time", **settings)
-    training, validation, test = map(experiment.part, Part)
+    prepared, _ = created("gram", data, split="time", **settings)
+    training, validation, test = (examples_in(prepared, part) for part in Part)
     start = test.times.min()
     assert max(training.times.max(), validation.times.max()) + 86_400 * settings.get("horizon_days", 0) < start
-    assert experiment.cohort.times[experiment.training_rows].max() < start
+    assert prepared.split.examples.cohort.times[prepared.split.examples.training_visits].max() < start
     assert not set(training.patients) & set(validation.patients)
     assert bool(set(training.patients) & set(test.patients)) != (settings == {"labels": "outcomes"})
 
@@ -241,7 +239,7 @@ def test_a_split_by_time_learns_nothing_from_the_test_period(settings):
 )
 def test_a_target_or_split_that_the_data_cannot_give_is_refused(rows, settings, message):
     with pytest.raises(UserError, match=message):
-        experiment_of("gram", rows, **settings)
+        created("gram", rows, **settings)
 
 
 def test_a_procedure_is_never_a_diagnosis():

@@ -8,19 +8,20 @@ from heedful.errors import UserError
 from heedful.features.icd import built_in_catalogue
 from heedful.features.splits import Part
 from heedful.tables.dataset import Source, read_dataset
-from heedful.tasks.diagnoses import DIAGNOSES, sample
+from heedful.tasks.diagnoses import sample
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import read_cohort
-from heedful.tasks.diagnoses.settings import GramSettings
+from heedful.tasks.diagnoses.gram import GramSettings
 from heedful.tasks.diagnoses.targets import cut_examples
-from tests.helpers import experiment_of, table
+from heedful.tasks.diagnoses.task import DiagnosisTask
+from tests.helpers import created, examples_in, table
 
 
 def read(visits, outcomes=None, **settings):
     """Each example as (history, true labels), and the summary."""
     tables = {"visits": table(visits)} | ({"outcomes": table(outcomes)} if outcomes else {})
     dataset, chosen = (
-        read_dataset(Source(tables), DIAGNOSES.layout(GramSettings())),
+        read_dataset(Source(tables), DiagnosisTask.layout(GramSettings())),
         GramSettings.of({"labels": "code"} | settings),
     )
     cohort = read_cohort(dataset, chosen)
@@ -34,7 +35,7 @@ def read(visits, outcomes=None, **settings):
 
 def codes_of(*codes, **settings):
     visits = pd.DataFrame({"patient_id": "p", "time": range(len(codes)), "code": codes})
-    cohort = read_cohort(read_dataset(Source(visits), DIAGNOSES.layout(GramSettings())), GramSettings.of(settings))
+    cohort = read_cohort(read_dataset(Source(visits), DiagnosisTask.layout(GramSettings())), GramSettings.of(settings))
     return [cohort.codes[row] for row in cohort.visits.values]
 
 
@@ -129,10 +130,13 @@ def test_no_patient_is_in_two_parts_and_vocabularies_come_from_training():
     visits = sample.generate(60)["visits"].assign(code=lambda rows: rows["patient_id"], system="own")
     listed = pd.DataFrame({"child": visits["code"].unique(), "parent": "all"})
     data = {"visits": pd.concat([visits, visits.assign(code="shared")]), "ontology": listed}
-    experiment, _ = experiment_of("gram", data)
-    patients = {part: {experiment.cohort.patient_ids[p] for p in experiment.part(part).patients} for part in Part}
+    prepared, _ = created("gram", data)
+    patients = {
+        part: {prepared.split.examples.cohort.patient_ids[p] for p in examples_in(prepared, part).patients}
+        for part in Part
+    }
     assert sum(map(len, patients.values())) == len(set.union(*patients.values()))
-    known = {id_.removeprefix("OWN:") for id_ in (*experiment.encoder.nodes, *experiment.encoder.labels)}
+    known = {id_.removeprefix("OWN:") for id_ in (*prepared.task.encoder.nodes, *prepared.task.encoder.labels)}
     assert known >= patients[Part.TRAINING]
     assert known.isdisjoint(patients[Part.VALIDATION] | patients[Part.TEST])
 
@@ -142,11 +146,11 @@ def test_memory_follows_rows_and_not_the_longest_history():
     visits = pd.DataFrame({"patient_id": patients, "time": np.arange(len(patients))})
     visits["code"] = np.resize(["4280", "486", "4019", "5849"], len(visits))
     tracemalloc.start()
-    experiment, _ = experiment_of("gram", visits)
+    prepared, _ = created("gram", visits)
     rng = np.random.default_rng(0)
-    lengths = experiment.histories.ends - experiment.histories.starts
-    longest = max((step for part in Part for step in experiment.plan(part, rng)), key=lambda step: lengths[step].sum())
-    steps = experiment.batch(longest, rng).visits.forwards.sizes
+    lengths = prepared.histories.ends - prepared.histories.starts
+    longest = max((step for part in Part for step in prepared.plan(part, rng)), key=lambda step: lengths[step].sum())
+    steps = prepared.collate(longest, rng).visits.forwards.sizes
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(steps) == 50

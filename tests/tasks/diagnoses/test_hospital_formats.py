@@ -8,10 +8,10 @@ from heedful.features.icd import built_in_catalogue
 from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import read_cohort
+from heedful.tasks.diagnoses.gram import GramSettings
 from heedful.tasks.diagnoses.layout import layout_for
 from heedful.tasks.diagnoses.own_ontology import read_concepts
-from heedful.tasks.diagnoses.settings import GramSettings
-from heedful.tasks.diagnoses.targets import cut_examples, settled
+from heedful.tasks.diagnoses.targets import cut_examples, resolved_settings
 from tests.helpers import table
 
 STAYS = table("""
@@ -162,7 +162,7 @@ def read(folder, format_, columns=None, **given):
     return (
         cohort,
         codebook,
-        cut_examples(cohort, dataset, codebook, settled(settings, codebook, cohort, dataset)),
+        cut_examples(cohort, dataset, codebook, resolved_settings(settings, codebook, cohort, dataset)),
         dataset.summary,
     )
 
@@ -193,7 +193,7 @@ def test_histories_attributes_and_names(hospital):
     assert codes_of(cohort)[:3] == [["ICD9:401.9", "ICD9PROC:39.61"], ["ICD9:428.0"], ["ICD9:486"]]
     assert cohort.attributes["age"].values.tolist() == [64, 64, 64, 54, 54, 44, 34, 35]
     assert cohort.attributes["days_in_hospital"].values.tolist() == [4, 2, 1, 2, 5, 1, 1, 2]
-    assert [cohort.attributes["sex"].value(visit)[0].lower() for visit in (0, 3)] == ["f", "m"]
+    assert [cohort.entries(visit, visit + 1)[0]["attributes"]["sex"][0].lower() for visit in (0, 3)] == ["f", "m"]
     assert codebook.name("ICD9PROC:39.61") == "Bypass"
     assert codes_of(hospital(procedures_and_drugs=False)[0])[0] == ["ICD9:401.9"]
     with pytest.raises(UserError, match="Did you mean 'age'"):

@@ -11,7 +11,7 @@ from heedful.errors import UserError
 from heedful.explain.effects import walk
 from heedful.explain.terminal import title_of
 from heedful.tasks.diagnoses.clinical import Risks, subgroup_table
-from tests.helpers import experiment_of, lines_of, quickly_trained, reasons_of, scores_of
+from tests.helpers import created, lines_of, quickly_trained, reasons_of, scores_of
 from tests.tasks.diagnoses.test_attributes_and_time import stays
 
 pytestmark = pytest.mark.xdist_group("missing inputs")
@@ -123,8 +123,8 @@ def test_all_columns_are_the_suitable_ones_and_training_data_is_still_recognised
     rows = ROWS.assign(
         stay=ROWS.index + 10_000, born=ROWS["time"], mrn=ROWS.index // 3 * 7, copy=ROWS["back"], race="x"
     )
-    experiment, summary = experiment_of("gram", rows, outcome="back", attributes="*,-race,-noise")
-    assert experiment.settings.attributes == ("band:category", "change:category", "smoker:category", "weight:number")
+    prepared, summary = created("gram", rows, outcome="back", attributes="*,-race,-noise")
+    assert prepared.settings.attributes == ("band:category", "change:category", "smoker:category", "weight:number")
     unused = " ".join(note for note in summary.notes if note.startswith("Not used"))
     assert all(f": {name}." in unused for name in ("stay", "born", "mrn", "copy", "examide"))
     assert heedful.evaluate(model[0], ROWS).metrics == pytest.approx(model[1].metrics)
@@ -176,7 +176,7 @@ def test_requests_are_counted_too(model, tmp_path):
 def test_an_attribute_that_gives_away_a_rare_outcome_is_refused_and_chance_is_not():
     rows = ROWS[:300].assign(died=(ROWS.index[:300] % 33 == 2).astype(int))
     with pytest.raises(UserError, match="'discharge' gives the answer away"):
-        experiment_of(
+        created(
             "gram",
             rows.assign(discharge=np.where(rows["died"], "Died", "Home")),
             outcome="died",
@@ -185,7 +185,7 @@ def test_an_attribute_that_gives_away_a_rare_outcome_is_refused_and_chance_is_no
     few = rows[:90].assign(
         died=(rows.index[:90] == 2).astype(int), size=lambda rows: 0.5 + rows.index % 50 + 99 * rows["died"]
     )
-    experiment_of("gram", few, outcome="died", attributes="size")
+    created("gram", few, outcome="died", attributes="size")
 
 
 def test_groups_that_are_too_small_to_compare_are_not_passed_off_as_one():

@@ -6,7 +6,7 @@ import pytest
 import heedful
 from heedful.errors import UserError
 from heedful.tasks.diagnoses import sample
-from tests.helpers import experiment_of, quickly_trained, reasons_of, scores_of
+from tests.helpers import created, quickly_trained, reasons_of, scores_of
 
 VISITS = sample.generate(150)["visits"]
 ICD10 = VISITS.query("system == 'icd10'").drop(columns="system")
@@ -80,8 +80,8 @@ def test_a_system_is_checked_against_its_codes():
 
 
 def test_a_models_own_system_keeps_its_name_whatever_that_name_comes_to_mean():
-    experiment, _ = experiment_of("gram", VISITS.replace({"system": {"icd10": "0"}}), systems="0:own")
-    codebook = experiment.encoder.codebook
+    prepared, _ = created("gram", VISITS.replace({"system": {"icd10": "0"}}), systems="0:own")
+    codebook = prepared.task.encoder.codebook
     codebook.names = {}
     assert codebook.readings("I10", "0") == codebook.readings("0:I10", None) == {"0": "0:I10"}
 

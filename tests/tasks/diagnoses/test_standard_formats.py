@@ -110,7 +110,7 @@ def test_omops_discharge_concepts_by_name_and_zero_for_home(tmp_path):
         file.write("\n77\tExpired in a medical facility\tUB04 Pt dis status\t41")
     assert readmissions(tmp_path)[0] == expected
     assert readmissions(tmp_path)[1].left_out["stays that ended in death"] == 1
-    assert read(tmp_path, "omop", attributes="discharge")[0].attributes["discharge"].value(0) == "home"
+    assert read(tmp_path, "omop", attributes="discharge")[0].entries(0, 1)[0]["attributes"]["discharge"] == "home"
 
 
 def test_a_placeholder_end_makes_no_later_stay_a_transfer(tmp_path):
@@ -175,7 +175,7 @@ def test_meds_etl_gives_one_visit_a_stay_and_only_diagnoses_as_labels(tmp_path, 
     cohort, _, examples, _ = read_events(tmp_path, EVENTS.drop(columns=absent), labels="code", attributes="age,sex")
     assert codes_of(cohort) == HISTORY
     assert examples.labels.ids == ["ICD10:I10", "ICD10:I50.9", "ICD10:J18.9", "SNOMED:84114007"]
-    assert [cohort.attributes[name].value(0) for name in ("age", "sex")] == [64, "F"]
+    assert [cohort.entries(0, 1)[0]["attributes"][name] for name in ("age", "sex")] == [64, "F"]
 
 
 def test_meds_etls_stays_give_readmissions_and_deaths(tmp_path):

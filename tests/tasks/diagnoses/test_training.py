@@ -5,8 +5,8 @@ from scipy import sparse
 
 from heedful.errors import UserError
 from heedful.tasks.diagnoses import sample
-from heedful.tasks.diagnoses.contest import accuracy_by_frequency
-from tests.helpers import experiment_of, quickly_trained, table
+from heedful.tasks.diagnoses.evaluation import accuracy_by_frequency
+from tests.helpers import created, quickly_trained, table
 
 DATA = sample.generate(120)
 HCUP = """\
@@ -91,7 +91,7 @@ def test_accuracy_by_frequency_averages_labels_and_not_examples():
 
 def test_the_summary_suggests_categories_for_shortened_codes():
     visits = DATA["visits"].query("system == 'icd9'").assign(code=lambda rows: rows["code"].str[:3])
-    assert any("labels=category" in note for note in experiment_of("gram", visits)[1].notes)
+    assert any("labels=category" in note for note in created("gram", visits)[1].notes)
 
 
 @pytest.mark.parametrize(
@@ -107,4 +107,4 @@ def test_the_summary_suggests_categories_for_shortened_codes():
 )
 def test_data_that_cannot_train_a_model_is_refused(data, settings, message):
     with pytest.raises(UserError, match=message):
-        experiment_of("gram", data, **settings)
+        created("gram", data, **settings)

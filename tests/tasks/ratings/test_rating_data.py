@@ -9,9 +9,10 @@ import torch
 from heedful.errors import UserError
 from heedful.features.splits import Part
 from heedful.tables.dataset import Source, read_dataset
-from heedful.tasks.ratings import RATINGS, sample
-from heedful.tasks.ratings.contest import bias_model
-from tests.helpers import experiment_of
+from heedful.tasks.ratings import sample
+from heedful.tasks.ratings.evaluation import bias_model
+from heedful.tasks.ratings.task import RatingTask
+from tests.helpers import created
 
 REVIEWS = sample.generate(30)["reviews"]
 
@@ -37,31 +38,32 @@ def test_a_review_and_its_copies_are_in_neither_tower(window):
                 for n in range(3)
             ),
         ]
-        experiment, _ = experiment_of("dattn", pd.concat([REVIEWS, pd.DataFrame(rows)]), window=window, min_count=1)
-        reviews = experiment.reviews
+        prepared, _ = created("dattn", pd.concat([REVIEWS, pd.DataFrame(rows)]), window=window, min_count=1)
+        reviews = prepared.split.examples
         target = (reviews.users == reviews.user_ids.row(user)) & (reviews.items == reviews.item_ids.row("a variant"))
-        return experiment, experiment.batch(np.flatnonzero(target), np.random.default_rng(0))
+        return prepared, prepared.collate(np.flatnonzero(target), np.random.default_rng(0))
 
-    (experiment, low), (_, high) = inputs(1, other=5), inputs(5, other=1)
+    (prepared, low), (_, high) = inputs(1, other=5), inputs(5, other=1)
     assert high.ratings > low.ratings + 2
     assert all(torch.allclose(a, b, atol=1e-6) for a, b in zip(tensors(low), tensors(high), strict=True))
     assert low.items.counts.item() == 1
     for texts, side in (low[:2], low[2:4]):
         read = texts.words[torch.isin(texts.owners, side.rows[side.mask])]
-        assert experiment.lexicon.words.row("secret") not in read
+        assert prepared.lexicon.words.row("secret") not in read
 
 
 def test_a_held_out_copy_of_a_training_review_is_not_measured():
     first = REVIEWS.sort_values("time").iloc[:1]
-    experiment, summary = experiment_of(
-        "dattn", pd.concat([REVIEWS, first.assign(item_id="variant", time="2030-01-01")])
+    prepared, summary = created("dattn", pd.concat([REVIEWS, first.assign(item_id="variant", time="2030-01-01")]))
+    assert (
+        prepared.split.examples.item_ids.row("variant")
+        not in prepared.split.examples.items[prepared.split.parts[Part.TEST]]
     )
-    assert experiment.reviews.item_ids.row("variant") not in experiment.reviews.items[experiment.parts[Part.TEST]]
     assert summary.left_out == {"held-out reviews that copy a training review, from measuring": 1}
 
 
 def test_the_bias_baseline_is_ridge_regression():
-    reviews = experiment_of("dattn", REVIEWS)[0].stored
+    reviews = created("dattn", REVIEWS)[0].task.stored.reviews
     design = np.hstack([np.eye(len(reviews.user_ids))[reviews.users], np.eye(len(reviews.item_ids))[reviews.items]])
     penalties = np.diag([5] * len(reviews.user_ids) + [10] * len(reviews.item_ids))
     mean = reviews.ratings.mean()
@@ -97,7 +99,7 @@ YELP = {"user_id": "U", "business_id": "0439893577", "stars": 4.0, "text": "Good
 def test_published_review_files(tmp_path, format_, files):
     for name, row in files.items():
         (tmp_path / name).write_bytes(gzip.compress(json.dumps(row).encode()))
-    reviews, items = read_dataset(Source(tmp_path, format_), RATINGS.layout(None)).tables.values()
+    reviews, items = read_dataset(Source(tmp_path, format_), RatingTask.layout(None)).tables.values()
     assert reviews.frame.drop(columns="time").to_numpy().tolist() == [["U", "0439893577", "4.0", "Good"]]
     assert reviews.numbers("time").tolist() == [1500000000]
     assert items.frame.to_numpy().tolist() == [["0439893577", "Toy"]]
@@ -114,4 +116,4 @@ def test_published_review_files(tmp_path, format_, files):
 )
 def test_data_that_cannot_train_a_model_is_refused(reviews, message):
     with pytest.raises(UserError, match=message):
-        experiment_of("dattn", reviews)
+        created("dattn", reviews)

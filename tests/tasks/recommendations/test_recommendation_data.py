@@ -8,46 +8,49 @@ from heedful.features.timeline import Timeline
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Ragged
 from heedful.tables.dataset import Source, read_dataset
-from heedful.tasks.recommendations import RECOMMENDATIONS, baselines, sample
-from heedful.tasks.recommendations.contest import coverage
+from heedful.tasks.recommendations import baselines, sample
+from heedful.tasks.recommendations.evaluation import coverage
 from heedful.tasks.recommendations.questions import Questions
-from tests.helpers import experiment_of, table
+from heedful.tasks.recommendations.task import RecommendationTask
+from heedful.tasks.recommenders.log import UserLog
+from tests.helpers import created, table
 
 DATA = sample.generate(40)
 
 
 def pairs_by_part(interactions, seed=0):
-    experiment, _ = experiment_of("acf", interactions, seed)
-    pairs = experiment.events.table.frame[["user_id", "item_id"]]
-    return [sorted(map(tuple, pairs.iloc[experiment.parts[part]].to_numpy())) for part in Part], experiment
+    prepared, _ = created("acf", interactions, seed)
+    log = prepared.split.examples
+    pairs = np.column_stack([log.user_ids.array[prepared.users], log.item_ids.array[prepared.items]])
+    return [sorted(map(tuple, pairs[prepared.split.parts[part]])) for part in Part], prepared
 
 
 def test_a_repeated_interaction_is_never_in_both_training_and_test():
     once = DATA["interactions"]
-    parts, experiment = pairs_by_part(pd.concat([once.assign(time="2030-01-01"), once]))
+    parts, prepared = pairs_by_part(pd.concat([once.assign(time="2030-01-01"), once]))
     assert parts == pairs_by_part(once)[0]
-    training, validation, test = (experiment.events.times[experiment.parts[part]] for part in Part)
+    training, validation, test = (prepared.split.examples.timeline.times[prepared.split.parts[part]] for part in Part)
     assert training.max() < validation.min() <= validation.max() < test.min()
 
 
 def test_without_times_the_split_is_seeded_and_there_is_no_recency():
     untimed = DATA["interactions"].drop(columns="time")
-    parts, experiment = pairs_by_part(untimed)
+    parts, prepared = pairs_by_part(untimed)
     assert parts == pairs_by_part(untimed[::-1])[0] != pairs_by_part(untimed, seed=1)[0]
-    assert not experiment.settings.recency
+    assert not prepared.settings.recency
 
 
 def test_training_never_has_a_held_out_item_as_its_answer():
-    experiment, rng = experiment_of("acf", DATA)[0], np.random.default_rng(0)
-    batch = experiment.batch(experiment.parts[Part.TRAINING], rng)
-    users = batch.users[batch.who][:, None].expand_as(batch.targets)
-    answers = (users * len(experiment.counts) + batch.pool.ids[batch.targets])[batch.target_mask]
-    assert set(answers.tolist()) == set(experiment.seen_pairs.tolist())
+    prepared, rng = created("acf", DATA)[0], np.random.default_rng(0)
+    batch = prepared.collate(prepared.split.parts[Part.TRAINING], rng)
+    users = batch.histories.users[batch.histories.who][:, None].expand_as(batch.targets)
+    answers = (users * len(prepared.counts) + batch.pool.ids[batch.targets])[batch.target_mask]
+    assert set(answers.tolist()) == set(prepared.seen_pairs.tolist())
 
 
 def test_questions_see_only_strictly_earlier_items():
     timeline = Timeline(Ragged.from_lists([range(7), [7]]), np.array([1, 2, 3, 3, 3, 4, 5, 9.0]))
-    questions = Questions.of(Vocabulary("ab"), timeline, timeline.times > 1, horizon=2)
+    questions = Questions.of(UserLog.of(Vocabulary("ab"), Vocabulary("01234567"), timeline), np.arange(1, 8), horizon=2)
     histories = questions.histories(np.arange(len(questions)))
     assert [(histories[n].tolist(), questions.answers[n].tolist()) for n in range(len(questions))] == [
         ([0], [1, 2, 3, 4]),
@@ -69,9 +72,9 @@ def test_ease_is_ridge_regression_of_each_item_on_the_others():
 def test_a_large_catalogue_gets_item_neighbours(monkeypatch):
     monkeypatch.setattr(baselines, "MAX_EASE_ITEMS", 3)
     fitted = baselines.Baselines(HISTORIES, 4)
-    entrants = fitted.entrants(baselines.Tuning(1, 5))
-    assert list(entrants) == ["most_popular", "item_neighbours", "item_neighbours_recent"]
-    scores = fitted.scores(Ragged.from_lists([[0]]), *entrants["item_neighbours"])
+    methods = fitted.methods(baselines.Tuning(1, 5))
+    assert list(methods) == ["most_popular", "item_neighbours", "item_neighbours_recent"]
+    scores = fitted.scores(Ragged.from_lists([[0]]), *methods["item_neighbours"])
     assert scores[0, 1:] == pytest.approx(np.array([2, 1, 1]) / 6**0.5, abs=1e-5)
 
 
@@ -93,7 +96,7 @@ def test_coverage_counts_distinct_items():
 def test_movielens_in_its_three_layouts(tmp_path, files):
     for name, text in files.items():
         (tmp_path / name).write_text(text, encoding="cp1252")
-    tables = read_dataset(Source(tmp_path, "movielens"), RECOMMENDATIONS.layout(None)).tables
+    tables = read_dataset(Source(tmp_path, "movielens"), RecommendationTask.layout(None)).tables
     assert {name: rows.frame.to_numpy().tolist() for name, rows in tables.items()} == {
         "interactions": [["1", "7", "99"]],
         "items": [["7", "Amélie (2001)"]],
@@ -121,4 +124,4 @@ def vectors(*cells):
 )
 def test_data_that_cannot_train_a_model_is_refused(data, message):
     with pytest.raises(UserError, match=message):
-        experiment_of("acf", data)
+        created("acf", data)

@@ -100,7 +100,7 @@ def is_death(endings: pd.Series) -> pd.Series:
 
 def as_dates(seconds: Floats | pd.Series) -> pd.api.extensions.ExtensionArray:
     rows, distinct = pd.factorize(np.asarray(seconds), use_na_sentinel=False)
-    return pd.array([time or "" for time in written(Times(distinct, True))], dtype="str")[rows]
+    return pd.array(written(Times(distinct, True)), dtype="str")[rows]
 
 
 def as_whole_numbers(values: Floats | pd.Series, index: pd.Index) -> pd.Series:

@@ -1,0 +1,92 @@
+"""What training learns of the codes, labels and attributes before any network, and what it says of them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from heedful.errors import UserError
+from heedful.features.icd import built_in_catalogue
+from heedful.features.privacy import MIN_PATIENTS, count_patients, enough_patients
+from heedful.ragged import Ints
+from heedful.tables.dataset import Dataset
+from heedful.tasks.diagnoses.attribute_choice import note_unused
+from heedful.tasks.diagnoses.attribute_fitting import fit_attributes, fit_gap
+from heedful.tasks.diagnoses.attributes import Attributes
+from heedful.tasks.diagnoses.codebook import Codebook
+from heedful.tasks.diagnoses.cohort import Cohort
+from heedful.tasks.diagnoses.encoder import Encoder, storable_codes
+from heedful.tasks.diagnoses.examples import CohortExamples, Examples
+from heedful.tasks.diagnoses.formats.clinical import CONCEPTS
+from heedful.tasks.diagnoses.leaks import leaks_among
+from heedful.tasks.diagnoses.own_ontology import read_concepts, read_own_ontology
+from heedful.tasks.diagnoses.settings import OWN_COLUMNS, DiagnosisSettings
+
+
+def read_codebook(dataset: Dataset, cohort: Cohort, settings: DiagnosisSettings) -> Codebook:
+    codebook = Codebook(cohort.systems, built_in_catalogue(), settings)
+    if "ontology" in dataset.tables:
+        codebook.own = read_own_ontology(dataset.tables["ontology"], codebook, cohort.codes, dataset.summary)
+    if table := dataset.tables.get(CONCEPTS):
+        codebook.concepts = read_concepts(table, cohort.codes)
+    return codebook
+
+
+def fit_encoder(
+    dataset: Dataset, settings: DiagnosisSettings, codebook: Codebook, data: CohortExamples, training: Examples
+) -> Encoder:
+    """Its settings list the attributes in use. The others leave the data too, so that its digest is found again."""
+    cohort, visits = data.cohort, data.training_visits
+    named, unused = fit_attributes(cohort, visits, training)
+    gap = fit_gap(cohort, visits) if settings.gaps else None
+    encoder = Encoder.fit(settings, codebook, cohort, visits, learnable_outcomes(training), Attributes(named, gap))
+    unused |= leaks_among(encoder, cohort, data.examples)
+    note_unused(unused, dataset.summary)
+    named = [attribute for attribute in named if attribute.name not in unused]
+    table, needed = dataset.tables["visits"], (*OWN_COLUMNS, settings.outcome_column, *(a.name for a in named))
+    dataset.tables["visits"] = replace(table, frame=table.frame.filter(needed))
+    kinds = tuple(f"{a.name}:{'number' if a.categories is None else 'category'}" for a in named)
+    settings = settings.model_copy(update={"attributes": kinds})
+    return replace(encoder, settings=settings, attributes=Attributes(named, gap))
+
+
+def notes_on(encoder: Encoder, cohort: Cohort, training: Ints) -> Iterator[str]:
+    codebook, codes = encoder.codebook, cohort.codes
+    if len(codes) and not codebook.own:
+        placed = sum(code in codebook.catalogue or len(codebook.lineage(code)) > 1 for code in codes)
+        yield f"The ontology places {placed:,} of {len(codes):,} codes."
+    if rare := np.count_nonzero(cohort.patients_with_codes(training)) - len(storable_codes(codebook, cohort, training)):
+        yield f"{rare:,} codes are not used: no ontology lists them, and under {MIN_PATIENTS} patients have each."
+    named = encoder.attributes.named
+    lists = {
+        "Attributes that hold numbers": [a.name for a in named if a.categories is None],
+        "Attributes that hold categories": [f"{a.name} ({a.n_values})" for a in named if a.categories is not None],
+        "Missing in training": [f"{a.name} ({a.missing_share:.1%})" for a in named if a.missing_share >= 0.001],
+        "Where these are missing, that says something of its own": [a.name for a in named if a.learns_missing],
+    }
+    yield from (f"{title}: {', '.join(entries)}." for title, entries in lists.items() if entries)
+    if encoder.attributes.gap:
+        yield "The gap since the previous visit is an input."
+
+
+def learnable_outcomes(training: Examples) -> list[str]:
+    if training.asked is None:
+        return []
+    patients = count_patients(training.asked.values, training.patients[training.asked.owners], len(training.labels))
+    if rare := np.sum(patients < enough_patients(len(np.unique(training.patients)))):
+        raise UserError(
+            f"{rare:,} of the {len(patients):,} outcomes are known for fewer than {MIN_PATIENTS} training patients, so "
+            "they cannot be learnt. `outcome` holds a name such as `died`: check --column, or remove those rows."
+        )
+    asked, positive = (
+        np.bincount(r.values, minlength=len(training.labels)) for r in (training.asked, training.positives)
+    )
+    for name, n_asked, n_positive in zip(training.labels, asked, positive, strict=True):
+        if n_positive in (0, n_asked):
+            raise UserError(
+                f"The outcome '{name}' is never {int(n_positive == 0)} in the training part, so it cannot be learnt. "
+                "The data needs examples with both values."
+            )
+    return training.labels.ids

@@ -1,0 +1,57 @@
+"""The times of a request's entries, which every task reads alike."""
+
+import re
+from collections.abc import Sequence
+from datetime import date
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import InstanceOf, StrictFloat, StrictInt, Tag
+from pydantic.json_schema import SkipJsonSchema
+
+from heedful.errors import RequestError
+from heedful.explain.messages import FIRST_THAT_FITS, Id
+from heedful.features.caching import text_cache
+from heedful.tables.epochs import YEAR, unit_of_all
+from heedful.tables.placeholders import stand_apart
+from heedful.tables.times import COMPACT_DATE, Moment, read_time
+
+FAR_APART = 20 * YEAR  # in one person's history
+NOT_A_TIME = "A time is a date like 2024-03-01, a timestamp or a number, and not a placeholder such as 9999-12-31."
+
+PythonDate = Annotated[SkipJsonSchema[InstanceOf[date]], Tag("<date>")]
+Time = Annotated[Id | StrictInt | StrictFloat | PythonDate, FIRST_THAT_FITS] | None
+
+
+def moment_of(time: Any) -> tuple[float, bool] | None:
+    try:
+        value, is_date = read_time(time)
+        return value, is_date
+    except (ValueError, OverflowError):
+        return None
+
+
+cached_moment_of = text_cache(moment_of, 100_000)
+
+
+def moments_of(field: str, times: Sequence[Any], places: Sequence[int]) -> tuple[Sequence[float], bool]:
+    """The times of the entries at these places, as numbers, and whether they are dates, as a table's would be."""
+    if type(times[0]) is Moment:  # from a table, whose whole column has settled what they are
+        return [moment.value for moment in times], times[0].is_date
+
+    def refusal(n: int, message: str) -> RequestError:
+        return RequestError(f"/{field}/{places[n]}/time", message)
+
+    if type(times[0]) is int and all(type(time) is int and re.fullmatch(COMPACT_DATE, str(time)) for time in times):
+        times = list(map(str, times))
+    moments: list[Any] = list(map(cached_moment_of, times))
+    if not all(moments):
+        raise refusal(moments.index(None), NOT_A_TIME)
+    values, kinds = zip(*moments, strict=True)
+    if (not kinds[0]) in kinds:
+        raise refusal(kinds.index(not kinds[0]), "Times must be all dates or all numbers.")
+    if not kinds[0] and (unit := unit_of_all(values)):
+        return unit.seconds(np.array(values)).tolist(), True
+    if kinds[0] and max(values) - min(values) > FAR_APART and (apart := stand_apart(np.array(values), FAR_APART)).any():
+        raise refusal(int(apart.argmax()), "This is a placeholder, far from the history's other dates.")
+    return values, kinds[0]

@@ -1,0 +1,60 @@
+"""A table that is to be scored, some people's rows at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from heedful.explain.messages import Problem, Refusal
+from heedful.tables.numbers import Style, number_style
+from heedful.tables.summary import Summary
+from heedful.tables.table import Table, TableSpec
+from heedful.tables.times import Times, time_style, times_of
+
+
+@dataclass(frozen=True)
+class Rows:
+    """All the rows of some people, how the whole input writes its times and numbers, and how to read them."""
+
+    table: Table
+    styles: Mapping[str, Style]
+    settings: Any
+
+    @property
+    def has_times(self) -> bool:
+        return bool(self.styles["time"]["cells"])
+
+    def times(self) -> Times:
+        """NaN where a row's is empty, a placeholder or unreadable."""
+        rows, cells = pd.factorize(self.cells("time"))
+        times = times_of(pd.Series(cells, dtype=str), self.styles["time"], self.settings.dates)
+        return times._replace(values=times.values[rows])
+
+    def cells(self, column: str) -> pd.Series:
+        """Empty where the table lacks the column."""
+        return self.table.frame.get(column, pd.Series("", index=self.table.frame.index, dtype=str))
+
+
+def refusal(id_: str, row: int, problem: str) -> Refusal:
+    return Refusal(id=id_, error=Problem(field=None, message=f"Row {row} {problem}"))
+
+
+def untimed(id_: str, row: int) -> Refusal:
+    """Without that row the score might be stale, and with it the order is unknown."""
+    return refusal(id_, row, "has no usable time: it is empty, a placeholder, or not written like the others.")
+
+
+def of_people(table: Table, person: str, summary: Summary) -> Table:
+    """Any other cell may be empty, and its person still gets an answer."""
+    summary.leave_out(f"rows with no {person}", table.count_rows(table[person] == ""))
+    return table.where(table[person] != "")
+
+
+def styles_of(table: Table, spec: TableSpec) -> dict[str, Style]:
+    """How the table writes its times, and each column that may hold numbers."""
+    cells = {column: table.distinct(column)[1] for column in ("time", *spec.attributes) if column in table.frame}
+    styles = {column: number_style(cells[column]) if column in cells else Style() for column in spec.attributes}
+    return styles | {"time": time_style(cells["time"], table.headings.get("time")) if "time" in cells else Style()}
