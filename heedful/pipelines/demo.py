@@ -38,10 +38,7 @@ def train_samples(folder: Path) -> Iterator[Result]:
 
 def curl_lines(folder: Path, url: str, needs_key: bool) -> Iterator[str]:
     key = ' -H "Authorization: Bearer $HEEDFUL_API_KEY"' if needs_key else ""
-    for task in TASKS:
-        request = {
-            "model": demo_name(TASKS[task][-1]),
-            **json.loads((folder / task / REQUEST_FILE).read_bytes()),
-        }
+    for model, task in models().items():
+        request = {"model": demo_name(model), **json.loads((folder / task / REQUEST_FILE).read_bytes())}
         body = shlex.quote(json.dumps(request))
         yield f"curl -s {url}{endpoint_of(task)}{key} -H 'Content-Type: application/json' -d {body}"

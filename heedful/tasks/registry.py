@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 TASKS = {
     "diagnoses": ("dipole", "gram"),
     "clicks": ("dkn",),
-    "recommendations": ("acf",),
+    "recommendations": ("acf", "sasrec"),
     "ratings": ("dattn",),
 }
 

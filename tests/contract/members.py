@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from types import ModuleType
 
 import heedful
+from heedful.tasks.registry import model_named
 from tests.contract import clicks, diagnoses, hospital, ratings, recommendations
 
 
@@ -18,6 +19,11 @@ class Member:
     least_gain: float
     attended_kinds: set[str]
     settings: dict = field(default_factory=dict)
+
+    def settings_with(self, **wanted):
+        """Of those, the ones that this model has."""
+        known = model_named(self.model).SETTINGS.model_fields
+        return self.settings | {key: value for key, value in wanted.items() if key in known}
 
 
 SMALL = {"width": 32, "learning_rate": 0.01, "epochs": 12}
@@ -37,6 +43,7 @@ MEMBERS = {
         {"width": 16, "filters": 8, "epochs": 6, "learning_rate": 0.003},
     ),
     "acf": Member("acf", recommendations, "ndcg_at_20", "most_popular", 0.2, {"item", "component"}, {"width": 16}),
+    "sasrec": Member("sasrec", recommendations, "ndcg_at_20", "most_popular", 0.2, {"item"}, {"width": 16}),
     "dattn": Member("dattn", ratings, "mse", "user_and_item_biases", 0.5, {"word"}),
 }
 

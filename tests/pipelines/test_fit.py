@@ -7,6 +7,7 @@ from heedful.features.splits import Part
 from heedful.pipelines.devices import choose_device
 from heedful.pipelines.training.fit import fit
 from heedful.pipelines.training.processes import ProcessGroup
+from heedful.pipelines.training.trainer import Trainer
 from heedful.tasks.diagnoses import sample
 from heedful.tasks.model import to_device
 from tests.helpers import created
@@ -43,3 +44,12 @@ def test_every_tensor_of_a_batch_moves_to_the_device(prepared):
 def test_a_missing_device_is_named(name):
     with pytest.raises(UserError, match=name):
         choose_device(name)
+
+
+def test_the_step_size_rises_evenly_over_the_warm_up(prepared):
+    trainer, rates = Trainer(prepared.with_settings({"warm_up": 1.5}), 0, CPU), []
+    trainer.optimizer.register_step_pre_hook(lambda used, *_: rates.append([own["lr"] for own in used.param_groups]))
+    trainer.train_epoch(1)
+    trainer.train_epoch(2)
+    expected = 0.05 * np.minimum(1, np.arange(1, len(rates) + 1) / (0.75 * len(rates)))
+    assert np.array(rates) == pytest.approx(np.column_stack([expected, expected]))

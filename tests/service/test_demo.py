@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from heedful.tasks.registry import TASKS, models
+from heedful.tasks.registry import models
 from tests.service.servers import running
 
 PROJECT = Path(__file__).parents[2]
@@ -40,7 +40,7 @@ def test_the_demo_prints_requests_that_work_and_mlflow_shows_its_runs(tmp_path):
     with running(tmp_path / "empty", "demo", **environment) as (client, log):
         assert list((tmp_path / "wheel/heedful/service/__pycache__").glob("app.*.pyc"))  # so this copy is what serves
         commands = [shlex.split(line) for line in log.read_text().splitlines() if line.startswith("curl ")]
-        assert len(commands) == len(TASKS)
+        assert len(commands) == len(models())
         for command in commands:
             assert client.post(command[2], content=command[-1]).json()["predictions"][0]["evidence"]
         served = client.get("/v1/models").json()["models"]

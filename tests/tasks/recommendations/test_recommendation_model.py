@@ -66,10 +66,11 @@ def test_the_other_losses_learn_too(trained, settings):
     assert result.gains["most_popular"]["ndcg_at_20"].gain > 0.15
 
 
+@pytest.mark.parametrize("model", ["acf", "sasrec"])
 @pytest.mark.parametrize("loss", ["softmax", "bpr"])
-def test_a_user_who_has_seen_everything_gets_an_empty_list(loss):
+def test_a_user_who_has_seen_everything_gets_an_empty_list(model, loss):
     rows = [(user, item, 10 * user + n) for user in range(8) for n, item in enumerate(["007", "7", "NA", "0439893577"])]
-    _, predictor = quickly_trained("acf", pd.DataFrame(rows, columns=["user_id", "item_id", "time"]), loss=loss)
+    _, predictor = quickly_trained(model, pd.DataFrame(rows, columns=["user_id", "item_id", "time"]), loss=loss)
     assert predictor.predict({"user_id": "3"}).predictions == []
     assert set(scores_of(predictor.predict({"history": ["7"]}))) == {"007", "NA", "0439893577"}
 
@@ -82,11 +83,12 @@ def test_an_item_with_no_interactions_is_ranked_by_its_vectors():
         for f in range(2)
     ]
     data = sample.generate() | {"components": pd.DataFrame(frames, columns=["item_id", "component", "vector"])}
-    response = quickly_trained("acf", data, **FULLY)[1].predict(
-        {"history": EVERYTHING[1:24:4], "candidates": UNSOLD, "k": 3}
-    )
+    _, predictor = quickly_trained("acf", data, **FULLY)
+    response = predictor.predict({"history": EVERYTHING[1:24:4], "candidates": UNSOLD, "k": 3})
     assert {number(label) % 4 for label in scores_of(response)} == {1}
     assert [part.name for part in response.predictions[0].evidence[0].parts] == ["frame 0", "frame 1"]
+    stored = predictor.scorer.components.vectors
+    assert np.abs(stored.table - stored.projection(frames[5][2])).max(1).min() < 0.01  # the bundle can place a vector
 
 
 def test_attention_finds_the_planted_region_with_a_real_resnet(tmp_path):
@@ -102,6 +104,26 @@ def test_attention_finds_the_planted_region_with_a_real_resnet(tmp_path):
         found.append(best.box == box_of(sample.patch_of(number(item))))
     assert np.mean(found) > 0.3  # chance is 1 in 49, and seeds give 0.4 to 0.7
     assert read_bundle(tmp_path / "bundle").contents.store.tables["thumbnails"]["jpeg"][0].startswith(b"\xff\xd8")
+
+
+def test_sasrec_learns_an_order_that_the_set_of_items_does_not_show():
+    rng = np.random.default_rng(0)
+    walks = [
+        (start + way * np.arange(6)) % 40 for start, way in zip(rng.integers(40, size=400), [1, -1] * 200, strict=True)
+    ]
+    rows = [(user, f"i{item}", 6 * user + n) for user, walk in enumerate(walks) for n, item in enumerate(walk)]
+    data = pd.DataFrame(rows, columns=["user_id", "item_id", "time"])
+    _, predictor = quickly_trained("sasrec", data, width=32, epochs=12, horizon=1, refit=False)
+    up, down = predictor.predict([{"history": history, "k": 1} for history in (["i7", "i8"], ["i8", "i7"])])
+    assert (up.predictions[0].label, down.predictions[0].label) == ("i9", "i6")
+
+
+def test_sasrec_says_what_it_cannot_use():
+    data = sample.generate()
+    notes = " ".join(heedful.check("sasrec", data | {"interactions": data["interactions"].drop(columns="time")}).notes)
+    assert "have no times" in notes
+    assert "does not use tags" in notes
+    assert "SASRec" not in " ".join(heedful.check("sasrec", data["interactions"]).notes)
 
 
 def test_evaluate_measures_only_later_interactions_after_the_stored_histories(trained):
