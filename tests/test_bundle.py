@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import heedful
+from heedful.bundle import read_bundle, write_bundle
 from heedful.errors import UserError
 
 pytestmark = pytest.mark.xdist_group("gram")
@@ -34,6 +35,14 @@ def test_a_newer_format_is_refused(bundle):
     (bundle / "manifest.json").write_text(json.dumps({"format_version": 99}))
     with pytest.raises(UserError, match=r"format 99.*Upgrade"):
         heedful.load(bundle)
+
+
+def test_a_newer_format_of_the_model_is_refused(bundle, tmp_path):
+    newer = read_bundle(bundle)
+    newer.manifest.model_format = 99
+    write_bundle(newer, tmp_path / "newer")
+    with pytest.raises(UserError, match=r"format 99 of gram.*Upgrade"):
+        heedful.load(tmp_path / "newer")
 
 
 def test_an_output_folder_is_never_overwritten(bundle):

@@ -125,7 +125,7 @@ const VIEWS = {
   visit: timeline,
   entity: entries("This candidate's entities"),
   click: heatMap,
-  item: entries("Past items, with the attention on their components", components),
+  item: entries("Past items", components),
   user_review: entries("The user's reviews", highlighted),
   item_review: entries("Reviews of this item", highlighted),
 };
@@ -139,8 +139,10 @@ function evidenceView(evidence, view) {
     gateScale: largest(words.map((word) => word[view.options.gate])),
   };
   const gates = { attention: "Local attention", global_attention: "Global attention" };
+  const kinds = [...new Set([...Object.keys(VIEWS), ...evidence.map((node) => node.kind)])];
+  const draw = (kind) => (VIEWS[kind] ?? entries(`Each ${kind}`))(ofKind(evidence, kind), { ...view, ...scales });
   return [
-    words.length > 0 && choice("gate", gates, view),
-    Object.entries(VIEWS).map(([kind, draw]) => ofKind(evidence, kind).length > 0 && draw(ofKind(evidence, kind), { ...view, ...scales })),
+    words.some((word) => word.global_attention != null) && choice("gate", gates, view),
+    kinds.map((kind) => ofKind(evidence, kind).length > 0 && draw(kind)),
   ];
 }

@@ -84,6 +84,8 @@ async function showExample() {
 async function chooseModel() {
   inspector.model = inspector.models[byId("model").selectedIndex];
   inspector.names = new Map();
+  byId("switch").hidden = !(inspector.model.task in FORMS);
+  inspector.asJson ||= byId("switch").hidden;
   showNotes(inspector.model.notes);
   byId("results").replaceChildren();
   await showExample();
@@ -100,7 +102,7 @@ async function start() {
 byId("model").onchange = reporting(chooseModel);
 byId("predict").onclick = reporting(predict);
 byId("example").onclick = reporting(showExample);
-byId("clear").onclick = reporting(() => showRequest({ history: [] }));
+byId("clear").onclick = reporting(() => showRequest(inspector.model.task in FORMS ? { history: [] } : {}));
 byId("switch").onclick = reporting(async () => {
   const request = editedRequest();
   inspector.asJson = !inspector.asJson;

@@ -72,7 +72,9 @@ class Results {
       el("h2", {}, `${chosen.name ?? chosen.label}: ${chosen.score.toFixed(3)}`),
       el("p.quiet", {}, LEGEND.map((part) => (Array.isArray(part) ? el(`b.${part[0]}`, {}, part[1]) : part))),
       this.whatIf(),
-      chosen.evidence.length ? evidenceView(chosen.evidence, view) : el("p", {}, none));
+      chosen.evidence.length ? evidenceView(chosen.evidence, view) : el("p", {}, none),
+      (chosen.tokens ?? []).map((token, place) => el("details", { "data-key": `token ${place}` },
+        el("summary", {}, `${token.text}: ${token.score.toFixed(3)}`), evidenceView(token.evidence, { ...view, toggle: null }))));
   }
 
   draw() {

@@ -8,7 +8,7 @@ import pytest
 
 import heedful
 from heedful.explain.predictor import Predictor
-from heedful.tasks.registry import endpoint_of, model_named, models
+from heedful.tasks.registry import endpoint_of, models
 from tests.contract.members import MEMBERS
 from tests.contract.names import NAMES
 from tests.helpers import lines_of
@@ -44,10 +44,8 @@ def measured_by(action, monkeypatch):
 @pytest.mark.parametrize("name", NAMES)
 def test_training_evaluate_tables_requests_and_http_agree(name, tmp_path, monkeypatch):
     member, bundle = MEMBERS[name], tmp_path / "bundle"
-    data, known = member.task.tied(member.task.generate(signal=True)), model_named(member.model).SETTINGS.model_fields
-    settings = member.settings | {
-        key: value for key, value in {"epochs": 2, "window": 4, "refit": False}.items() if key in known
-    }
+    data = member.task.tied(member.task.generate(signal=True))
+    settings = member.settings_with(epochs=2, window=4, refit=False)
     in_training = measured_by(lambda: heedful.train(member.model, data, settings=settings, output=bundle), monkeypatch)
     first, rows = next(iter(data.items()))
     other_data = data | {first: pd.concat([rows, rows[:1]])}  # so that it is not known as the training data

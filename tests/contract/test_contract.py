@@ -16,6 +16,7 @@ from heedful.bundle import read_bundle
 from heedful.explain.effects import walk
 from heedful.explain.faithfulness import attended_in
 from heedful.explain.predictor import Predictor
+from heedful.explain.writer import Writer
 from heedful.features.splits import Part
 from heedful.pipelines.training.processes import ProcessGroup
 from heedful.pipelines.training.trainer import Trainer
@@ -55,7 +56,7 @@ def test_learns_nothing_from_noise(name, tmp_path):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_training_step_equals_the_predictor_on_the_prefix(name, preset):
     member, rng = MEMBERS[name], np.random.default_rng(0)
-    settings = member.settings | {"preset": preset, "window": 4}
+    settings = member.settings_with(preset=preset, window=4)
     prepared, _ = created(member.model, member.task.tied(member.task.generate(signal=True)), **settings)
     network = prepared.new_network(rng).eval().requires_grad_(False)
     torch.manual_seed(0)
@@ -124,6 +125,21 @@ def test_effects_equal_real_removals(model):
                     assert prediction.score - after[prediction.label] == pytest.approx(node.effect, abs=1e-4)
                 effects.append(node.effect)
     assert max(map(abs, effects)) > 0.05
+
+
+def test_the_effects_of_each_written_word_equal_real_removals(model):
+    effects = []
+    for probe, response in zip(model.probes, model.predictor.predict(model.probes), strict=True):
+        for prediction in response.predictions:
+            for n, token in enumerate(prediction.tokens or []):
+                assert prediction.label[slice(*token.span)] == token.text
+                assert sum(node.attention for node in token.evidence) == pytest.approx(1, abs=1e-4)
+                for node in token.evidence:
+                    removal = only(deleted(probe, node.input), prediction.label) | {"explain": "attention"}
+                    after = model.predictor.predict(removal).predictions[0].tokens[n]
+                    assert token.score - after.score == pytest.approx(node.effect, abs=1e-4)
+                    effects.append(abs(node.effect))
+    assert (max(effects, default=0) > 0.05) == isinstance(model.predictor.scorer, Writer)
 
 
 def test_attention_of_siblings_sums_to_one(model):

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import heedful
+from heedful.explain.messages import Response
 from heedful.tasks.clicks import sample as clicks
 from heedful.tasks.diagnoses import sample as diagnoses
 from heedful.tasks.ratings import sample as ratings
@@ -197,3 +198,17 @@ def test_a_saved_page_and_a_notebook_show_the_same_view_with_no_service(page, bu
 def test_a_report_keeps_a_hostile_name_as_text(page, bundles):
     page.goto((bundles / "dipole" / "report.html").as_uri())
     expect(page.get_by_role("heading", name=HOSTILE)).to_be_visible()
+
+
+def test_a_page_shows_evidence_of_any_kind_and_that_of_each_written_word(page, tmp_path):
+    def evidence(effect):
+        return [{"kind": "channel", "input": "/series/a", "name": HOSTILE, "attention": 1.0, "effect": effect}]
+
+    token = {"text": "rises", "span": (0, 5), "score": -0.5, "evidence": evidence(0.25)}
+    prediction = {"label": "rises", "name": None, "score": -0.75, "evidence": evidence(0.5), "tokens": [token]}
+    response = Response(id=None, model={"name": "any", "version": 1}, predictions=[prediction], ignored=[])
+    (tmp_path / "page.html").write_text(response.page(), encoding="utf-8")
+    page.goto((tmp_path / "page.html").as_uri())
+    expect(page.locator(".effect:visible")).to_have_text(["+0.500"])
+    page.get_by_text("rises: -0.500").click()
+    expect(page.locator(".effect:visible")).to_have_text(["+0.500", "+0.250"])

@@ -1,0 +1,1 @@
+"""Writes out the shorthand of a prescription in plain words."""
