@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from heedful.errors import UserError
     from heedful.home import tracking_uri
     from heedful.pipelines.batch.score import score
+    from heedful.pipelines.calibrate import calibrate
+    from heedful.pipelines.compare import compare
     from heedful.pipelines.evaluate import evaluate
     from heedful.pipelines.load import load
     from heedful.pipelines.training.check import check
@@ -27,11 +29,13 @@ if TYPE_CHECKING:
     from heedful.pipelines.training.tune import tune
 
 __version__ = VERSION
-__all__ = ["UserError", "check", "evaluate", "load", "score", "tracking_uri", "train", "tune"]
+__all__ = ["UserError", "calibrate", "check", "compare", "evaluate", "load", "score", "tracking_uri", "train", "tune"]
 
 _MODULES = {
     "UserError": "errors",
     "check": "pipelines.training.check",
+    "calibrate": "pipelines.calibrate",
+    "compare": "pipelines.compare",
     "evaluate": "pipelines.evaluate",
     "load": "pipelines.load",
     "tracking_uri": "home",

@@ -6,9 +6,9 @@ import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,7 @@ MANIFEST = "manifest.json"
 RECORD = "metrics.json"
 WEIGHTS = "weights.safetensors"
 PARTS = ("encoders", "store", "calibration")
+MEASURED = "measured."  # begins the files that hold where the model before its refit differs
 CHECKPOINTS = ".checkpoints"  # in a bundle's folder while it trains
 DRAFT = ".writing-"
 
@@ -43,6 +44,7 @@ class Manifest(BaseModel):
     synthetic: bool
     refitted: bool = False  # trained again, on the held-out rows too, after being measured
     facts: dict[str, Any] = {}
+    measured_facts: dict[str, Any] | None = None  # of the model before that, where it is kept
     checksums: dict[str, str] = {}
     checksum: str | None = None  # of the rest of the manifest, from format 3
 
@@ -87,12 +89,28 @@ class Contents:
     def parts(self) -> dict[str, BundlePart]:
         return {name: getattr(self, name) for name in PARTS}
 
+    def beyond(self, other: Contents) -> Contents:
+        """Without the arrays and tables that the other has too."""
+
+        def differing(own: dict[str, Any], theirs: dict[str, Any], equal: Callable[[Any, Any], bool]) -> dict[str, Any]:
+            return {key: value for key, value in own.items() if key not in theirs or not equal(value, theirs[key])}
+
+        parts = {
+            name: BundlePart(
+                differing(own.arrays, theirs.arrays, np.array_equal),
+                differing(own.tables, theirs.tables, pd.DataFrame.equals),
+            )
+            for (name, own), theirs in zip(self.parts.items(), other.parts.values(), strict=True)
+        }
+        return Contents(self.weights, **parts, facts=self.facts)
+
 
 @dataclass
 class Bundle:
     manifest: Manifest
     contents: Contents
     record: dict[str, Any] = field(default_factory=dict)  # how training went, and what was measured
+    measured: Contents | None = None  # the model before its refit, so that others can be compared with it
 
 
 def check_destination(folder: Path) -> None:
@@ -124,21 +142,28 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
         (shutil.rmtree if path.is_dir() else Path.unlink)(path)
     with tempfile.TemporaryDirectory(dir=folder, prefix=DRAFT) as scratch:
         draft = Path(scratch)
-        write_arrays(bundle.contents.weights, draft / WEIGHTS)
-        for name, part in bundle.contents.parts.items():
-            write_arrays(part.arrays, draft / f"{name}.safetensors")
-            for stem, table in part.tables.items():
-                path = draft / f"{name}.{stem}.parquet"
-                table.to_parquet(path, index=False, compression="zstd", use_dictionary=False)
+        write_contents(bundle.contents, draft)
+        if bundle.measured:
+            write_contents(bundle.measured.beyond(bundle.contents), draft, MEASURED)
         (draft / RECORD).write_text(json.dumps(bundle.record, indent=2), encoding="utf-8")
         checksums = {path.name: checksum(path) for path in sorted(draft.iterdir())}
-        manifest = bundle.manifest.model_copy(update={"facts": bundle.contents.facts, "checksums": checksums})
+        facts = {"facts": bundle.contents.facts, "measured_facts": bundle.measured and bundle.measured.facts}
+        manifest = bundle.manifest.model_copy(update=facts | {"checksums": checksums})
         manifest.checksum = own_checksum(json.loads(manifest.model_dump_json()))
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
         for name in (*checksums, MANIFEST):
             if any(part.names_people for part in bundle.contents.parts.values()):
                 (draft / name).chmod(0o600)
             (draft / name).rename(folder / name)
+
+
+def write_contents(contents: Contents, folder: Path, prefix: str = "") -> None:
+    write_arrays(contents.weights, folder / f"{prefix}{WEIGHTS}")
+    for name, part in contents.parts.items():
+        write_arrays(part.arrays, folder / f"{prefix}{name}.safetensors")
+        for stem, table in part.tables.items():
+            path = folder / f"{prefix}{name}.{stem}.parquet"
+            table.to_parquet(path, index=False, compression="zstd", use_dictionary=False)
 
 
 def write_arrays(arrays: dict[str, NDArray], path: Path) -> None:
@@ -182,18 +207,31 @@ def own_checksum(manifest: dict[str, Any]) -> str:
 
 def read_bundle(folder: Path) -> Bundle:
     manifest = read_manifest(folder)
+    return Bundle(manifest, read_contents(folder, manifest), read_record(folder))
 
+
+def read_before_refit(folder: Path, bundle: Bundle) -> Bundle | None:
+    if (facts := bundle.manifest.measured_facts) is None:
+        return None
+    own = read_contents(folder, bundle.manifest, MEASURED)
+    for part, later in zip(own.parts.values(), bundle.contents.parts.values(), strict=True):
+        part.arrays, part.tables = later.arrays | part.arrays, later.tables | part.tables
+    manifest = bundle.manifest.model_copy(update={"facts": facts, "refitted": False})
+    return Bundle(manifest, replace(own, facts=facts), bundle.record)
+
+
+def read_contents(folder: Path, manifest: Manifest, start: str = "") -> Contents:
     def part(arrays: str, prefix: str) -> BundlePart:
         files = (name for name in manifest.checksums if name.startswith(prefix) and name.endswith(".parquet"))
         tables = {Path(name).stem.removeprefix(prefix): pd.read_parquet(folder / name) for name in files}
         return BundlePart(safetensors.numpy.load_file(folder / f"{arrays}.safetensors"), tables)
 
     if manifest.format_version >= 4:
-        encoders, store, calibration = (part(name, f"{name}.") for name in PARTS)
+        encoders, store, calibration = (part(f"{start}{name}", f"{start}{name}.") for name in PARTS)
     else:  # the same things under the same names, all together
         encoders = store = calibration = part("arrays", "")
-    contents = Contents(safetensors.numpy.load_file(folder / WEIGHTS), encoders, store, calibration, manifest.facts)
-    return Bundle(manifest, contents, read_record(folder))
+    weights = safetensors.numpy.load_file(folder / f"{start}{WEIGHTS}")
+    return Contents(weights, encoders, store, calibration, manifest.facts)
 
 
 def read_record(folder: Path) -> dict[str, Any]:

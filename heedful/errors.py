@@ -1,12 +1,29 @@
 """Mistakes that a user can put right. Their messages name the cause and the cure, and never quote a person's data."""
 
+import re
 import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 
 
+def without_passwords(text: str) -> str:
+    """For a URL that was given where a file or a name belongs."""
+    return re.sub(r"(?i)(\w:/+[^:/\s]*:)\S*(?=@)|((?:password|pwd)=)[^&;\s]*", r"\1\2***", text)
+
+
 class UserError(Exception):
     """Shown without a traceback, with exit status 2."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_passwords(message))
+
+
+class LacksColumns(UserError):
+    pass
+
+
+class NothingUnseen(UserError):
+    """No row is known that a model can fairly be measured on."""
 
 
 class Diverged(UserError):

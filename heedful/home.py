@@ -10,8 +10,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 ARTIFACTS, CACHE, CHECKPOINTS, DOWNLOADS = "artifacts", "cache", "checkpoints", "downloads"
-REPORTS, SAMPLE, SCRATCH, UNREGISTERED = "reports", "sample", "scratch", "unregistered"
-FOLDERS = {ARTIFACTS, CACHE, CHECKPOINTS, DOWNLOADS, REPORTS, SAMPLE, SCRATCH, UNREGISTERED}
+JOBS, REPORTS, SAMPLE, SCRATCH, UNREGISTERED = "jobs", "reports", "sample", "scratch", "unregistered"
+FOLDERS = {ARTIFACTS, CACHE, CHECKPOINTS, DOWNLOADS, JOBS, REPORTS, SAMPLE, SCRATCH, UNREGISTERED}
 IGNORE_ALL = b"*\n"
 
 

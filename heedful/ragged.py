@@ -94,6 +94,10 @@ class Ragged:
         return cls(np.zeros(0, dtype=np.int64), np.zeros(n_rows + 1, dtype=np.int64))
 
     @classmethod
+    def singly(cls, values: Ints) -> Ragged:
+        return cls(values, np.arange(len(values) + 1))
+
+    @classmethod
     def from_pairs(cls, rows: Ints, values: Ints, n_rows: int) -> Ragged:
         """Each row's distinct values in ascending order. Negative values are left out."""
         rows, values = rows[values >= 0], values[values >= 0]

@@ -152,7 +152,7 @@ def understood(model, tables, save, folder):
             prepared.task.encoder.codebook.name("a"),
         ),
         "dkn": lambda: (prepared.task.directory(), prepared.task.graph.triples.tolist()),
-        "acf": lambda: (prepared.task.directory(), prepared.components.tag_names.ids),
+        "acf": lambda: (prepared.task.directory(), prepared.tags.names.ids),
         "dattn": lambda: (prepared.split.examples.texts, prepared.task.directory()),
     }[model]()
     return summary.counts, summary.left_out, words, [tensor.numpy().tobytes() for batch in batches for tensor in batch]

@@ -38,12 +38,12 @@ def test_a_stored_bundle_gives_its_recorded_answers(folder):
 
 
 def without_words(nodes):
-    """Which of a review's words are shown is no part of a bundle."""
+    """Which of a review's words are shown, and how a prediction is put into words, is no part of a bundle."""
     return [
         {
             key: without_words(value) if key in ("evidence", "parts") else value
             for key, value in node.items()
-            if key != "parts" or "text" not in node
+            if key not in ("reasons", "rating") and (key != "parts" or "text" not in node)
         }
         for node in nodes
     ]

@@ -3,19 +3,35 @@
 import os
 import signal
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 import heedful
+from heedful.cli.measuring import calibrate, compare, evaluate
 from heedful.cli.predicting import explain, score
 from heedful.cli.serving import build, demo, serve
-from heedful.cli.training import check, evaluate, sample, settings, train, tune
-from heedful.cli.versions import models, promote, register, rollback, ui
-from heedful.errors import UserError
+from heedful.cli.training import check, sample, settings, train, tune
+from heedful.cli.versions import delete, models, promote, register, rollback, ui
+from heedful.errors import UserError, without_passwords
 from heedful.progress import say
 
-app = typer.Typer(help=heedful.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+class Commands(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        """A usage error quotes the argument, which may be a database's URL."""
+        try:
+            return super().invoke(ctx)
+        except Exception as error:
+            if isinstance(message := vars(error).get("message"), str):
+                vars(error)["message"] = without_passwords(message)
+            raise
+
+
+app = typer.Typer(
+    cls=Commands, help=heedful.__doc__, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 for command in (
     demo,
     sample,
@@ -24,6 +40,8 @@ for command in (
     tune,
     settings,
     evaluate,
+    calibrate,
+    compare,
     score,
     explain,
     serve,
@@ -31,6 +49,7 @@ for command in (
     models,
     promote,
     rollback,
+    delete,
     register,
     ui,
 ):

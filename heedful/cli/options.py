@@ -12,6 +12,7 @@ from heedful.tasks.registry import models
 
 class Explain(StrEnum):
     effects = "effects"
+    reasons = "reasons"
     attention = "attention"
     none = "none"
 
@@ -20,15 +21,22 @@ Model = Annotated[str, typer.Argument(help=f"One of: {', '.join(models())}.")]
 Name = Annotated[str, typer.Argument(help="NAME (its champion), NAME/3, NAME@alias, or a bundle's path from ./ or /.")]
 Names = Annotated[list[str] | None, typer.Argument(help="Default: every champion.")]
 NewName = Annotated[str | None, typer.Option(help="The name to register. Default: the model's.")]
-Data = Annotated[Path, typer.Argument(help="A folder of tables, or one file.")]
+Data = Annotated[str, typer.Argument(help="A folder of tables, one file, or a database's SQLAlchemy URL.")]
 Format = Annotated[str | None, typer.Option("--format", help="A published layout, such as mimic, omop or mind.")]
 Columns = Annotated[list[str] | None, typer.Option("--column", metavar="OURS=THEIRS", help="Your name for a column.")]
-Tables = Annotated[list[str] | None, typer.Option("--table", metavar="NAME=FILE", help="A table kept elsewhere.")]
+Tables = Annotated[
+    list[str] | None,
+    typer.Option("--table", metavar="NAME=FILE", help="A table kept elsewhere, or in a database a SELECT."),
+]
 Config = Annotated[Path | None, typer.Option(help="A YAML file of settings. --set overrides it.")]
 Sets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="See `heedful settings MODEL`.")]
 ReadingSets = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="How to read the data.")]
 Device = Annotated[str, typer.Option(help="auto (a GPU where there is one), cpu, cuda or cuda:N.")]
 Promote = Annotated[bool, typer.Option("--promote", help="Make this version the champion.")]
+IfBetter = Annotated[bool, typer.Option("--promote-if-better", help="Do so only if it is no worse than the champion.")]
+Predictions = Annotated[
+    Path | None, typer.Option(help="Write the measured ids, truths and scores to a .csv or .parquet.")
+]
 Output = Annotated[Path | None, typer.Option(help="Write the bundle to this folder, without MLflow.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Port = Annotated[int, typer.Option(min=1, max=65535)]
@@ -40,6 +48,10 @@ def reading(format_: str | None, columns: list[str] | None, tables: list[str] | 
         "columns": pairs("--column", columns, may_be_empty=True),
         "tables": pairs("--table", tables),
     }
+
+
+def reading_with(sets: list[str] | None, *given: Any) -> dict[str, Any]:
+    return reading(*given) | {"settings": pairs("--set", sets)}
 
 
 def pairs(option: str, given: list[str] | None, may_be_empty: bool = False) -> dict[str, Any]:

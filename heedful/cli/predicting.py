@@ -15,9 +15,17 @@ from heedful.progress import say
 def score(
     name: Name,
     source: Annotated[
-        list[Path], typer.Argument(metavar="INPUT...", help="JSON Lines of requests, the task's table, or user ids.")
+        list[str],
+        typer.Argument(metavar="INPUT...", help="JSON Lines of requests, the task's table, user ids, or a URL."),
     ],
-    output: Annotated[Path, typer.Option(help="A .jsonl, .parquet or .csv file.")],
+    output: Annotated[str, typer.Option(help="A .jsonl, .parquet or .csv file, or a database's URL.")],
+    output_table: Annotated[str | None, typer.Option(help="In that database. Default: predictions.")] = None,
+    top: Annotated[str | None, typer.Option(metavar="10%|50", help="Only the highest scores, highest first.")] = None,
+    per: Annotated[
+        str | None, typer.Option(metavar="visit", help="A row for each visit, and not each patient.")
+    ] = None,
+    label: Annotated[str | None, typer.Option(help="Score only this label, where a request has no candidates.")] = None,
+    reasons: Annotated[int | None, typer.Option(help="The most for a prediction. Default: 3.")] = None,
     k: Annotated[int | None, typer.Option(min=1, help="For requests that leave it out.")] = None,
     explain: Annotated[Explain | None, typer.Option(help="For requests that leave it out.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Score on a Dask cluster of this many processes.")] = None,
@@ -30,14 +38,22 @@ def score(
     sets: ReadingSets = None,
 ) -> None:
     """Score requests or a table. A job that was cut short resumes. Exits with 1 if any request was refused."""
+    from heedful.pipelines.batch.outputs import output_at
+    from heedful.tables.databases import is_url
+
     options: dict[str, Any] = reading(format_, columns, tables) | {
         "k": k,
         "explain": explain and explain.value,
         "restart": restart,
+        "output_table": output_table,
+        "top": top,
+        "per": per,
+        "label": label,
+        "reasons": reasons,
     }
     tally = heedful.score(
         name,
-        source,
+        [text if is_url(text) else Path(text) for text in source],
         output,
         settings=pairs("--set", sets),
         workers=workers,
@@ -45,7 +61,8 @@ def score(
         device=device,
         **options,
     )
-    say(f"Wrote {output} with {tally.model}: {tally.scored:,} scored, {tally.refused:,} refused.")
+    place = output_at(output, output_table)
+    say(f"Wrote {place} with {tally.model}: {tally.scored:,} scored, {tally.refused:,} refused.")
     raise typer.Exit(1 if tally.refused else 0)
 
 
@@ -56,7 +73,7 @@ def explain(
     ] = None,
     html: Annotated[Path | None, typer.Option(help="Write the explanation as one page.")] = None,
     data: Annotated[
-        Path | None, typer.Option("--global", metavar="DATA", help="Tabulate mean effects over data.")
+        str | None, typer.Option("--global", metavar="DATA", help="Tabulate mean effects over data.")
     ] = None,
     export: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write code embeddings and ancestor weights.")

@@ -13,20 +13,20 @@ from heedful.cli.options import (
     Data,
     Device,
     Format,
+    IfBetter,
     Json,
     Model,
-    Name,
     NewName,
     Output,
+    Predictions,
     Promote,
-    ReadingSets,
     Sets,
     Tables,
     pairs,
     read_config,
     reading,
 )
-from heedful.cli.output import out, show, show_trained, table_of
+from heedful.cli.output import out, show_trained, table_of
 
 
 def sample(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
@@ -69,6 +69,8 @@ def train(
     seed: int = 0,
     device: Device = "auto",
     promote: Promote = False,
+    promote_if_better: IfBetter = False,
+    predictions: Predictions = None,
     output: Output = None,
     as_json: Json = False,
     resume: Annotated[bool, typer.Option("--resume", help="Go on from where this training was interrupted.")] = False,
@@ -77,6 +79,8 @@ def train(
     options: dict[str, Any] = reading(format_, columns, tables) | {
         "settings": read_config(config) | pairs("--set", sets),
         "seed": seed,
+        "promote_if_better": promote_if_better,
+        "predictions": predictions,
     }
     result = heedful.train(
         model, data, name=name, device=device, promote=promote, output=output, resume=resume, **options
@@ -97,6 +101,8 @@ def tune(
     seed: int = 0,
     device: Device = "auto",
     promote: Promote = False,
+    promote_if_better: IfBetter = False,
+    predictions: Predictions = None,
     output: Output = None,
     as_json: Json = False,
 ) -> None:
@@ -104,6 +110,8 @@ def tune(
     options: dict[str, Any] = reading(format_, columns, tables) | {
         "settings": read_config(config) | pairs("--set", sets),
         "seed": seed,
+        "promote_if_better": promote_if_better,
+        "predictions": predictions,
     }
     result = heedful.tune(
         model, data, trials=trials, name=name, device=device, promote=promote, output=output, **options
@@ -117,18 +125,3 @@ def settings(model: str) -> None:
 
     rows = model_named(model).SETTINGS.described()
     out.print(table_of(("setting", "default", "meaning"), rows))
-
-
-def evaluate(
-    name: Name,
-    data: Data,
-    format_: Format = None,
-    columns: Columns = None,
-    tables: Tables = None,
-    sets: ReadingSets = None,
-    device: Device = "auto",
-    as_json: Json = False,
-) -> None:
-    """Measure a trained model on other data, beside the baselines."""
-    options = reading(format_, columns, tables)
-    show(heedful.evaluate(name, data, settings=pairs("--set", sets), device=device, **options), as_json)

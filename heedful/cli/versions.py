@@ -13,6 +13,7 @@ from heedful.cli.options import (
     Promote,
 )
 from heedful.cli.output import out, show, table_of
+from heedful.errors import UserError
 
 
 def register(
@@ -59,6 +60,17 @@ def rollback(name: str) -> None:
     from heedful.pipelines.registry.store import Store
 
     print(f"Version {Store().rollback(name)} is the champion of {name} again.")
+
+
+def delete(version: Annotated[str, typer.Argument(metavar="NAME/VERSION")]) -> None:
+    """Remove a version that is not the champion, with its bundle."""
+    from heedful.pipelines.registry.store import Store
+
+    name, _, number = version.rpartition("/")
+    if not (name and number.isdecimal()):
+        raise UserError("Name the version to delete, as in gram/3. `heedful models` lists them.")
+    Store().delete(name, int(number))
+    print(f"Deleted version {number} of {name}.")
 
 
 def ui(port: Port = 5000) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from heedful.evaluation.metrics import Evaluation, Metrics, resampled_weights
+from heedful.evaluation.names import plain_name
 from heedful.ragged import Floats
 
 DRAWS = 1_000
@@ -51,9 +52,13 @@ def compare(evaluation: Evaluation) -> Comparison:
     }
     best = {name: min(gains, key=lambda baseline: gains[baseline][name].gain) for name in measured}
     headline = evaluation.headline if evaluation.headline in measured else measured[0]
-    verdict = verdict_on(headline, best[headline], gains[best[headline]][headline])
+    verdict = verdict_on(
+        plain_name(headline, evaluation.names), plain_name(best[headline]), gains[best[headline]][headline]
+    )
     if beaten := [name for name in measured if name != headline and gains[best[name]][name].high < 0]:
-        verdict += f" A baseline is clearly better on {', '.join(beaten)}."
+        verdict += (
+            f" A baseline is clearly better on {'; '.join(plain_name(name, evaluation.names) for name in beaten)}."
+        )
     if (n_people := people.max() + 1) < TOO_FEW_PEOPLE:
         verdict = f"Too few {evaluation.unit}s were measured ({n_people}) to say whether the model beats its baselines."
     elif n_people < FEW_PEOPLE:
@@ -76,11 +81,11 @@ def values_under(metrics: Metrics, weights: Floats) -> dict[str, Floats]:
     return {name: metric.under(weights) for name, metric in metrics.items()}
 
 
-def resampled(methods: list[Metrics], people: np.ndarray) -> list[dict[str, Floats]]:
-    """Every entrant's metrics under the same draws, so that gains are paired."""
+def resampled(methods: list[Metrics], people: np.ndarray, n_draws: int = DRAWS) -> list[dict[str, Floats]]:
+    """Every method's metrics under the same draws, so that gains are paired."""
     rng = np.random.default_rng(0)
     passes = []
-    for draws in np.array_split(np.arange(DRAWS), min(DRAWS, 1 + DRAWS * len(people) // WEIGHTS_A_PASS)):
+    for draws in np.array_split(np.arange(n_draws), min(n_draws, 1 + n_draws * len(people) // WEIGHTS_A_PASS)):
         weights = np.asfortranarray([resampled_weights(people, rng) for _ in draws], dtype=np.float64)
         passes.append([values_under(metrics, weights) for metrics in methods])
     return [

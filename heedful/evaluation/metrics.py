@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -24,6 +25,15 @@ class Metric:
 Metrics = dict[str, Metric]
 
 
+class Truth(NamedTuple):
+    """Whose one measured request was, and its right answer."""
+
+    id: str
+    values: dict[str, float]  # by label
+    others: float | None = None  # the truth of any other label, where that is known
+    time: str | None = None
+
+
 @dataclass(frozen=True)
 class Evaluation:
     """A model and its baselines, measured on the same examples."""
@@ -34,7 +44,10 @@ class Evaluation:
     model: Metrics
     baselines: dict[str, Metrics]
     requests: Requests  # those that the model was measured on
+    truth: Callable[[int], Truth]  # of each of those
+    names: Mapping[str, str] = field(default_factory=dict)  # patterns that turn its own metrics' keys into words
     sections: Sequence[Section] = ()
+    risks: Sequence[Any] = ()  # RiskFigures, for the labels that have a section
 
 
 def resampled_weights(people: Ints, rng: np.random.Generator) -> Ints:

@@ -12,6 +12,8 @@ from rich.table import Table
 from rich.text import Text
 
 from heedful.evaluation.comparison import Comparison
+from heedful.evaluation.decisions import Estimate, RiskFigures
+from heedful.evaluation.head_to_head import HeadToHead
 from heedful.evaluation.sections import Section
 from heedful.explain.faithfulness import Faithfulness
 from heedful.explain.terminal import plain
@@ -29,6 +31,41 @@ class Tuning(BaseModel):
     trials: list[Trial]
 
 
+class Calibrated(BaseModel):
+    of: str  # the model that was calibrated
+    thresholds: dict[str, float] | None  # by label, or under * where all share one
+    least_in_set: float | None
+    figures: dict[str, Estimate]  # over all labels, on the people who were held out
+
+    def sentences(self) -> Iterator[str]:
+        shares = {name: estimate.written(".1%") for name, estimate in self.figures.items()}
+        before, after, observed = (
+            f"{self.figures[name].value:.2%}" for name in ("predicted_before", "predicted", "observed")
+        )
+        yield f"Calibration moved the mean risk from {before} to {after}, where {observed} was observed."
+        if self.thresholds:
+            least = (
+                f"{max(self.thresholds.values()):.4g}"
+                if len(set(self.thresholds.values())) == 1
+                else "each label's own threshold"
+            )
+            caught = "".join(
+                f", {words} {shares[key]}"
+                for key, words in (("sensitivity", "sensitivity is"), ("ppv", "PPV is"))
+                if key in shares
+            )
+            yield f"A risk of {least} or more is flagged. That is {shares['flagged']} of predictions{caught}."
+        if "coverage" in shares:
+            size = self.figures["set_size"].value
+            yield f"Label sets hold {shares['coverage']} of the true labels, and have {size:.1f} labels on average."
+
+
+class Promotion(BaseModel):
+    promoted: bool
+    why: str
+    comparison: HeadToHead | None = None
+
+
 class Result(Comparison):
     name: str
     model: str
@@ -41,6 +78,10 @@ class Result(Comparison):
     figures: dict[str, float] = Field(default_factory=dict)  # from steps before the model, such as embedding a graph
     faithfulness: Faithfulness | None = None
     tuning: Tuning | None = None
+    risks: list[RiskFigures] = Field(default_factory=list)
+    calibration: Calibrated | None = None
+    promotion: Promotion | None = None
+    intended_use: str | None = None
     data: Summary
     report: str | None = None  # the path of the model report
 
@@ -63,7 +104,9 @@ class Result(Comparison):
 
     def conclusion(self) -> str:
         refit = " These figures precede the refit: the model was then trained again with the held-out rows too."
-        return self.verdict + refit * self.refitted
+        return " ".join(
+            [self.verdict + refit * self.refitted, *(self.calibration.sentences() if self.calibration else ())]
+        )
 
     def table(self) -> Table:
         table = Table(
@@ -85,10 +128,11 @@ class Result(Comparison):
 
     def registration(self) -> str:
         registered = f"Registered {self.name} version {self.version}"
+        why = f" {self.promotion.why}" if self.promotion else ""
         if self.champion == self.version:
-            return f"{registered}, which is now the champion."
+            return f"{registered}, which is now the champion.{why}"
         command = f"heedful promote {self.name} {self.version}"
-        return f"{registered}. Version {self.champion} stays the champion until you run `{command}`."
+        return f"{registered}. Version {self.champion} stays the champion until you run `{command}`.{why}"
 
 
 class Epoch(BaseModel):

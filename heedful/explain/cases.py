@@ -27,10 +27,18 @@ class Targets:
     def take(self, masks: Ints) -> Targets:
         return self.with_rows(self.rows.take(masks))
 
+    def first(self, count: int) -> Targets:
+        """Of one mask."""
+        rows = self.rows.values[:count]
+        return self.with_rows(Ragged(rows, np.array([0, len(rows)])))
+
 
 class Outputs(NamedTuple):
     targets: Targets  # best first
     scores: Floats  # for each of `targets.rows.values`
+
+    def where(self, keep: Bools) -> Outputs:
+        return Outputs(self.targets.with_rows(self.targets.rows.where(keep)), self.scores[keep])
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,11 @@ class Choices:
             min(r.k or (default_k if r.candidates is None else n), 2**62) for r, n in zip(requests, counts, strict=True)
         ]
         return cls(candidates, np.array(is_open), excluded or Ragged.empty(len(requests)), np.array(k))
+
+    def take(self, cases: Ints, k: int) -> Choices:
+        return Choices(
+            self.candidates.take(cases), self.is_open[cases], self.excluded.take(cases), np.full(len(cases), k)
+        )
 
 
 @dataclass(frozen=True)

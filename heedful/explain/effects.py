@@ -1,4 +1,4 @@
-"""Removal effects: the score, minus the score under a mask that leaves one input out."""
+"""Removal effects: the score, minus the score under a mask that leaves some inputs out."""
 
 from __future__ import annotations
 
@@ -7,27 +7,30 @@ from typing import Any
 
 import numpy as np
 
+from heedful.errors import RequestError
 from heedful.explain.cases import Targets
+from heedful.explain.inputs import Inputs, flattened
 from heedful.explain.masks import Masks
-from heedful.explain.messages import Evidence
+from heedful.explain.messages import MAX_EFFECTS, Evidence
 from heedful.explain.nodes import Node
 from heedful.explain.scorer import Scorer
-from heedful.ragged import Bools, Floats, Ints, Ragged
+from heedful.ragged import Bools, Floats, Ragged
 
 REMOVALS_A_PASS = 500_000
 MIN_MASKS_A_PASS = 16
 
 
 def effects_of(
-    scorer: Scorer[Any], batch: Any, mask: Masks, targets: Targets, inputs: Ints, bears: Bools | None = None
+    scorer: Scorer[Any], batch: Any, mask: Masks, targets: Targets, removals: Ragged, bears: Bools | None = None
 ) -> Floats:
-    """Inputs x targets x terms, for one mask. Only where `bears` holds is a pair of an input and a target scored."""
+    """Removals x targets x terms, for one mask. Only where `bears` holds is a pair of the first two scored."""
     rows = targets.rows.values
-    bears = np.ones((len(inputs), len(rows)), dtype=bool) if bears is None else bears
+    bears = np.ones((len(removals), len(rows)), dtype=bool) if bears is None else bears
     step, parts = max(MIN_MASKS_A_PASS, REMOVALS_A_PASS // (1 + len(mask.removed.values))), []
-    for start in range(0, len(inputs) or 1, step):
-        some = inputs[start : start + step]
-        masks = mask.varied(Ragged(some, np.append(0, np.arange(len(some) + 1))))  # the first removes nothing more
+    for start in range(0, len(removals) or 1, step):
+        offsets = removals.offsets[start : start + step + 1]
+        some = Ragged(removals.values[offsets[0] : offsets[-1]], np.append(0, offsets - offsets[0]))
+        masks = mask.varied(some)  # the first removes nothing more
         owners, places = np.vstack([np.ones(len(rows), dtype=bool), bears[start : start + step]]).nonzero()
         terms = scorer.terms(batch, masks, targets.with_rows(Ragged.from_owners(owners, rows[places], len(masks))))
         effects = np.zeros((len(masks), len(rows), terms.shape[1]))
@@ -36,24 +39,48 @@ def effects_of(
     return np.concatenate(parts)
 
 
-def inputs_in(nodes: list[Node], columns: dict[str, int]) -> list[int]:
-    """Gives each new input the next column, and each node a place for its effect, ahead of its parts."""
-    found = []
+class Removals:
+    """Sets of one case's inputs, each of which is to be removed for some of the targets."""
+
+    def __init__(self, scorer: Scorer[Any], batch: Any, mask: Masks, targets: Targets) -> None:
+        self.scorer, self.batch, self.mask, self.targets = scorer, batch, mask, targets
+        self.rows: dict[tuple[str, ...], int] = {}
+        self.wanted: list[tuple[list[int], list[int] | None]] = []
+
+    def add(self, sets: list[list[str]], targets: list[int] | None) -> list[int]:
+        """The row of each set of pointers. None stands for every target."""
+        rows = [self.rows.setdefault(pointers, len(self.rows)) for pointers in map(tuple, sets)]
+        self.wanted.append((rows, targets))
+        return rows
+
+    def effects(self, inputs: Inputs) -> Floats:
+        if sum(len(pointers) == 1 for pointers in self.rows) > MAX_EFFECTS:
+            message = f"Effects are measured for at most {MAX_EFFECTS:,} inputs. Send fewer, or ask for 'attention'."
+            raise RequestError("/explain", message)
+        bears = np.zeros((len(self.rows), len(self.targets.rows.values)), dtype=bool)
+        for rows, targets in self.wanted:
+            bears[np.array(rows, dtype=np.int64)[:, None], targets or range(bears.shape[1])] = True
+        case, (pointers, positions) = int(self.mask.cases[0]), flattened(list(self.rows))
+        numbers = np.fromiter(map(inputs.numbers({case: set(pointers)})[case].__getitem__, pointers), np.int64)
+        return effects_of(self.scorer, self.batch, self.mask, self.targets, positions.mapped(numbers), bears)
+
+
+def inputs_in(nodes: list[Node]) -> Iterator[str]:
+    """Also gives each node a place for its effect, ahead of its parts."""
     for node in nodes:
-        found.append(columns.setdefault(node["input"], len(columns)))
+        yield node["input"]
         node["effect"] = None
         if "parts" in node:
             node["parts"] = parts = node.pop("parts")
             if type(parts) is list:
-                found += inputs_in(parts, columns)
-    return found
+                yield from inputs_in(parts)
 
 
-def with_effects(nodes: list[Node], columns: Mapping[str, int], effects: list[float]) -> list[Node]:
-    copies = [{**node, "effect": effects[columns[node["input"]]]} for node in nodes]
+def with_effects(nodes: list[Node], rows: Mapping[tuple[str, ...], int], effects: list[float]) -> list[Node]:
+    copies = [{**node, "effect": effects[rows[node["input"],]]} for node in nodes]
     for node in copies:
         if type(parts := node.get("parts")) is list:
-            node["parts"] = with_effects(parts, columns, effects)
+            node["parts"] = with_effects(parts, rows, effects)
     return copies
 
 

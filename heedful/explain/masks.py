@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from heedful.errors import RequestError
 from heedful.explain.inputs import InputGroup, Inputs
 from heedful.explain.messages import Request
+from heedful.explain.reasons import ALL, Topic
 from heedful.ragged import Bools, Ints, Ragged, is_among
 
 
@@ -19,17 +20,25 @@ class Masks:
     removed: Ragged  # the numbers of each mask's missing inputs
 
     @classmethod
-    def of(cls, requests: Sequence[Request], inputs: Inputs) -> Masks:
-        """One for each request, from its `without`."""
+    def of(cls, requests: Sequence[Request], inputs: Inputs, topics: Callable[[Masks], Iterable[Topic]]) -> Masks:
+        """One for each request, from its `without`, which may name some of the `topics` that a mask leaves."""
         named = {case: request.without for case, request in enumerate(requests) if request.without}
         if not named:
             return cls(np.arange(len(requests)), Ragged.empty(len(requests)))
         removed: list[Sequence[int]] = [()] * len(requests)
         for case, numbers in inputs.numbers(named).items():
             removed[case] = [numbers[pointer] for pointer in named[case] if pointer in numbers]
-            if unknown := set(named[case]).difference(numbers, (entry["input"] for entry in inputs.ignored[case])):
+            unknown = set(named[case]).difference(numbers, (entry["input"] for entry in inputs.ignored[case]))
+            if any(pointer.startswith(ALL) for pointer in unknown):
+                found = [
+                    t for t in topics(cls(np.array([case]), Ragged.from_lists([removed[case]]))) if t.pointer in unknown
+                ]
+                members = {pointer for topic in found for pointer in topic.inputs}
+                removed[case] = [*removed[case], *map(inputs.numbers({case: members})[case].__getitem__, members)]
+                unknown -= {topic.pointer for topic in found}
+            if unknown:
                 first = next(n for n, pointer in enumerate(named[case]) if pointer in unknown)
-                message = "This is not the `input` of any evidence for this request."
+                message = "This is not the `input` of any evidence or reason for this request."
                 inputs.refusals.setdefault(case, RequestError(f"/without/{first}", message))
         return cls(np.arange(len(requests)), Ragged.from_lists(removed))
 

@@ -21,11 +21,13 @@ MAX_EXCLUDED = 100_000
 MAX_IGNORED = 100_000
 MAX_ANSWER_BYTES = 32 * 2**20
 MAX_FAULTS = 100
+MAX_EXPLAINED = 100
 DEFAULT_K = 10
+DEFAULT_REASONS = 3
 MORE_EVIDENCE = {"type": "array", "items": {"type": "object"}, "description": "Evidence of this same shape."}
 
 T = TypeVar("T")
-Explain = Literal["effects", "attention", "none"]
+Explain = Literal["effects", "reasons", "attention", "none"]
 RequestId = StrictStr | StrictInt | None
 Id = Annotated[StrictStr, Field(max_length=1_000)]
 # For a union. By default pydantic goes on to the other members, in case one fits better, which doubles its time.
@@ -55,7 +57,8 @@ class Request(Strict):
     exclude: list[Id] = bounded([], MAX_EXCLUDED, "Labels to leave out.")
     k: int | None = Field(None, ge=1, description="How many predictions. Default: all candidates, or else 10.")
     explain: Explain | None = "effects"
-    explain_top: int = Field(10, ge=0, le=100, description="How many leading predictions carry evidence.")
+    explain_top: int = Field(10, ge=0, le=MAX_EXPLAINED, description="How many leading predictions are explained.")
+    reasons: int = Field(DEFAULT_REASONS, ge=0, le=20, description="The most reasons for each of those.")
 
     @classmethod
     def unchecked(cls, **fields: Any) -> Self:
@@ -83,6 +86,7 @@ class Evidence(BaseModel):
     attention: float | None = None
     effect: float | None = omitted_if_none()
     global_attention: float | None = omitted_if_none()
+    rating: float | None = omitted_if_none()
     text: str | None = omitted_if_none()
     span: tuple[int, int] | None = omitted_if_none()
     box: tuple[float, float, float, float] | None = omitted_if_none()
@@ -99,10 +103,18 @@ class Token(BaseModel):
     evidence: list[Evidence]
 
 
+class Reason(BaseModel):
+    text: str
+    effect: float
+    inputs: list[str]
+
+
 class Prediction(BaseModel):
     label: str
     name: str | None
     score: float
+    flag: bool | None = omitted_if_none()
+    reasons: list[Reason] | None = omitted_if_none()
     evidence: list[Evidence]
     tokens: list[Token] | None = omitted_if_none()
 
@@ -121,6 +133,7 @@ class Response(BaseModel):
     id: RequestId
     model: ModelVersion
     predictions: list[Prediction]
+    label_set: list[str] | None = omitted_if_none()
     ignored: list[Ignored]
     _pictures: dict[str, bytes] = {}  # for the page, and no part of the JSON
 

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar, cast, overload
 
 import numpy as np
 
 from heedful.errors import RequestError
-from heedful.explain.cases import Outputs, Targets
+from heedful.explain.cases import Choices, Outputs, Targets
 from heedful.explain.explanation import Explanation, check_room
 from heedful.explain.inputs import Inputs
 from heedful.explain.masks import Masks
 from heedful.explain.messages import (
+    DEFAULT_K,
     MAX_ANSWER_BYTES,
+    MAX_EXPLAINED,
     ModelVersion,
     RawRequest,
     Refusal,
@@ -22,6 +25,7 @@ from heedful.explain.messages import (
     parse_request,
 )
 from heedful.explain.nodes import Answer, dumped
+from heedful.explain.reasons import Topic
 from heedful.explain.scorer import Scorer
 from heedful.explain.usage import Usage
 from heedful.ragged import Ragged
@@ -38,10 +42,12 @@ class Decoded(NamedTuple):
     batch: Any
     masks: Masks
     outputs: Outputs
+    label_sets: Targets | None = None
 
     def top(self, case: int, count: int) -> tuple[Masks, Targets]:
-        rows = self.outputs.targets.rows[case][:count]
-        return self.masks.take(np.array([case])), self.outputs.targets.with_rows(Ragged(rows, np.array([0, len(rows)])))
+        targets = self.outputs.targets
+        rows = targets.rows[case][:count]
+        return self.masks.take(np.array([case])), targets.with_rows(Ragged(rows, np.array([0, len(rows)])))
 
     def rankings(self) -> Iterator[Iterable[tuple[str, str | None, float]]]:
         """Each case's labels, names and scores."""
@@ -113,8 +119,20 @@ class Predictor(Generic[S]):
 
     def decode(self, requests: Sequence[Request]) -> Decoded:
         cases = self.scorer.read(requests)
-        batch, masks = self.scorer.encode(cases), Masks.of(requests, cases.inputs)
-        return Decoded(cases.inputs, batch, masks, self.scorer.decode(batch, masks, cases.choices))
+        batch, choices, least = self.scorer.encode(cases), cases.choices, self.scorer.least_in_set
+        masks = Masks.of(requests, cases.inputs, partial(self._topics, batch, choices))
+        if least is None:
+            return Decoded(cases.inputs, batch, masks, self.scorer.decode(batch, masks, choices))
+        every = self.scorer.decode(batch, masks, choices.take(masks.cases, len(choices.candidates.labels)))
+        leaders = every.where(every.targets.rows.places < choices.k[every.targets.rows.owners])
+        return Decoded(cases.inputs, batch, masks, leaders, every.where(every.scores >= least).targets)
+
+    def _topics(self, batch: Any, choices: Choices, mask: Masks) -> Iterator[Topic]:
+        """Of every prediction that could be explained under this mask."""
+        leaders = self.scorer.decode(batch, mask, choices.take(mask.cases, MAX_EXPLAINED)).targets
+        if len(leaders.rows.values):
+            for topics, _ in Explanation(self.scorer, batch, mask, leaders, MAX_EXPLAINED).topics():
+                yield from topics
 
     def _batches(
         self, requests: Iterable[RawRequest], defaults: Mapping[str, Any] | None = None
@@ -149,19 +167,23 @@ class Predictor(Generic[S]):
         """Each is made only when it is wanted, since it may be large."""
         decoded = self.decode(requests)
         counts, inputs = decoded.outputs.targets.rows.lengths.tolist(), decoded.inputs
+        threshold_of, sets = self.scorer.threshold_of, decoded.label_sets
         for case, (request, ranking) in enumerate(zip(requests, decoded.rankings(), strict=True)):
             try:
                 if case in inputs.refusals:
                     raise inputs.refusals.pop(case)
                 check_room(room := MAX_ANSWER_BYTES - BYTES_A_PREDICTION * counts[case], "/k", "Lower `k`.")
-                predictions = [
+                predictions: list[dict[str, Any]] = [
                     {"label": label, "name": name, "score": score, "evidence": ()} for label, name, score in ranking
                 ]
+                if threshold_of:
+                    for prediction in predictions:
+                        add_fields(prediction, {"flag": prediction["score"] >= threshold_of(prediction["label"])})
                 if request.explain != "none" and predictions and request.explain_top:
                     for prediction, fields in zip(
                         predictions, self._explain(request, decoded, case, room), strict=False
                     ):
-                        prediction |= fields
+                        add_fields(prediction, fields)
             except RequestError as error:
                 yield Refusal.of(request, error).model_dump()
             else:
@@ -169,14 +191,26 @@ class Predictor(Generic[S]):
                     "id": request.id,
                     "model": self._model,
                     "predictions": predictions,
+                    **({"label_set": sets.labels[sets.rows[case]].tolist()} if sets else {}),
                     "ignored": inputs.ignored[case],
                 }
 
     def _explain(self, request: Request, decoded: Decoded, case: int, room: int) -> list[dict[str, Any]]:
-        explanation = Explanation(self.scorer, decoded.batch, *decoded.top(case, request.explain_top), room)
-        return (
-            explanation.with_attention() if request.explain == "attention" else explanation.with_effects(decoded.inputs)
-        )
+        leaders = decoded.top(case, max(DEFAULT_K, request.explain_top))
+        explanation = Explanation(self.scorer, decoded.batch, *leaders, request.explain_top)
+        if request.explain == "reasons":
+            return explanation.with_reasons(decoded.inputs, request.reasons)[0]
+        explanation.check_size(room)
+        if request.explain == "attention":
+            return explanation.with_attention()
+        return explanation.with_effects(decoded.inputs, request.reasons)
+
+
+def add_fields(prediction: dict[str, Any], fields: dict[str, Any]) -> None:
+    """What is short comes before the evidence."""
+    evidence = prediction.pop("evidence")
+    prediction |= fields
+    prediction.setdefault("evidence", evidence)
 
 
 AnyPredictor = Predictor[Scorer[Any]]

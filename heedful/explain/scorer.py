@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +16,7 @@ from heedful.explain.inputs import Inputs
 from heedful.explain.masks import Masks
 from heedful.explain.messages import Request
 from heedful.explain.nodes import Node
+from heedful.explain.reasons import Topic
 from heedful.ragged import Bools, Floats, Ints, Ragged
 from heedful.ranking import best_first
 
@@ -42,7 +43,11 @@ class Attended:
 class Scorer(ABC, Generic[B]):
     """B is a batch of cases, as `encode` leaves it."""
 
+    CONTRASTS: ClassVar[bool] = False  # whether a reason should say why this output leads, and not another
+
     request_type: type[Request]
+    threshold_of: Callable[[str], float] | None = None  # the least score at which a label is flagged
+    least_in_set: float | None = None  # the least score of a label set's members
 
     @abstractmethod
     def read(self, requests: Sequence[Any]) -> Cases:
@@ -67,6 +72,10 @@ class Scorer(ABC, Generic[B]):
     def tokens(self, batch: B, mask: Masks, targets: Targets) -> list[list[TokenEvidence]]:
         """For each text of one mask, its tokens, in the order of the score's terms."""
         return []
+
+    def topics(self, evidence: list[Node], labels: list[str]) -> Iterable[Topic]:
+        """What the reasons for these labels, which rest on the same inputs, may be about."""
+        return ()
 
     def work(self, batch: B, masks: Masks, n_targets: Ints) -> Floats:
         """The share of one pass's memory that each mask takes."""

@@ -29,6 +29,8 @@ def render_response(response: Response) -> RenderableType:
         parts.append(Text("There is nothing to predict."))
     for rank, prediction in enumerate(response.predictions, 1):
         parts += render_prediction(rank, prediction)
+    if response.label_set is not None:
+        parts.append(plain(f"Label set: {', '.join(response.label_set) or 'empty'}"))
     parts += [plain(f"Ignored {entry.input}: {entry.reason}", "yellow") for entry in response.ignored]
     if any(prediction.evidence for prediction in response.predictions):
         parts.append(Text(LEGEND, "dim"))
@@ -36,7 +38,10 @@ def render_response(response: Response) -> RenderableType:
 
 
 def render_prediction(rank: int, prediction: Prediction) -> Iterator[RenderableType]:
-    yield plain(f"{rank}. {title_of(prediction.label, prediction.name)}: {prediction.score:.3f}", "bold")
+    title = title_of(prediction.label, prediction.name)
+    yield plain(f"{rank}. {title}: {prediction.score:.3f}{', flagged' * bool(prediction.flag)}", "bold")
+    for reason in prediction.reasons or []:
+        yield Text.assemble("   ", effect_text(reason.effect), "  ", plain(reason.text))
     yield from render_evidence(prediction.evidence)
     for token in prediction.tokens or []:
         yield plain(f"{token.text}: {token.score:.3f}", "italic")
@@ -54,11 +59,13 @@ def render_evidence(evidence: list[Evidence]) -> Iterator[RenderableType]:
         yield table
 
 
+def effect_text(effect: float) -> Text:
+    return Text(f"{effect:+.4f}", "dark_orange" if effect > 0 else "blue")
+
+
 def rows_of(evidence: list[Evidence], depth: int = 0) -> Iterator[tuple[Text, Text, Text]]:
     for node in evidence:
-        effect = (
-            Text() if node.effect is None else Text(f"{node.effect:+.4f}", "dark_orange" if node.effect > 0 else "blue")
-        )
+        effect = Text() if node.effect is None else effect_text(node.effect)
         attention = Text("" if node.attention is None else f"{node.attention:.2f}")
         yield (
             effect,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.ragged import Bools, Floats, Ints
-from heedful.tables.table import content_hash
+from heedful.tables.table import Table, content_hash
 
 MAX_SEED = 2**32
 
@@ -16,6 +16,13 @@ class Part(IntEnum):
     TRAINING = 0
     VALIDATION = 1
     TEST = 2
+
+
+SPELLINGS = {
+    **dict.fromkeys(("train", "training"), Part.TRAINING),
+    **dict.fromkeys(("validation", "valid", "val", "dev", "tuning"), Part.VALIDATION),
+    **dict.fromkeys(("test", "testing", "held_out", "holdout"), Part.TEST),
+}
 
 
 def check_seed(seed: int) -> None:
@@ -50,3 +57,31 @@ def split_by_time(times: Floats, validation_share: float, test_share: float) -> 
 
 def rows_by_part(parts: Ints) -> dict[Part, Ints]:
     return {part: np.flatnonzero(parts == part) for part in Part}
+
+
+def parts_in(table: Table, column: str) -> Ints:
+    """Each row's part, as the user's column gives it."""
+    if column not in table.frame:
+        raise UserError(f"{table.origin} has no column '{column}' for split=column:{column}.")
+    parts = table[column].str.lower().map(SPELLINGS)
+    table.refuse(parts.isna(), column, "must be train, validation or test.")
+    for part, word in ((Part.TRAINING, "train"), (Part.TEST, "test")):
+        if not (parts == part).any():
+            raise UserError(f"{table.origin}: '{column}' is never {word}.")
+    return parts.to_numpy(dtype=np.int64)
+
+
+def with_validation(parts: Ints, times: Floats, share: float) -> Ints:
+    """If there is no validation part, the newest training rows become it."""
+    if Part.VALIDATION in parts:
+        return parts
+    training, parts = np.flatnonzero(parts == Part.TRAINING), parts.copy()
+    if len(np.unique(times[training])) < len(Part):
+        raise UserError("There are no validation rows, and the training rows have too few different times to give any.")
+    parts[training[split_by_time(times[training], 0, share) == Part.TEST]] = Part.VALIDATION
+    return parts
+
+
+def hash_shares(ids: pd.Series, seed: int) -> Floats:
+    """Where each id stands, from 0 to 1, in the order by which people are split."""
+    return content_hash(ids, seed) / 2.0**64

@@ -67,12 +67,15 @@ class Results {
     };
     const choose = (name, value) => { this.options[name] = value; this.draw(); };
     const view = { ...this, predictions, choose, toggle: this.rescore && toggle };
+    const reasons = chosen.reasons ?? [];
     const none = "No evidence: the request has no usable input, or did not ask to explain this prediction.";
     return el("section.panel.evidence", { "aria-label": "Evidence" },
-      el("h2", {}, `${chosen.name ?? chosen.label}: ${chosen.score.toFixed(3)}`),
+      el("h2", {}, `${chosen.name ?? chosen.label}: ${chosen.score.toFixed(3)}${chosen.flag ? ", flagged" : ""}`),
+      reasons.length > 0 && el("ol.reasons", { "aria-label": "Reasons" }, reasons.map(({ text, effect }) =>
+        el("li", {}, text, " ", el(`span.number.${direction(effect)}`, {}, signed(effect))))),
       el("p.quiet", {}, LEGEND.map((part) => (Array.isArray(part) ? el(`b.${part[0]}`, {}, part[1]) : part))),
       this.whatIf(),
-      chosen.evidence.length ? evidenceView(chosen.evidence, view) : el("p", {}, none),
+      chosen.evidence.length ? evidenceView(chosen.evidence, view) : reasons.length === 0 && el("p", {}, none),
       (chosen.tokens ?? []).map((token, place) => el("details", { "data-key": `token ${place}` },
         el("summary", {}, `${token.text}: ${token.score.toFixed(3)}`), evidenceView(token.evidence, { ...view, toggle: null }))));
   }

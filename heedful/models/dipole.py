@@ -7,8 +7,8 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from heedful.models.attention import AdditiveScore, grouped_softmax, grouped_sum
-from heedful.models.recurrent import run_gru
+from heedful.models.attention import FAST_GAIN, AdditiveScore, grouped_softmax, grouped_sum
+from heedful.models.recurrent import Pack, run_gru
 from heedful.models.visits import (
     NO_ATTRIBUTES,
     AttributeLayout,
@@ -16,15 +16,23 @@ from heedful.models.visits import (
     Lineages,
     VisitBatch,
     VisitNetwork,
+    VisitOutput,
     VisitShape,
 )
+
+MAX_LOGIT = 30.0
+STARTING_DECAY, STARTING_FLOOR = 2.0, -2.5
 
 
 class DipoleShape(VisitShape):
     attention: Literal["location", "general", "concat", "uniform"] = Field(
-        "concat", description="How visits are scored. `uniform` is a plain mean."
+        "concat", description="How the GRU's states score each visit. `uniform` weighs the visits alike."
     )
-    attend_to_latest: bool = Field(True, description="Attend to the latest visit as well as the earlier ones.")
+    pooling: Literal["visits", "states"] = Field(
+        "visits", description="Add up each visit's odds of a label, or average the GRU's states, as the paper does."
+    )
+    score_bound: float = Field(0.15, gt=0, description="With pooling=visits, the largest size of the GRU's score.")
+    attend_to_latest: bool = Field(True, description="Attend to the latest visit's state too. Implies pooling=states.")
 
 
 class Dipole(VisitNetwork):
@@ -36,9 +44,18 @@ class Dipole(VisitNetwork):
 
     The backward GRU runs once for each prefix, because one pass over a whole history would show it the answer.
 
-    Departures, which `preset=paper` undoes: the latest visit is attended to, since many histories have no other;
-    x_t also counts each code's category and CCS group; outputs are sigmoids, with the recurrence term; the
-    gap since the previous visit is an input.
+    That is `pooling=states`. Every state holds every visit, so its attention says little about which visit mattered.
+    By default each visit gives its own logits y_i in their place, and each label l has its own attention:
+
+        s_il = y_il + bound tanh(score_i) + log((1 + the number of later visits)^-w + floor_l)
+        alpha_il = softmax_i(s_il)               logit_l = log sum_i exp(s_il) = sum_i alpha_il (s_il - log alpha_il)
+
+    So a visit's attention is its share of the odds. The bound keeps the GRU from making up for a missing visit, and
+    the floor lets a label depend on visits long past.
+
+    Other departures, which `preset=paper` also undoes: the latest visit is attended to, since many histories have no
+    other; x_t also counts each code's category and CCS group; outputs are sigmoids, with the recurrence term; the gap
+    since the previous visit is an input.
     """
 
     READS_BACKWARDS = True
@@ -54,7 +71,13 @@ class Dipole(VisitNetwork):
         self.visit_bias = nn.Parameter(torch.zeros(width))
         self.forward_gru = nn.GRU(width, width, batch_first=True)
         self.backward_gru = nn.GRU(width, width, batch_first=True)
-        self.combine = nn.Linear(4 * width, width)
+        self.pools_visits, self.bound = shape.pooling == "visits", shape.score_bound
+        if self.pools_visits:
+            self.decay, self.floor, self.label_floors = (
+                nn.Parameter(torch.zeros(size), requires_grad=self.kind != "uniform") for size in ((), (), n_labels)
+            )
+        else:
+            self.combine = nn.Linear(4 * width, width)
         if self.kind == "location":
             self.location = nn.Linear(2 * width, 1)
         elif self.kind == "general":
@@ -68,21 +91,48 @@ class Dipole(VisitNetwork):
             F.embedding_bag(nodes, self.nodes.weight, offsets, mode="sum", include_last_offset=True), None
         )
 
-    def summarise(self, visit_sums: Tensor, batch: VisitBatch) -> tuple[Tensor, Tensor]:
-        assert batch.backwards is not None
+    def read(self, visit_sums: Tensor, attributes: Tensor, batch: VisitBatch) -> VisitOutput:
         visits, pack, n = (
             self.visit_dropout(torch.relu(visit_sums + self.visit_bias)),
             batch.backwards,
             len(batch.latest),
         )
+        assert pack is not None
         forward = run_gru(self.forward_gru, visits, batch.forwards).index_select(0, batch.places[pack.rows])
         states = torch.cat([forward, run_gru(self.backward_gru, visits, pack)], -1)
         latest = states[:n].index_select(0, pack.sequences[:n].argsort())
+        if self.pools_visits:
+            scores = self.bound * self.scores(latest, states, pack.sequences).float().tanh()
+            return self.pool_visits(self.logits(visits, attributes, batch.recurrence), scores, pack, n)
         first = 0 if self.attend_to_latest else n
         states, examples = states[first:], pack.sequences[first:]
         attention = grouped_softmax(self.scores(latest, states, examples), examples, n)
-        context = grouped_sum(attention[:, None] * states, examples, n)
-        return torch.tanh(self.combine(torch.cat([context, latest], -1))), F.pad(attention, (first, 0))
+        state = torch.tanh(self.combine(torch.cat([grouped_sum(attention[:, None] * states, examples, n), latest], -1)))
+        logits = self.logits(state, attributes.index_select(0, batch.latest), batch.recurrence)
+        return VisitOutput(logits, lambda labels: F.pad(attention, (first, 0))[:, None].expand(-1, len(labels)))
+
+    def pool_visits(self, logits: Tensor, scores: Tensor, pack: Pack, n: int) -> VisitOutput:
+        """[V, labels] and [N], without ever holding [N, labels]."""
+        examples, order = pack.sequences.sort()
+        starts = torch.searchsorted(examples, torch.arange(n, device=examples.device))
+        if self.kind == "uniform":
+            means = F.embedding_bag(pack.rows[order], logits, starts, mode="mean")
+            shares = grouped_softmax(scores, pack.sequences, n)
+            return VisitOutput(means, lambda labels: shares[:, None].expand(-1, len(labels)))
+        odds, lasting = logits.clamp(-MAX_LOGIT, MAX_LOGIT).exp(), scores.exp()
+        fading = lasting * (1 + pack.steps) ** -(STARTING_DECAY + FAST_GAIN * self.decay)
+        floors = (STARTING_FLOOR + FAST_GAIN * (self.floor + self.label_floors)).exp()
+        recent, every = (
+            F.embedding_bag(pack.rows[order], odds, starts, mode="sum", per_sample_weights=weights[order])
+            for weights in (fading, lasting)
+        )
+        totals = torch.addcmul(recent, floors, every)
+
+        def attention(labels: Tensor) -> Tensor:
+            weights = fading[:, None] + floors[labels] * lasting[:, None]
+            return weights * odds[:, labels][pack.rows] / totals[:, labels][pack.sequences]
+
+        return VisitOutput(totals.log(), attention)
 
     def scores(self, latest: Tensor, states: Tensor, examples: Tensor) -> Tensor:
         """[E, 2D], and [N, 2D] with the example of each, to [N]."""

@@ -14,13 +14,17 @@ from heedful.models.words import Convolutions, Texts, WordEmbedding, max_over_wo
 
 WINDOW_WIDTHS = (1, 2, 3, 4)
 STARTING_LOG_ODDS = -1.5
+SMOOTHING = 0.25
 
 
 class DknShape(BaseModel):
     width: int = Field(64, ge=1, le=MAX_WIDTH, description="Size of word vectors and of each entity channel.")
     filters: int = Field(48, ge=1, le=MAX_WIDTH, description="Filters for each window width, from 1 to 4 words.")
     heads: Literal["dot", "mlp"] = Field("dot", description="How attention and the score compare two titles.")
-    attention: Literal["learned", "uniform"] = Field("learned", description="`uniform` is a mean of the clicks.")
+    attention: Literal["contrast", "learned", "uniform"] = Field(
+        "contrast",
+        description="With dot heads, `contrast` attends to clicks that stand out, and `learned` to alike ones.",
+    )
     recency: bool = Field(True, description="Learn how much more the newer clicks matter.")
     entities: bool = Field(True, description="Use the entity channel.")
     context: bool = Field(True, description="Use the channel of each entity's neighbours.")
@@ -68,16 +72,22 @@ class Dkn(nn.Module):
         title = max over positions of ReLU(convolutions of widths 1 to 4)
         user = sum_k softmax_k(H(click_k, candidate)) click_k          logit = G(user, candidate)
 
-    With `heads=mlp`, H and G are networks with one hidden layer, as in the paper. The default, as in the authors'
-    code, is dot products; ours are taken after a linear layer, and G adds a term for the candidate alone, which
-    ranks articles for a reader with no clicks. H has a learned term for recency. Words and entities are hidden at
-    random in training, so that a title is understood from whatever a new article shares with the old.
-    `preset=paper` undoes these departures.
+    With `heads=mlp`, H and G are networks with one hidden layer, as in the paper. By default G is a dot product, as in
+    the authors' code. Ours is taken after a linear layer, and adds a term for the candidate alone, which ranks
+    articles for a reader with no clicks. With p_k = click_k' candidate, and m their mean by recency,
+
+        H_k = log((p_k - m)^2 + 1/4) / 4 - w log(1 + the number of later clicks)
+
+    A click that is far less like the candidate than the others matters as much as one that is far more so, and
+    attention by p_k alone (`attention=learned`) would pass it over. Words and entities are hidden at random in
+    training, so that a title is understood from whatever a new article shares with the old. `preset=paper` undoes
+    these departures.
     """
 
     def __init__(self, shape: DknShape, words: WordEmbedding, entities: Tensor, context: Tensor) -> None:
         super().__init__()
         self.heads, self.uniform = shape.heads, shape.attention == "uniform"
+        self.contrast = shape.attention == "contrast"
         self.words, self.word_dropout = words, HideRows(shape.word_dropout)
         self.recency = Recency() if shape.recency and not self.uniform else None
         self.channels = nn.ModuleList()
@@ -104,14 +114,18 @@ class Dkn(nn.Module):
     def compare(self, clicks: Tensor, mask: Tensor, candidates: Tensor) -> ClickOutput:
         """Title vectors: [B, H, D] with a mask [B, H], and [B, C, D]."""
         products = candidates @ clicks.mT
+        recency = (self.recency(mask) if self.recency else torch.zeros_like(mask, dtype=products.dtype))[:, None]
         if self.uniform:
             scores = torch.zeros_like(products)
+        elif self.heads == "dot" and self.contrast:
+            usual = (masked_softmax(recency, mask[:, None]) * products).sum(-1, keepdim=True)
+            scores = ((products - usual).square() + SMOOTHING).log() / 4
         elif self.heads == "dot":
             scores = products / clicks.shape[-1] ** 0.5
         else:
             assert self.attend is not None
             scores = self.attend(candidates[:, :, None], clicks[:, None])
-        attention = masked_softmax(scores + self.recency(mask)[:, None] if self.recency else scores, mask[:, None])
+        attention = masked_softmax(scores + recency, mask[:, None])
         if self.heads == "dot":  # user . candidate is the attended mean of click . candidate
             return ClickOutput((attention * products).sum(-1) + self.prior(candidates).squeeze(-1), attention)
         return ClickOutput(self.predict(torch.cat([attention @ clicks, candidates], -1)).squeeze(-1), attention)

@@ -16,12 +16,14 @@ from heedful.models.visits import (
     Lineages,
     VisitBatch,
     VisitNetwork,
+    VisitOutput,
     VisitShape,
 )
 
 
 class GramShape(VisitShape):
     attention: Literal["learned", "uniform"] = Field("learned", description="`uniform` is a mean of the ancestors.")
+    score_bound: float = Field(1.5, ge=0, description="The largest size of an ancestor's score. 0 is no bound.")
 
 
 class Gram(VisitNetwork):
@@ -33,8 +35,9 @@ class Gram(VisitNetwork):
     The GRU is causal, so one pass gives every prefix. A code with no embedding of its own takes its nearest
     ancestor's as e_i, so a code that training never saw is still understood.
 
-    Departures, which `preset=paper` undoes: codes seen only once have no embedding of their own; outputs are
-    sigmoids, with the recurrence term; the gap since the previous visit is an input.
+    Departures, which `preset=paper` undoes: scores are bounded by a tanh, or one ancestor would take all the
+    attention; codes seen only once have no embedding of their own; outputs are sigmoids, with the recurrence term;
+    the gap since the previous visit is an input.
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class Gram(VisitNetwork):
         self.score = (
             AdditiveScore(shape.width, shape.width, shape.width // 2 + 1) if shape.attention == "learned" else None
         )
+        self.bound = shape.score_bound
         self.gru = nn.GRU(shape.width, shape.width, batch_first=True)
 
     def embed(self, lineages: Lineages) -> CodeVectors:
@@ -59,12 +63,13 @@ class Gram(VisitNetwork):
             scores = self.score.of_projected(
                 queries.index_select(0, owners), self.score.key(table).index_select(0, nodes)
             )
-        attention = grouped_softmax(scores, owners, len(offsets) - 1)
+        attention = grouped_softmax(self.bound * scores.tanh() if self.bound else scores, owners, len(offsets) - 1)
         vectors = F.embedding_bag(
             nodes, table, offsets, mode="sum", per_sample_weights=attention, include_last_offset=True
         )
         return CodeVectors(vectors, attention)
 
-    def summarise(self, visit_sums: Tensor, batch: VisitBatch) -> tuple[Tensor, None]:
+    def read(self, visit_sums: Tensor, attributes: Tensor, batch: VisitBatch) -> VisitOutput:
         states = run_gru(self.gru, self.visit_dropout(torch.tanh(visit_sums)), batch.forwards)
-        return states.index_select(0, batch.places[batch.latest]), None
+        latest = states.index_select(0, batch.places[batch.latest])
+        return VisitOutput(self.logits(latest, attributes.index_select(0, batch.latest), batch.recurrence))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 import torch
@@ -36,9 +37,9 @@ class Lineages(NamedTuple):
 
 
 class Recurrence(NamedTuple):
-    """The R (example, label) pairs in which the label is already in the history."""
+    """The R pairs of a history and a label that is in it. For a network that scores each visit, that is a history."""
 
-    examples: Tensor  # [R]
+    histories: Tensor  # [R]
     labels: Tensor  # [R]
     features: Tensor  # [R, RECURRENCE_FEATURES]
 
@@ -69,7 +70,7 @@ NO_ATTRIBUTES = AttributeLayout(torch.zeros(0, dtype=torch.long), torch.zeros(0)
 
 
 class AttributeTerms(nn.Module):
-    """A visit's attributes join the sum of its codes, and the latest visit's also reach the log-odds directly."""
+    """A visit's attributes join the sum of its codes, and also reach the log-odds directly."""
 
     owners: Tensor
     missing: Tensor
@@ -87,12 +88,12 @@ class AttributeTerms(nn.Module):
         nn.init.normal_(self.visit.weight, std=0.02)
         nn.init.zeros_(self.direct.weight)
 
-    def forward(self, features: Tensor, latest: Tensor) -> tuple[Tensor, Tensor]:
-        """[V, F] to [V, D], and to [E, labels] at the `latest` [E] visits."""
+    def forward(self, features: Tensor) -> Tensor:
+        """[V, F], with some hidden in training."""
         if self.training:
             hidden = torch.rand(len(features), len(self.shares), device=features.device) < self.shares
             features = torch.where(hidden[:, self.owners], self.missing, features)
-        return self.visit(features), self.direct(features.index_select(0, latest))
+        return features
 
 
 class CodeVectors(NamedTuple):
@@ -102,13 +103,14 @@ class CodeVectors(NamedTuple):
 
 class VisitOutput(NamedTuple):
     log_odds: Tensor  # [E, labels]
-    attention: Tensor | None  # for each step of `backwards`
+    attention: Callable[[Tensor], Tensor] | None = None  # from T labels to [steps of `backwards`, T]
 
 
 class VisitNetwork(nn.Module, ABC):
-    """y = output(state) + r' (w + w_label), where r says how often and how lately the label is in the history.
+    """y = output(state) + direct(attributes) + r' (w + w_label).
 
-    The second term is in neither paper. Without it, a narrow state has to carry every chronic diagnosis.
+    r says how often and how lately the label is in the history. The last two terms are in neither paper. Without the
+    last, a narrow state has to carry every chronic diagnosis.
     """
 
     READS_BACKWARDS = False
@@ -131,25 +133,27 @@ class VisitNetwork(nn.Module, ABC):
     def embed(self, lineages: Lineages) -> CodeVectors: ...
 
     @abstractmethod
-    def summarise(self, visit_sums: Tensor, batch: VisitBatch) -> tuple[Tensor, Tensor | None]:
-        """From [V, D] sums of code vectors, each example's state and its attention over visits."""
+    def read(self, visit_sums: Tensor, attributes: Tensor, batch: VisitBatch) -> VisitOutput:
+        """From [V, D] sums of code vectors and [V, F] attributes, to each example's logits, less the base rates."""
 
     def forward(self, lineages: Lineages, batch: VisitBatch) -> VisitOutput:
         return self.predict(self.embed(lineages).vectors, batch)
 
     def predict(self, code_vectors: Tensor, batch: VisitBatch) -> VisitOutput:
         sums = F.embedding_bag(batch.codes, code_vectors, batch.visit_offsets, mode="sum", include_last_offset=True)
-        logits = self.base_log_odds
+        attributes = batch.attributes
         if self.attributes:
-            terms, direct = self.attributes(batch.attributes, batch.latest)
-            sums, logits = self.hide_codes(sums) + terms, logits + direct
-        state, attention = self.summarise(sums, batch)
-        logits = logits + self.output(self.dropout(state)).float()
-        examples, labels, features = batch.recurrence
-        weights = FAST_GAIN * self.shared_recurrence + self.label_recurrence.index_select(0, labels)
-        logits = (
-            logits.flatten()
-            .index_add(0, examples * logits.shape[1] + labels, (features * weights).sum(-1))
-            .view_as(logits)
-        )
+            attributes = self.attributes(attributes)
+            sums = self.hide_codes(sums) + self.attributes.visit(attributes)
+        logits, attention = self.read(sums, attributes, batch)
+        logits = logits + self.base_log_odds
         return VisitOutput(torch.logit(logits.softmax(-1), eps=1e-7) if self.softmax_output else logits, attention)
+
+    def logits(self, states: Tensor, attributes: Tensor, recurrence: Recurrence) -> Tensor:
+        """For each history, from its state and its latest visit's attributes."""
+        logits, (histories, labels, features) = self.output(self.dropout(states)).float(), recurrence
+        if self.attributes:
+            logits = logits + self.attributes.direct(attributes)
+        weights = FAST_GAIN * self.shared_recurrence + self.label_recurrence.index_select(0, labels)
+        places, terms = histories * logits.shape[1] + labels, (features * weights).sum(-1)
+        return logits.flatten().index_add(0, places, terms).view_as(logits)

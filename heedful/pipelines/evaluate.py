@@ -2,23 +2,18 @@
 
 import uuid
 from collections.abc import Mapping
-from itertools import islice
+from os import PathLike
 from typing import Any
 
-from heedful.bundle import read_bundle
 from heedful.evaluation.report import write_report
 from heedful.evaluation.result import Result
 from heedful.features.splits import Part
 from heedful.home import report_path
-from heedful.pipelines.devices import choose_device, cpu_threads
-from heedful.pipelines.measure import measure
-from heedful.pipelines.predictors import predictor_of, reading_settings, settings_of
+from heedful.pipelines.devices import cpu_threads
+from heedful.pipelines.model_on_data import ModelOnData
+from heedful.pipelines.predictions import checked_predictions_file, write_predictions
 from heedful.pipelines.registry.references import Reference, locate
-from heedful.pipelines.sampling import sampled_requests
-from heedful.tables.dataset import Data, Source, TableSource, read_dataset
-from heedful.tasks.registry import model_named
-
-PEOPLE, REQUESTS = 5_000, 50_000  # the sample on which inputs are counted
+from heedful.tables.dataset import Data, Source, TableSource
 
 
 def evaluate(
@@ -30,36 +25,23 @@ def evaluate(
     tables: Mapping[str, TableSource] | None = None,
     settings: Mapping[str, Any] | None = None,
     device: str = "auto",
+    predictions: str | PathLike[str] | None = None,
 ) -> Result:
-    """`settings` may only say how to read the data. Given the training data, only its test part is measured."""
-    located = locate(name)
-    bundle = read_bundle(located.folder)
-    manifest, kind = bundle.manifest, model_named(bundle.manifest.model)
-    reading = reading_settings(manifest, settings or {})
+    """`settings` say how to read the data, or what to report. Of the training data, only the test part counts."""
+    source = Source(data, format, columns or {}, tables or {})
+    file = checked_predictions_file(predictions)
     with cpu_threads():
-        dataset = read_dataset(Source(data, format, columns or {}, tables or {}), kind.TASK.layout(reading))
-        dataset.device, digest = str(choose_device(device)), dataset.digest()
-        predictor = predictor_of(bundle, located, device)
-        task = predictor.scorer.task
-        if digest == manifest.data_digest and not manifest.refitted:
-            split = task.fit(dataset, settings_of(manifest), manifest.seed)[1]
-            evaluation = task.evaluate(predictor, split.examples, split.parts[Part.TEST])
-            dataset.summary.notes.append("This is the training data, so only its test part is measured.")
-        else:
-            task = task.with_side_tables(dataset)
-            usage = predictor.usage(list(islice(sampled_requests(dataset, task, reading, PEOPLE), REQUESTS)), PEOPLE)
-            dataset.summary.unusable = usage.checked(
-                reading.unusable_in_training(manifest.facts), (*reading.allow_missing, *task.MAY_BE_NEW)
-            )
-            evaluation = task.evaluate(predictor, *task.held_out(dataset, reading))
-        dataset.summary.show(dataset.synthetic)
-        record = measure(evaluation, predictor, manifest, dataset, digest)
-    record.result.predicts = bundle.record["result"].get("predicts")
-    if located.version is None:
+        model = ModelOnData.read(locate(name), source, settings or {}, device)
+        evaluation = model.evaluate(*(model.own_parts(Part.TEST) if model.has_own_parts else model.held_out()))
+        model.dataset.summary.show(model.dataset.synthetic)
+        record = model.record(evaluation)
+        if file:
+            write_predictions(evaluation, model.predictor, file)
+    if model.located.version is None:
         write_report(record, report_path(uuid.uuid4().hex))
     else:
         from heedful.pipelines.registry.store import Store
 
-        with Store().run(f"evaluate {located}") as run:
+        with Store().run(f"evaluate {model.located}") as run:
             run.log_record(record)
     return record.result

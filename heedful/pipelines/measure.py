@@ -21,6 +21,8 @@ def measure(
         synthetic=dataset.synthetic,
         faithfulness=measure_faithfulness(predictor, evaluation.requests.sample(REQUESTS_TO_TRY)),
         data=dataset.summary,
+        risks=list(evaluation.risks),
+        intended_use=manifest.settings.get("intended_use") or None,
         **dict(compare(evaluation)),
     )
     settings = {**manifest.settings, "model": manifest.model, "seed": manifest.seed}

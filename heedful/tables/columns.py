@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 
-from heedful.errors import UserError
+from heedful.errors import LacksColumns, UserError
 from heedful.tables.guesses import (
     RECBOLE_TYPE,
     aliases_in,
@@ -144,7 +144,7 @@ class ColumnFinder:
         # A first line with digits in a cell of their own may be a person's row, which no message may quote.
         n_numbers = sum(bool(re.search(r"\d{3}|^\W*\d", name)) for name in header)
         if not header or (not found and n_numbers > len(header) // 8):
-            return UserError(f"{lacks} It may lack a header line. Add one, or give a --format.")
+            return LacksColumns(f"{lacks} It may lack a header line. Add one, or give a --format.")
         guessed = likely_columns({ours: self.theirs[ours] for ours in missing}, free, self.spec)
         optional = self.likely_optional(found, [name for name in free if name not in guessed.values()])
         named = {ours: guessed.get(ours, YOURS) for ours in missing}
@@ -159,4 +159,4 @@ class ColumnFinder:
             cure = f"It looks like a file for --format {format_}."
         elif set(missing) <= set(self.spec.extra):
             cure += f" {self.spec.if_extra_is_absent}".rstrip()
-        return UserError(f"{lacks} Its columns are: {', '.join(name[:60] for name in header[:60])}. {cure}")
+        return LacksColumns(f"{lacks} Its columns are: {', '.join(name[:60] for name in header[:60])}. {cure}")

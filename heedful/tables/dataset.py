@@ -1,30 +1,32 @@
-"""From what a user names (a folder, a file or DataFrames, perhaps in a named format) to a task's tables."""
+"""From what a user names (a folder, a file, DataFrames or a database, perhaps in a named format) to a task's tables."""
 
 from __future__ import annotations
 
 import hashlib
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 
-from heedful.errors import UserError, unknown_name
+from heedful.errors import LacksColumns, UserError, unknown_name
 from heedful.tables.columns import Renames, squeezed
+from heedful.tables.databases import SELECT, Database, Query, is_url
 from heedful.tables.files import WORKBOOK_SUFFIXES, find_file, find_files, plain_name
 from heedful.tables.guesses import likely_format_of_path
-from heedful.tables.reader import read_table
+from heedful.tables.reader import Readable, read_table
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table, TableSpec, content_hash
 from heedful.tables.workbooks import sheet_names
 
-TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame
-Data: TypeAlias = TableSource | Mapping[str, TableSource]
-Format = Callable[[Path, Summary], dict[str, Table]]
-TableReader = Callable[[Path | pd.DataFrame, TableSpec, Renames], Table]
+TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame | Query
+Data: TypeAlias = TableSource | Mapping[str, TableSource] | Database
+Format = Callable[[Any, Summary], dict[str, Table]]
+TableReader = Callable[[Readable, TableSpec, Renames], Table]
 
 SYNTHETIC_MARKER = "SYNTHETIC.md"
 
@@ -37,6 +39,12 @@ class Layout:
     formats: Mapping[str, Format] = field(default_factory=dict)
     readers: Mapping[str, TableReader] = field(default_factory=dict)
     other_file_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    database_formats: tuple[str, ...] = ()  # the formats that can be given a database in place of a folder
+
+    def format_named(self, name: str) -> Format:
+        if name not in self.formats:
+            raise unknown_name("format", name, self.formats)
+        return self.formats[name]
 
 
 @dataclass(frozen=True)
@@ -82,7 +90,23 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
     check_renames(source.columns, layout)
     dataset = Dataset({}, Summary())
     named: dict[str, TableSource] = {}
-    if isinstance(source.data, Mapping | pd.DataFrame):
+    data = Database.at(str(source.data)) if is_url(source.data) else source.data
+    database = data if isinstance(data, Database) else None
+    if database:
+        if source.format:
+            read = layout.format_named(source.format)
+            if source.format not in layout.database_formats:
+                raise UserError(
+                    f"--format {source.format} reads files. From a database, give --table '{first}=SELECT ...'."
+                )
+            dataset.tables = read(database, dataset.summary)
+        missing = [name for name in specs if name not in dataset.tables and name not in source.tables]
+        named = {
+            name: query
+            for name in missing
+            if (query := database.query(name, name) if name == first else database.find(name))
+        }
+    elif isinstance(source.data, Mapping | pd.DataFrame):
         if source.format:
             raise UserError("A format reads files, so give it a path.")
         named = dict(source.data) if isinstance(source.data, Mapping) else {first: source.data}
@@ -91,9 +115,7 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
         dataset.folder = path if path.is_dir() else path.parent
         dataset.synthetic = (dataset.folder / SYNTHETIC_MARKER).exists()
         if source.format:
-            if source.format not in layout.formats:
-                raise unknown_name("format", source.format, layout.formats)
-            dataset.tables = layout.formats[source.format](path, dataset.summary)
+            dataset.tables = layout.format_named(source.format)(path, dataset.summary)
         if path.is_dir() and path.suffix != ".parquet":
             missing = [name for name in specs if name not in dataset.tables and name not in source.tables]
             found = {name: find_file(path, name, *layout.other_file_names.get(name, ())) for name in missing}
@@ -111,8 +133,13 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
     for name, place in (named | dict(source.tables)).items():
         if name not in specs:
             raise unknown_name("table", name, specs)
-        table = place if isinstance(place, pd.DataFrame) else existing(place)
-        dataset.tables[name] = layout.readers.get(name, read_table)(table, specs[name], source.columns)
+        table = readable(name, place, database)
+        try:
+            dataset.tables[name] = layout.readers.get(name, read_table)(table, specs[name], source.columns)
+        except LacksColumns:
+            if name in source.tables or not specs[name].may_be_other:
+                raise
+            dataset.summary.notes.append(f"The table {name} is not read: it lacks {' or '.join(specs[name].required)}.")
     formats = f" For a known layout, give --format ({' or '.join(layout.formats)})." * bool(layout.formats)
     if first not in dataset.tables:
         if isinstance(source.data, str | PathLike) and (likely := likely_format_of_path(Path(source.data), glossary)):
@@ -131,7 +158,21 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
     return dataset
 
 
-def existing(path: str | PathLike[str]) -> Path:
+def readable(name: str, place: TableSource, database: Database | None) -> Readable:
+    """Text is a file or a URL or else, where the data is a database, a SELECT or a table's name."""
+    if isinstance(place, pd.DataFrame | Query):
+        return place
+    if is_url(place):
+        return Database.at(str(place)).query(name, name)
+    if isinstance(place, str) and not os.path.exists(place):  # noqa: PTH110, as a query is too long for Path
+        if database:
+            return database.query(name, place)
+        if SELECT.match(place):
+            raise UserError(f"The table {name} is given as a query, so give the database's URL as the data.")
+    return existing(place)
+
+
+def existing(path: Any) -> Path:
     if not isinstance(path, str | PathLike):
         raise UserError(
             f"Data is a path, a DataFrame, or a dict of them by table name, and not a {type(path).__name__}."

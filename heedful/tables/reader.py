@@ -1,4 +1,4 @@
-"""The one table reader: CSV, TSV, JSON Lines, Parquet, a workbook, a statistics file or a DataFrame in, text out."""
+"""The one table reader: any kind of file, a DataFrame or a database's table in, and text out."""
 
 from __future__ import annotations
 
@@ -6,14 +6,16 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
 from heedful.errors import UserError
 from heedful.tables.cells import CellCleaner
 from heedful.tables.columns import ColumnFinder, Renames
+from heedful.tables.databases import Database, Query
 from heedful.tables.delimited import Dialect, cell_chunks, delimited_chunks
-from heedful.tables.files import STATISTICAL_SUFFIXES, WORKBOOK_SUFFIXES, opened_text, plain_name, read_text
+from heedful.tables.files import STATISTICAL_SUFFIXES, WORKBOOK_SUFFIXES, find_file, opened_text, plain_name, read_text
 from heedful.tables.glossary import Glossary
 from heedful.tables.records import from_frame, json_chunks, parquet_chunks
 from heedful.tables.statistical import read_statistical
@@ -23,15 +25,24 @@ from heedful.tables.wide import narrowed
 from heedful.tables.workbooks import read_sheet
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+Readable: TypeAlias = Path | pd.DataFrame | Query
+Folder: TypeAlias = Path | Database
 
 
-def read_table(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames | None = None) -> Table:
+def find_table(folder: Folder, *names: str) -> Path | Query | None:
+    """A file may have any of these names, and a database's table the first."""
+    return folder.find(names[0]) if isinstance(folder, Database) else find_file(folder, *names)
+
+
+def read_table(source: Readable, spec: TableSpec, renames: Renames | None = None) -> Table:
     return Table.joined(list(read_chunks(source, spec, renames)))
 
 
-def read_chunks(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames | None = None) -> Iterator[Table]:
+def read_chunks(source: Readable, spec: TableSpec, renames: Renames | None = None) -> Iterator[Table]:
     """At least one chunk, in memory that does not grow with the file."""
-    columns = ColumnFinder(spec, renames or {}, str(source) if isinstance(source, Path) else f"The {spec.name} table")
+    columns = ColumnFinder(
+        spec, renames or {}, f"The {spec.name} table" if isinstance(source, pd.DataFrame) else str(source)
+    )
     n_rows, cleaned = 0, CellCleaner(spec.glossary)
     for number, chunk in enumerate(chunks_of(source, columns)):
         if number == 0:
@@ -42,7 +53,7 @@ def read_chunks(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames |
         yield replace(chunk, renamed=columns.renamed, headings=columns.headings, notes=tuple(columns.notes.values()))
 
 
-def check_unread(source: Path | pd.DataFrame, columns: ColumnFinder, renames: Renames) -> None:
+def check_unread(source: Readable, columns: ColumnFinder, renames: Renames) -> None:
     spec = columns.spec
     kinds = {ours: spec.glossary[ours].kind for ours in columns.absent(columns.headings) if ours in spec.decisive}
     if not (absent := [ours for ours, kind in kinds.items() if kind in SIGNS]):
@@ -57,9 +68,11 @@ def check_unread(source: Path | pd.DataFrame, columns: ColumnFinder, renames: Re
             raise columns.overlooked(ours, theirs)
 
 
-def chunks_of(source: Path | pd.DataFrame, columns: ColumnFinder) -> Iterator[Table]:
+def chunks_of(source: Readable, columns: ColumnFinder) -> Iterator[Table]:
     if isinstance(source, pd.DataFrame):
         yield from_frame(source, columns)
+    elif isinstance(source, Query):
+        yield from source.chunks(columns)
     elif (suffix := plain_name(source).suffix) == ".parquet":
         yield from parquet_chunks(source, columns)
     elif suffix in WORKBOOK_SUFFIXES:

@@ -32,7 +32,8 @@ class TableSpec:
     keeps_others: bool = False  # its other columns are read too, under the file's own names
     wide: str | None = None  # a column that --column may spread over several
     max_rows: int | None = None
-    describes: bool = False  # all its columns are read, for the report, and none reaches a model
+    describes: bool = False  # all its columns are read, for the report or for words, and none reaches a model
+    may_be_other: bool = False  # its name is so common that one without its columns is taken for another table
     glossary: Glossary = NO_GLOSSARY
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -13,7 +13,10 @@ import torch
 from torch import Tensor, nn
 
 from heedful.bundle import Contents
+from heedful.evaluation.calibration import Recalibration
 from heedful.explain.cases import Cases
+from heedful.explain.nodes import Node
+from heedful.explain.reasons import Topic
 from heedful.explain.scorer import B, Scorer
 from heedful.features.splits import Part
 from heedful.ragged import Ints
@@ -37,6 +40,7 @@ class Model(Scorer[B], Generic[T, N, B]):
     split: Split[Any]
     network: N
     device: torch.device
+    recalibration: Recalibration | None = None  # which a model whose task CALIBRATES applies to its log-odds
 
     def __init__(self, task: T, settings: Any) -> None:
         self.task, self.settings, self.request_type = task, settings, task.request_type
@@ -54,6 +58,9 @@ class Model(Scorer[B], Generic[T, N, B]):
     def open(cls, contents: Contents, settings: Settings, device: torch.device) -> Self:
         model = cls(cls.TASK.load(contents, settings), settings)  # type: ignore[arg-type]
         model.load(contents)
+        if local := Recalibration.load(contents):
+            model.recalibration, model.least_in_set = local, local.least_in_set
+            model.threshold_of = None if local.thresholds is None else local.threshold_of
         network = model.build()
         network.load_state_dict({name: torch.tensor(array) for name, array in contents.weights.items()})
         model.network, model.device = network.to(device).eval().requires_grad_(False), device
@@ -131,6 +138,9 @@ class Model(Scorer[B], Generic[T, N, B]):
 
     def read(self, requests: Sequence[Any]) -> Cases:
         return self.task.read(requests)
+
+    def topics(self, evidence: list[Node], labels: list[str]) -> Iterable[Topic]:
+        return self.task.topics(evidence, labels)
 
     def example(self) -> dict[str, Any]:
         return self.task.example()

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from heedful.errors import UserError, unknown_name
+from heedful.tables.table import TableSpec
 from heedful.tables.times import DateOrder
 
 MOSTLY_MISSING = 0.5
@@ -28,6 +29,15 @@ def listed(given: Any) -> Any:
     return tuple(filter(None, (str(name).strip() for name in names)))
 
 
+def split_among(*ways: str) -> AfterValidator:
+    def checked(given: str) -> str:
+        if given not in ways and not (given.startswith("column:") and given.removeprefix("column:").strip()):
+            raise ValueError(f"Give {', '.join(ways)} or column:NAME")
+        return given
+
+    return AfterValidator(checked)
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
@@ -36,12 +46,16 @@ class Settings(BaseModel):
 
     PAPER: ClassVar[Mapping[str, Any]] = {}
     READING: ClassVar[tuple[str, ...]] = ("dates", "allow_missing")  # these describe a file, not a model
-
+    REPORTING: ClassVar[tuple[str, ...]] = ("intended_use",)  # and these a report
     FORMER: ClassVar[Mapping[str, Any]] = {}  # what a bundle from before a setting existed did
 
     preset: Literal["default", "paper"] = Field("default", description="`paper` undoes our departures from the paper.")
     dates: DateOrder | None = Field(None, description="How to read dates like 03/04/2020, or times that are numbers.")
     allow_missing: Names = Field((), description="Inputs without which `score` and `evaluate` may go on.")
+    not_in_reasons: Names = Field((), description="Inputs that no reason may mention. The model still uses them.")
+    intended_use: str = Field(
+        "", max_length=5_000, description="Your account of its purpose and limits, for the report."
+    )
     validation_share: float = Field(0.1, gt=0, lt=1, description="Share of the data that decides when to stop.")
     test_share: float = Field(0.15, gt=0, lt=1, description="Share of the data that the metrics come from.")
     epochs: int = Field(40, ge=1, description="The most passes over the training part.")
@@ -61,6 +75,14 @@ class Settings(BaseModel):
         if self.validation_share + self.test_share > 0.9:
             raise ValueError("validation_share and test_share together may be at most 0.9")
         return self
+
+    @property
+    def split_column(self) -> str | None:
+        """From `split=column:NAME`, where a task has that setting."""
+        return getattr(self, "split", "").partition("column:")[2].strip() or None
+
+    def with_split_column(self, spec: TableSpec) -> TableSpec:
+        return replace(spec, optional_extra=(*spec.optional_extra, *filter(None, [self.split_column])))
 
     def for_scoring(self) -> Self:
         """Without whatever would have answers read from the data."""
@@ -111,5 +133,5 @@ class Settings(BaseModel):
                 choice for member in members for choice in get_args(member) or [member] if isinstance(choice, str)
             ]
             meaning = f"{field.description} One of: {', '.join(choices)}." if choices else f"{field.description}"
-            rows.append((name, "" if field.default in (None, ()) else str(field.default).lower(), meaning))
+            rows.append((name, "" if field.default in (None, (), "") else str(field.default).lower(), meaning))
         return rows

@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
 import pandas as pd
 
 from heedful.bundle import Contents
+from heedful.errors import NothingUnseen
 from heedful.evaluation.metrics import Evaluation
 from heedful.explain.cases import Cases
 from heedful.explain.messages import RawRequest, Request
+from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
+from heedful.explain.reasons import Topic, each_input
 from heedful.features.splits import Part
 from heedful.ragged import Ints
 from heedful.tables.dataset import Dataset, Layout
@@ -44,6 +47,10 @@ class Task(ABC, Generic[X]):
     PERSON: ClassVar[str]  # the column whose rows batch scoring keeps together
     SIDE_TABLES: ClassVar[tuple[str, ...]] = ()  # which scoring reads whole, and sends to every worker
     MAY_BE_NEW: ClassVar[tuple[str, ...]] = ()  # columns whose unknown values do not stop `evaluate`
+    # Where scores are probabilities: whether `calibrate` fits a line for each label, or one for all.
+    CALIBRATES: ClassVar[Literal["each label", "all labels"] | None] = None
+    UNITS: ClassVar[tuple[str, ...]] = ()  # what `score --per` takes
+    DETAILS: ClassVar[tuple[str, ...]] = ()  # the columns that `--per` and `--top` add
 
     settings: Settings
 
@@ -87,9 +94,21 @@ class Task(ABC, Generic[X]):
     def requests(self, rows: Rows) -> Iterator[RawRequest]:
         """At least one request or refusal for every person, in the order in which they first appear."""
 
+    def detailed_requests(self, rows: Rows, per: str | None) -> Iterator[tuple[RawRequest, dict[str, Any]]]:
+        """Each with its DETAILS."""
+        raise NotImplementedError
+
     @abstractmethod
     def held_out(self, dataset: Dataset, settings: Any) -> tuple[X, Ints]:
         """The examples of other data, and those of their rows that the model can fairly be measured on."""
+
+    @abstractmethod
+    def identify(self, examples: X) -> pd.DataFrame:
+        """For each example, its person as `id`, and whatever else finds it again among another model's examples."""
+
+    def unseen(self, examples: X, rows: Ints) -> Ints:
+        """Those of `held_out`'s rows that the model is known not to have been trained on."""
+        raise NothingUnseen("A model does not know whom it was trained on. If neither saw this data, give --unseen.")
 
     @abstractmethod
     def evaluate(self, predictor: AnyPredictor, examples: X, rows: Ints) -> Evaluation:
@@ -98,6 +117,10 @@ class Task(ABC, Generic[X]):
     @abstractmethod
     def example(self) -> dict[str, Any]:
         """A request to start from, made up from the vocabulary and never taken from a person."""
+
+    def topics(self, evidence: list[Node], labels: list[str]) -> Iterable[Topic]:
+        """What the reasons for these labels may be about, in the task's own words."""
+        return each_input(evidence, self.settings.not_in_reasons)
 
     def predicts(self) -> str | None:
         """In a sentence, where settings decide it."""

@@ -142,6 +142,31 @@ def test_the_effects_of_each_written_word_equal_real_removals(model):
     assert (max(effects, default=0) > 0.05) == isinstance(model.predictor.scorer, Writer)
 
 
+def test_reasons_are_short_and_equal_real_removals(model):
+    for probe in model.probes:
+        response = model.predictor.predict(probe | {"explain": "reasons", "explain_top": 10})
+        beside_evidence = model.predictor.predict(probe | {"explain_top": 10}).predictions
+        for prediction, other in zip(response.predictions[:10], beside_evidence, strict=False):
+            sizes = [abs(reason.effect) for reason in prediction.reasons]
+            assert (prediction.evidence, sizes) == ([], sorted(sizes, reverse=True)[:3])
+            assert prediction.model_dump()["reasons"] == nearly(other.model_dump()["reasons"])
+            assert len(prediction.model_dump_json().encode()) <= 2048
+            for reason in prediction.reasons:
+                assert "/history" not in reason.text
+                assert ("lowers" in reason.text) == (reason.effect < 0)
+                asked = {"candidates": [prediction.label]} | probe | {"without": reason.inputs, "k": 999}
+                after = scores_of(model.predictor.predict(asked | {"explain": "none"}))[prediction.label]
+                assert prediction.score - after == pytest.approx(reason.effect, abs=1e-4)
+    assert len(model.predictor.predict(model.probes[0] | {"reasons": 1}).predictions[0].reasons) == 1
+
+
+def test_a_model_is_level_with_itself_on_rows_that_it_has_not_seen(model):
+    found = heedful.compare(model.folder, model.folder, model.data)
+    own = found.metrics[model.member.metric]
+    assert (own.low, own.high, found.is_no_worse) == (0, 0, True)
+    assert own.a == pytest.approx(model.result.metrics[model.member.metric], abs=1e-5)
+
+
 def test_attention_of_siblings_sums_to_one(model):
     uneven = set()
     for response in model.predictor.predict(model.probes):

@@ -11,7 +11,9 @@ NOISE -= NOISE.mean()
 def compared(ours, people=None, lower_is_better=False):
     model, weak, strong = ({"m": mean(v, lower_is_better)} for v in (ours, 0 * ours - 5, 0 * ours))
     people = np.arange(len(ours)) if people is None else people
-    return compare(Evaluation(people, "patient", "m", model, {"weak": weak, "strong": strong}, requests=None))
+    return compare(
+        Evaluation(people, "patient", "m", model, {"weak": weak, "strong": strong}, requests=None, truth=None)
+    )
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ def encoded(w, title, tables):
     ("switches", "tables"),
     [
         ({}, [ENTITIES, CONTEXT]),
-        ({"entities": False}, [CONTEXT]),
+        ({"entities": False, "attention": "learned"}, [CONTEXT]),
         ({"context": False, "attention": "uniform"}, [ENTITIES]),
     ],
 )
@@ -52,11 +52,14 @@ def test_dkn_follows_its_equations(heads, switches, tables):
     vectors = [encoded(w, title, tables) for title in TITLES]
     vectors = np.array([dense(w, "projection", v) for v in vectors] if heads == "dot" else vectors)
     for n, candidate in enumerate(vectors[[2, 0]]):
-        if "attention" in switches:
+        if switches.get("attention") == "uniform":
             alpha = np.array([0.5, 0.5])
         else:
             h = [v @ candidate / 2 if heads == "dot" else additive(w, "attend", candidate, v) for v in vectors[:2]]
-            alpha = softmax(h - FAST_GAIN * w["recency.weight"] * np.log([2, 1]))
+            recency, p = -FAST_GAIN * w["recency.weight"] * np.log([2, 1]), vectors[:2] @ candidate
+            if heads == "dot" and "attention" not in switches:
+                h = np.log((p - softmax(recency) @ p) ** 2 + 0.25) / 4
+            alpha = softmax(h + recency)
         user = alpha @ vectors[:2]
         if heads == "dot":
             logit = user @ candidate + dense(w, "prior", candidate)

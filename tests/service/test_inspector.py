@@ -121,6 +121,8 @@ def test_each_view_and_its_what_if_by_keyboard_at_phone_width(page, service, bun
     before = predictor.predict(request)
     expect(page.locator(".score")).to_have_text(shown(before))
     expect(page.locator(f"{view}:visible").first).to_be_visible()
+    for reason in before.predictions[0].reasons:
+        expect(page.get_by_label("Reasons")).to_contain_text(reason.text)
     expect(page.locator("#notes")).to_contain_text("chance")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     if model != "gram":

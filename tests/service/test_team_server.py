@@ -90,6 +90,20 @@ def test_every_page_of_a_reply_is_read(proxy, run):
     assert heedful.load("paged/1").model.version == 1
 
 
+def test_a_deleted_version_leaves_no_bundle_on_the_server_or_here(proxy, run):
+    _, second = (json.loads(run("register", ACF, "--name", "deleted", "--json").out) for _ in range(2))
+    downloaded = Store().locate("deleted", 2).folder
+    run("delete", "deleted/2")
+    assert [file.path for file in mlflow.MlflowClient().list_artifacts(second["run_id"]) if not file.is_dir] == [
+        "report.html"
+    ]
+    assert (mlflow.MlflowClient().list_artifacts(second["run_id"], "model/data/model/bundle"), downloaded.exists()) == (
+        [],
+        False,
+    )
+    assert "has no version 2" in run("promote", "deleted", 2, status=2).err
+
+
 def test_a_failed_upload_keeps_the_bundle_and_says_how_to_register_it(proxy, run):
     proxy.fault = lambda path, _: 413 if "icd.parquet" in path else None
     with pytest.raises(heedful.UserError, match="413") as failure:

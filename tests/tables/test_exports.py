@@ -71,7 +71,10 @@ def test_a_word_for_missing_that_fills_an_id_column_is_nobody(word):
 def test_several_tags_in_a_cell_are_several_tags(write):
     cells = SHOP["components"].groupby("item_id")["component"].agg(list).map(write).reset_index()
     joined, apart = (created("acf", SHOP | {"components": rows})[0].components for rows in (cells, SHOP["components"]))
-    assert (joined.tag_names.ids, joined.tags.values.tolist()) == (apart.tag_names.ids, apart.tags.values.tolist())
+    assert (joined.tags.names.ids, joined.tags.rows.values.tolist()) == (
+        apart.tags.names.ids,
+        apart.tags.rows.values.tolist(),
+    )
 
 
 def test_a_tag_of_several_words_stays_whole():
@@ -124,9 +127,9 @@ def test_recboles_atomic_files(tmp_path):
     headings = ["item_id:token", "item_title:token_seq", "class:token_seq"]
     items.set_axis(headings, axis=1).to_csv(tmp_path / "s.item", sep="\t", index=False)
     (ours, summary), (clean, expected) = created("acf", tmp_path, format="recbole"), created("acf", SHOP)
-    assert (ours.task.directory(), ours.components.tag_names.ids) == (
+    assert (ours.task.directory(), ours.tags.names.ids) == (
         clean.task.directory(),
-        clean.components.tag_names.ids,
+        clean.tags.names.ids,
     )
     assert (summary.period, ours.part_of.tolist()) == (expected.period, clean.part_of.tolist())
     with pytest.raises(UserError, match="--format recbole"):

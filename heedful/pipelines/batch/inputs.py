@@ -1,10 +1,11 @@
-"""What INPUT is: files of requests, or the task's own table in one file or many, or in a DataFrame."""
+"""What INPUT is: files of requests, or the task's own table in files, a DataFrame or a database."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import os
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,18 +19,29 @@ from heedful.errors import UserError
 from heedful.pipelines.batch.partitions import EXPLAINED_REQUESTS, UNEXPLAINED_REQUESTS, GroupedRows, RequestLines
 from heedful.progress import progress, say
 from heedful.tables.columns import ColumnFinder, Renames
-from heedful.tables.dataset import Dataset, Layout, Source, check_renames, check_renames_found, existing, read_dataset
+from heedful.tables.databases import Database, Query, is_url
+from heedful.tables.dataset import (
+    Dataset,
+    Layout,
+    Source,
+    TableSource,
+    check_renames,
+    check_renames_found,
+    existing,
+    read_dataset,
+    readable,
+)
 from heedful.tables.delimited import SEPARATORS
-from heedful.tables.files import TABLE_SUFFIXES, find_file, find_files, opened_text, plain_name
+from heedful.tables.files import TABLE_SUFFIXES, find_files, opened_text, plain_name
 from heedful.tables.guesses import likely_columns
 from heedful.tables.limits import bounded_lines
-from heedful.tables.reader import JSON_SUFFIXES, read_chunks, read_headless, read_table
+from heedful.tables.reader import JSON_SUFFIXES, Readable, find_table, read_chunks, read_headless, read_table
 from heedful.tables.summary import Summary
 from heedful.tables.table import CHUNK_ROWS, Table, TableSpec, content_hash
 from heedful.tasks.settings import Settings
 from heedful.tasks.task import AnyTask
 
-Place: TypeAlias = Path | pd.DataFrame
+Place: TypeAlias = Readable | Database
 
 
 def places_of(source: Any) -> list[Place]:
@@ -45,11 +57,11 @@ def places_of(source: Any) -> list[Place]:
 
 
 def as_place(source: Any) -> Place:
-    return source if isinstance(source, pd.DataFrame) else Path(source)
+    return source if isinstance(source, pd.DataFrame) else Database.at(source) if is_url(source) else Path(source)
 
 
 def is_file_name(text: str) -> bool:
-    return bool(text) and (os.path.exists(text) or plain_name(Path(text)).suffix in TABLE_SUFFIXES)  # noqa: PTH110
+    return bool(text) and (is_url(text) or os.path.exists(text) or plain_name(Path(text)).suffix in TABLE_SUFFIXES)  # noqa: PTH110
 
 
 @dataclass(frozen=True)
@@ -57,13 +69,19 @@ class Input:
     places: Sequence[Place]
     format: str | None = None
     columns: Renames = field(default_factory=dict)
-    tables: Mapping[str, Place] = field(default_factory=dict)
+    tables: Mapping[str, Readable] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, source: Any, format_: str | None, columns: Renames, tables: Mapping[str, TableSource]) -> Input:
+        places = places_of(source)
+        database = next((place for place in places if isinstance(place, Database)), None)
+        return cls(places, format_, columns, {name: readable(name, place, database) for name, place in tables.items()})
 
     @property
     def paths(self) -> list[Path]:
         return [place for place in (*self.places, *self.tables.values()) if isinstance(place, Path)]
 
-    def identity(self, output: Path) -> dict[str, object]:
+    def identity(self, output: Path | None) -> dict[str, object]:
         """Changes when the input does, or its order. A folder stands for every table below it."""
         named = [*(("", place) for place in self.places), *sorted(self.tables.items(), key=lambda pair: pair[0])]
         stamps = [[table, *stamp] for table, place in named for stamp in stamps_of(place, output)]
@@ -81,7 +99,7 @@ class Input:
             side.tables = {name: dataset.tables[name] for name in task.SIDE_TABLES if name in dataset.tables}
             chunks, summary = iter([dataset.tables[spec.name]]), dataset.summary
         else:
-            places = [found for place in self.places for found in tables_in(place, layout)]
+            places = [found for place in self.places for found in self.tables_at(place, layout)]
             files = [place for place in places if isinstance(place, Path)]
             if len(files) == len(places) and all(self.holds_requests(file, spec) for file in files):
                 return RequestLines(files, explained), side
@@ -96,6 +114,14 @@ class Input:
         summary.show(synthetic=False)
         return rows, side
 
+    def tables_at(self, place: Place, layout: Layout) -> list[Readable]:
+        name = layout.tables[0].name
+        return (
+            [self.tables[name] if name in self.tables else place.query(name, name)]
+            if isinstance(place, Database)
+            else tables_in(place, layout)
+        )
+
     def holds_requests(self, file: Path, spec: TableSpec) -> bool:
         """A table's rows have two or more of its columns, and a request at most one."""
         if plain_name(file).suffix not in JSON_SUFFIXES:
@@ -105,13 +131,9 @@ class Input:
                 return len(ColumnFinder(spec, self.columns, "").match(list(first))) < 2
         return True
 
-    def is_plain_list(self, place: Place, spec: TableSpec) -> bool:
+    def is_plain_list(self, place: Path, spec: TableSpec) -> bool:
         """Whether it has an id on each line and no header, where the table needs no other column."""
-        if (
-            len(spec.required) > 1
-            or not isinstance(place, Path)
-            or plain_name(place).suffix not in ("", ".txt", ".csv")
-        ):
+        if len(spec.required) > 1 or plain_name(place).suffix not in ("", ".txt", ".csv"):
             return False
         first, (person,) = first_line(place).strip(), spec.required
         is_header = ColumnFinder(spec, self.columns, "").match([first]) or (
@@ -122,18 +144,21 @@ class Input:
 
     def side_tables(self, task: type[AnyTask], layout: Layout) -> dict[str, Table]:
         specs = [spec for spec in layout.tables if spec.name in task.SIDE_TABLES]
-        for name in self.tables.keys() - {spec.name for spec in specs}:
-            raise UserError(f"Scoring with this model has no use for a table called '{name}'.")
         folder = self.places[0]
-        beside = {spec.name: find_file(folder, spec.name) for spec in specs} if isinstance(folder, Path) else {}
+        known = [*specs, *layout.tables[: isinstance(folder, Database)]]
+        for name in self.tables.keys() - {spec.name for spec in known}:
+            raise UserError(f"Scoring with this model has no use for a table called '{name}'.")
+        beside = {spec.name: find_table(folder, spec.name) for spec in specs if isinstance(folder, Path | Database)}
         found = {spec: (beside | dict(self.tables)).get(spec.name) for spec in specs}
         return {spec.name: read_table(place, spec, self.columns) for spec, place in found.items() if place is not None}
 
-    def chunks(self, places: Sequence[Place], spec: TableSpec, training: TableSpec, side: Dataset) -> Iterator[Table]:
+    def chunks(
+        self, places: Sequence[Readable], spec: TableSpec, training: TableSpec, side: Dataset
+    ) -> Iterator[Table]:
         needless = set(training.columns) - set(spec.columns)
         renames = {ours: theirs for ours, theirs in self.columns.items() if ours.rpartition(".")[2] not in needless}
         for place in places:
-            if self.is_plain_list(place, spec):
+            if isinstance(place, Path) and self.is_plain_list(place, spec):
                 yield read_headless(place, spec.required, spec.glossary)
                 continue
             for chunk in read_chunks(place, spec, self.columns):
@@ -146,7 +171,7 @@ def first_line(file: Path) -> str:
         return next((line for line in bounded_lines(text, str(file)) if line.strip()), "")
 
 
-def tables_in(place: Place, layout: Layout) -> list[Place]:
+def tables_in(place: Readable, layout: Layout) -> list[Readable]:
     """In a folder: those named after the table, or in a folder of that name, or else all but its other tables."""
     if not isinstance(place, Path) or not existing(place).is_dir() or place.suffix == ".parquet":
         return [place]
@@ -157,7 +182,9 @@ def tables_in(place: Place, layout: Layout) -> list[Place]:
     raise UserError(f"{place} holds no table. Name a file, or give a --format.")
 
 
-def stamps_of(place: Place, output: Path) -> list[list[object]]:
+def stamps_of(place: Place, output: Path | None) -> list[list[object]]:
+    if isinstance(place, Database | Query):  # which may have changed, so the job never resumes
+        return [[uuid.uuid4().hex]]
     if isinstance(place, pd.DataFrame):
         parts = (place.iloc[start : start + CHUNK_ROWS] for start in range(0, len(place), CHUNK_ROWS))
         hashes = (content_hash(part.reset_index(allow_duplicates=True).astype(str)).tobytes() for part in parts)

@@ -1,4 +1,4 @@
-"""A job's finished partitions and its copy of the model, kept beside the output until that is whole."""
+"""A job's finished partitions and its copy of the model, kept until the output is whole."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from heedful.bundle import copy_bundle
 from heedful.errors import UserError
 from heedful.explain.usage import Usage
-from heedful.pipelines.batch import forms
+from heedful.pipelines.batch.outputs import Output
 from heedful.pipelines.batch.work import Scored
 from heedful.pipelines.located import Located
 from heedful.pipelines.registry.references import Reference, locate
@@ -26,14 +26,14 @@ JOB = "job.json"
 
 
 class Journal:
-    def __init__(self, output: Path) -> None:
-        self.output, self.folder = output, output.with_name(f".{output.name}.job")
+    def __init__(self, output: Output) -> None:
+        self.output, self.folder = output, output.job_folder
         self.parts, self.scratch = self.folder / "parts", self.folder / "rows"
 
     @contextmanager
     def held(self) -> Iterator[None]:
         """A job that fails keeps its folder only if there is something to resume from."""
-        self.output.parent.mkdir(parents=True, exist_ok=True)
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
         try:
             lock = FileLock(self.folder / "lock").acquire(blocking=False)
@@ -85,11 +85,9 @@ class Journal:
                 usage.write(piece.usage.model_dump_json().encode())
             draft.rename(self.parts / f"{piece.number}-{piece.scored}-{piece.refused}")
 
-    def publish(self, form: str) -> tuple[int, int]:
-        """Writes the output, and gives how many requests were scored and refused."""
+    def finish(self) -> tuple[int, int]:
+        """How many requests were scored and refused."""
         parts = self.finished().values()
-        with whole_or_absent(self.output, drafts=self.folder) as file:
-            forms.join(parts, form, file)
         self.clear()
         scored, refused = (sum(int(part.name.split("-")[field]) for part in parts) for field in (1, 2))
         return scored, refused

@@ -17,6 +17,7 @@ import pyarrow as pa
 
 from heedful.errors import UserError
 from heedful.pipelines.batch.forms import streams_in
+from heedful.ragged import Ints
 from heedful.tables.files import opened, opened_text
 from heedful.tables.limits import bounded_lines
 from heedful.tables.numbers import Style
@@ -41,6 +42,7 @@ class Partition:
     lines: Sequence[str] = ()
     first_line: int = 1
     rows: Rows | None = None
+    only: Ints | None = None  # the requests to answer, if not all
     scored: int = 0  # of its requests, in earlier pieces of its output
     refused: int = 0
 

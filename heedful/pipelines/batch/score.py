@@ -1,33 +1,38 @@
-"""A batch job, from its input to one whole output file."""
+"""A batch job, from its input to one whole output."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from heedful.bundle import check_outside_bundles, read_manifest
+import numpy as np
+
+from heedful.bundle import Manifest, read_manifest
 from heedful.errors import UserError, missing_extra
-from heedful.explain.messages import Explain, Request, parse_request
-from heedful.pipelines.batch.forms import form_of, is_output
-from heedful.pipelines.batch.inputs import Input, as_place, places_of, tables_below
+from heedful.evaluation.calibration import HAS_SETS, HAS_THRESHOLDS
+from heedful.explain.messages import DEFAULT_REASONS, Explain, Request, parse_request
+from heedful.pipelines.batch.forms import Form
+from heedful.pipelines.batch.inputs import Input
 from heedful.pipelines.batch.journal import Journal
-from heedful.pipelines.batch.partitions import Partition, RequestLines
+from heedful.pipelines.batch.outputs import output_at
+from heedful.pipelines.batch.partitions import GroupedRows, Partition, RequestLines
+from heedful.pipelines.batch.top import Top, as_entries, as_scores, write_sorted
 from heedful.pipelines.batch.work import JobOptions, PartitionScorer, Scored
 from heedful.pipelines.devices import cpu_threads
 from heedful.pipelines.predictors import reading_settings
 from heedful.pipelines.registry.references import Reference
 from heedful.progress import Meter
+from heedful.ragged import Ints
 from heedful.tables.dataset import TableSource
-from heedful.tables.files import check_not_read
 from heedful.tables.summary import Summary
 from heedful.tasks.registry import model_named
+from heedful.tasks.settings import Settings
 from heedful.version import VERSION
-
-AnyPath = str | PathLike[str]
 
 
 class Tally(NamedTuple):
@@ -39,10 +44,15 @@ class Tally(NamedTuple):
 def score(
     name: Reference,
     source: TableSource | Iterable[TableSource | int],
-    output: AnyPath,
+    output: str | PathLike[str],
     *,
     k: int | None = None,
     explain: Explain | None = None,
+    reasons: int | None = None,
+    label: str | None = None,
+    per: str | None = None,
+    top: str | int | None = None,
+    output_table: str | None = None,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
     tables: Mapping[str, TableSource] | None = None,
@@ -56,71 +66,107 @@ def score(
 
     The same call resumes a job that was cut short.
     """
-    given = Input(places_of(source), format, columns or {}, {n: as_place(place) for n, place in (tables or {}).items()})
-    journal, form = Journal(Path(output).resolve()), form_of(Path(output))
-    defaults = {key: value for key, value in (("k", k), ("explain", explain)) if value is not None}
+    given, destination = Input.of(source, format, columns or {}, tables or {}), output_at(output, output_table)
+    highest, is_list = None if top is None else Top.of(top), per is not None or top is not None
+    defaults: dict[str, Any] = ({"explain": "reasons"} if is_list else {}) | ({"k": 1} if highest else {})
+    defaults |= {
+        key: value for key, value in (("k", k), ("explain", explain), ("reasons", reasons)) if value is not None
+    }
     parse_request(defaults, Request)
+    defaults |= {} if label is None else {"candidates": [label]}
     if workers and scheduler:
         raise UserError("Give --workers for a cluster on this machine, or --scheduler for an existing one, not both.")
     if (workers or scheduler) and not find_spec("distributed"):
         raise missing_extra("A cluster", "dask")
-    check_output(journal.output, given)
-    identity = given.identity(journal.output) | {
-        "options": [VERSION, str(name), defaults, {key: str(v) for key, v in (settings or {}).items()}]
+    destination.check(given)
+    identity = given.identity(destination.path) | {
+        "options": [VERSION, str(name), defaults, per, str(top), {key: str(v) for key, v in (settings or {}).items()}]
     }
-    with journal.held():
+    with (journal := Journal(destination)).held():
         model = journal.model_for(name, identity, restart)
         manifest = read_manifest(model.folder)
-        reading = reading_settings(manifest, settings or {})
-        partitions, side = given.open(model_named(manifest.model).TASK, reading, explain != "none", journal.scratch)
-        options = JobOptions(model.name, model.version, side, defaults, form)
-        with Meter("Scoring", partitions.size) as meter:
-            sizes, finished = {}, journal.finished()
+        reading, task = reading_settings(manifest, settings or {}), model_named(manifest.model).TASK
+        if per not in (None, *task.UNITS):
+            choices = f"--per takes {' or '.join(task.UNITS)}" if task.UNITS else "--per does not apply to this model"
+            raise UserError(f"{choices}.")
+        partitions, side = given.open(task, reading, defaults.get("explain") != "none", journal.scratch)
+        is_table = isinstance(partitions, GroupedRows)
+        if per and not is_table:
+            raise UserError("--per needs the task's table. A file of requests gets one answer for each request.")
+        has_reasons = not is_table or defaults.get("explain") not in ("none", "attention")
+        form = Form(
+            destination.suffix,
+            task.DETAILS * (is_list and is_table),
+            manifest.facts.get(HAS_THRESHOLDS, False),
+            defaults.get("reasons", DEFAULT_REASONS) * has_reasons,
+            manifest.facts.get(HAS_SETS, False),
+        )
+        options = JobOptions(model.name, model.version, side, defaults, form.encoded, per, form.details)
+        job = Job(partitions, model.folder, options, device, workers, scheduler)
+        for piece in job.of_highest(highest, journal.finished()) if highest else job.pieces(journal.finished()):
+            journal.add(piece)
+        check_usage(journal, reading, manifest, is_table)
+        parts = list(journal.finished().values())
+        if highest:
+            write_sorted(parts, form, in_order := journal.parts / "sorted")
+            parts = [in_order]
+        destination.write(parts, form)
+        return Tally(*journal.finish(), str(model))
+
+
+def check_usage(journal: Journal, reading: Settings, manifest: Manifest, is_table: bool) -> None:
+    # A request may leave out its dates, and its caller knows it.
+    allowed = (*reading.allow_missing, *["time"] * (not is_table))
+    try:
+        unusable = journal.usage().checked(reading.unusable_in_training(manifest.facts), allowed)
+    except UserError:
+        journal.clear()
+        raise
+    Summary(unusable=unusable).show(synthetic=False)
+
+
+@dataclass(frozen=True)
+class Job:
+    partitions: RequestLines | GroupedRows
+    bundle: Path
+    options: JobOptions
+    device: str
+    workers: int | None
+    scheduler: str | None
+
+    def pieces(
+        self, finished: Collection[int], only: Callable[[int], Ints | None] = lambda _: None
+    ) -> Iterator[Scored]:
+        """`only` gives the requests of a partition that are to be answered, if not all."""
+        with Meter("Scoring", self.partitions.size) as meter:
+            sizes = {}
 
             def waiting() -> Iterator[Partition]:
-                for partition in partitions:
+                for partition in self.partitions:
                     if partition.number in finished:
                         meter.advance(partition.size)
                     else:
                         sizes[partition.number] = partition.size
-                        yield partition
+                        yield replace(partition, only=only(partition.number))
 
-            for piece in scored(waiting(), model.folder, options, device, workers, scheduler):
-                journal.add(piece)
+            for piece in self.scored(waiting()):
+                yield piece
                 if piece.usage is not None:
                     meter.advance(sizes.pop(piece.number))
-        # A request may leave out its dates, and its caller knows it.
-        allowed = (*reading.allow_missing, *["time"] * isinstance(partitions, RequestLines))
-        try:
-            unusable = journal.usage().checked(reading.unusable_in_training(manifest.facts), allowed)
-        except UserError:
-            journal.clear()
-            raise
-        Summary(unusable=unusable).show(synthetic=False)
-        return Tally(*journal.publish(form), str(model))
 
+    def of_highest(self, highest: Top, finished: Collection[int]) -> Iterator[Scored]:
+        quick = replace(self.options, defaults=self.options.defaults | {"explain": "none"}, encode=as_scores)
+        scores = {piece.number: np.frombuffer(piece.content) for piece in replace(self, options=quick).pieces(())}
+        chosen = highest.chosen([scores[number] for number in sorted(scores)])
+        return replace(self, options=replace(self.options, encode=as_entries)).pieces(finished, chosen.__getitem__)
 
-def check_output(output: Path, given: Input) -> None:
-    """A format chooses its own files, so among the data only an earlier output may be replaced."""
-    folders = [path if path.is_dir() else path.parent for path in given.paths if path.is_dir() or given.format]
-    beside = [file for folder in folders for file in tables_below(folder)]
-    check_not_read(output, [*given.paths, *(beside if output.exists() and not is_output(output) else ())])
-    check_outside_bundles(output)
+    def scored(self, partitions: Iterable[Partition]) -> Iterator[Scored]:
+        if self.workers or self.scheduler:
+            from heedful.pipelines.batch.cluster import ScorerPlugin, connected, scored_on
 
-
-def scored(
-    partitions: Iterable[Partition],
-    bundle: Path,
-    options: JobOptions,
-    device: str,
-    workers: int | None,
-    scheduler: str | None,
-) -> Iterator[Scored]:
-    if workers or scheduler:
-        from heedful.pipelines.batch.cluster import ScorerPlugin, connected, scored_on
-
-        with connected(workers, scheduler) as client:
-            yield from scored_on(client, ScorerPlugin(bundle, options, device), partitions)
-    else:
-        with cpu_threads():
-            yield from chain.from_iterable(map(PartitionScorer(bundle, options, device).pieces, partitions))
+            with connected(self.workers, self.scheduler) as client:
+                yield from scored_on(client, ScorerPlugin(self.bundle, self.options, self.device), partitions)
+        else:
+            with cpu_threads():
+                scorer = PartitionScorer(self.bundle, self.options, self.device)
+                yield from chain.from_iterable(map(scorer.pieces, partitions))

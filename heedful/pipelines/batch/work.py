@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from heedful.bundle import read_bundle
+from heedful.errors import UserError
 from heedful.explain.messages import RawRequest
 from heedful.explain.usage import Usage
-from heedful.pipelines.batch.forms import encoded
+from heedful.pipelines.batch.forms import Entry
 from heedful.pipelines.batch.partitions import Partition
 from heedful.pipelines.located import Located
 from heedful.pipelines.predictors import predictor_of
@@ -29,7 +30,9 @@ class JobOptions:
     version: int | None
     side: Dataset
     defaults: dict[str, Any]
-    form: str
+    encode: Callable[[Iterable[Entry]], bytes]  # as many as fill one piece
+    per: str | None = None
+    details: tuple[str, ...] = ()
 
 
 class Scored(NamedTuple):
@@ -52,7 +55,14 @@ class PartitionScorer:
         self.predictor = predictor_of(
             bundle, Located(folder=folder, name=options.name, version=options.version), device
         )
+        for label in options.defaults.get("candidates", ()):
+            self.check_label(label)
         self.task = self.predictor.scorer.task.with_side_tables(options.side)
+
+    def check_label(self, label: str) -> None:
+        (answer,) = self.predictor.plain_answers([self.predictor.scorer.example() | {"candidates": [label]}])
+        if not answer.get("predictions"):
+            raise UserError(f"--label {label} is not one that this model can predict.")
 
     def __call__(self, partition: Partition) -> Scored:
         # The collector would walk every library's objects again and again, among requests that hold no cycle.
@@ -65,26 +75,31 @@ class PartitionScorer:
                 gc.enable()
 
     def score(self, partition: Partition) -> Scored:
-        requests: list[RawRequest]
-        if partition.rows:
-            requests = list(self.task.requests(partition.rows))
-            lines = [0] * len(requests)
-        else:
-            given = {n: line for n, line in enumerate(partition.lines, partition.first_line) if not line.isspace()}
-            requests, lines = list(given.values()), list(given)
+        requests, lines, details = self.requests_of(partition)
+        wanted = range(len(requests)) if partition.only is None else partition.only.tolist()
         start = done = partition.scored + partition.refused
         refused = partition.refused
 
-        def answers() -> Iterator[tuple[dict[str, Any], int]]:
+        def entries() -> Iterator[Entry]:
             nonlocal done, refused
-            for answer in self.predictor.plain_answers(requests[start:], self.options.defaults):
-                done, refused = done + 1, refused + ("error" in answer)
-                yield answer, lines[done - 1]
+            for answer in self.predictor.plain_answers((requests[n] for n in wanted[start:]), self.options.defaults):
+                n, done, refused = wanted[done], done + 1, refused + ("error" in answer)
+                yield Entry({"id": None} | details[n] | answer if details else answer, lines[n])
 
-        content, usage = encoded(answers(), self.options.form), None
-        if done == len(requests):
+        content, usage = self.options.encode(entries()), None
+        if done == len(wanted):
             usage = self.predictor.usage(requests, COUNTED_IN_OTHERS if partition.number else COUNTED_IN_FIRST)
         return Scored(partition.number, content, done - refused, refused, start == 0, usage)
+
+    def requests_of(self, partition: Partition) -> tuple[list[RawRequest], list[int], list[dict[str, Any]]]:
+        """With each one's line and details, where it has those."""
+        if not partition.rows:
+            given = {n: line for n, line in enumerate(partition.lines, partition.first_line) if not line.isspace()}
+            return list(given.values()), list(given), []
+        if not self.options.details:
+            return (requests := list(self.task.requests(partition.rows))), [0] * len(requests), []
+        pairs = list(self.task.detailed_requests(partition.rows, self.options.per))
+        return [request for request, _ in pairs], [0] * len(pairs), [details for _, details in pairs]
 
     def pieces(self, partition: Partition | None) -> Iterator[Scored]:
         while partition:

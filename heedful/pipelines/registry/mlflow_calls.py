@@ -36,6 +36,8 @@ def already_there() -> Iterator[None]:
 def reporting_failures(*others: type[Exception]) -> Iterator[None]:
     try:
         yield
+    except UserError:
+        raise
     except FAILURES + others as error:
         where = "the server that MLFLOW_TRACKING_URI names" if team_server() else str(embedded_store())
         if registry_uri() != tracking_uri():

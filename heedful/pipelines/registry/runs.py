@@ -99,6 +99,8 @@ def figures_of(record: Record) -> dict[str, float]:
     figures = result.metrics | result.figures | ({"best_epoch": record.best_epoch} if record.best_epoch else {})
     if result.faithfulness:
         figures |= {f"faithfulness/{name}": value for name, value in result.faithfulness.figures().items()}
+    if result.calibration:
+        figures |= {f"calibration/{name}": estimate.value for name, estimate in result.calibration.figures.items()}
     for baseline, values in result.baselines.items():
         figures |= {f"{baseline}/{name}": value for name, value in values.items()}
     for name, baseline in result.best_baseline.items():

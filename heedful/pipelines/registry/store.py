@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
@@ -16,6 +17,7 @@ from filelock import FileLock
 from mlflow.entities import RunInfo
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from pydantic import BaseModel
 
 from heedful.bundle import read_manifest, read_record
@@ -67,6 +69,11 @@ class Version(BaseModel):
             *figures,
             "synthetic" * self.synthetic,
         )
+
+
+def embedded_model(run_id: str) -> Path:
+    """MLflow records absolute paths, which are wrong once the home has been moved or copied."""
+    return home() / ARTIFACTS / run_id / "artifacts" / "model"
 
 
 class Store:
@@ -139,8 +146,7 @@ class Store:
     def locate(self, name: str, number: int | None = None, alias: str | None = None) -> Located:
         version = self.find(name, number, alias)
         run_id = str(version.run_id)
-        # MLflow records absolute paths, which are wrong once the home has been moved or copied.
-        embedded = home() / ARTIFACTS / run_id / "artifacts" / "model" / BUNDLE_IN_MODEL
+        embedded = embedded_model(run_id) / BUNDLE_IN_MODEL
         folder, followed = self._download(run_id) if team_server() else embedded, None if number else alias or CHAMPION
         return Located(folder=folder, name=name, version=int(version.version), alias=followed)
 
@@ -154,10 +160,32 @@ class Store:
                     fetched.rename(folder)
         return folder
 
-    def promote(self, name: str, number: int) -> None:
+    def promote(self, name: str, number: int, in_place_of: int | None = None) -> bool:
+        """Nothing changes if the champion is no longer `in_place_of`."""
         read_manifest(self.locate(name, number).folder)
         with self.turn, reporting_failures():
+            if in_place_of not in (None, self.aliases(name).get(CHAMPION)):
+                return False
             self._set_champions(name, [*self._champions(name), number])
+        return True
+
+    def delete(self, name: str, number: int) -> None:
+        """Its bundle goes first, so that a failure can be mended by trying again. The run's figures and report stay."""
+        with self.turn, reporting_failures(Exception):
+            run_id = str(self.find(name, number).run_id)
+            if self.aliases(name).get(CHAMPION) == number:
+                raise UserError(f"Version {number} is the champion of {name}. Promote another first.")
+            if team_server():
+                shutil.rmtree(home() / DOWNLOADS / run_id, ignore_errors=True)
+                artifacts = get_artifact_repository(self.client.get_run(run_id).info.artifact_uri, tracking_uri())
+                artifacts.delete_artifacts("model")
+            elif (folder := embedded_model(run_id)).exists():
+                shutil.rmtree(folder)
+            self.client.delete_model_version(name, str(number))
+
+    def tag_run(self, run_id: str, key: str, value: str) -> None:
+        with reporting_failures():
+            self.client.set_tag(run_id, key, value)
 
     def rollback(self, name: str) -> int:
         """Gives the alias back to the version that had it before, and returns that."""

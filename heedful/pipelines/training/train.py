@@ -11,15 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from heedful import home
-from heedful.bundle import CHECKPOINTS, Bundle, Manifest, check_destination, write_bundle
+from heedful.bundle import CHECKPOINTS, Bundle, Manifest, write_bundle
 from heedful.errors import UserError
-from heedful.evaluation.report import REPORT, write_report
-from heedful.evaluation.result import Record, Result, Tuning
+from heedful.evaluation.result import Result, Tuning
 from heedful.features.splits import Part, check_seed
 from heedful.pipelines.checkpoints import Checkpoint, checkpoint_for
+from heedful.pipelines.destination import Destination, write_with_report
 from heedful.pipelines.devices import cpu_threads, reporting_exhaustion
 from heedful.pipelines.located import Located, checked_name
 from heedful.pipelines.measure import measure
+from heedful.pipelines.predictions import write_predictions
 from heedful.pipelines.predictors import predictor_of
 from heedful.pipelines.training.fit import Watcher, fit, refit
 from heedful.pipelines.training.processes import ProcessGroup
@@ -47,14 +48,17 @@ def train(
     promote: bool = False,
     output: str | PathLike[str] | None = None,
     resume: bool = False,
+    promote_if_better: bool = False,
+    predictions: str | PathLike[str] | None = None,
 ) -> Result:
     """Trains a model, measures it beside baselines on a held-out part, and registers it.
 
-    `data` is a folder, a file, a DataFrame, or a mapping from table names to files and DataFrames.
+    `data` is a folder, a file, a database's URL, a DataFrame, or a mapping from table names to files and DataFrames.
     With `output`, the bundle is written to that folder and MLflow is not used.
     """
     source = Source(data, format, columns or {}, tables or {})
-    with prepared(model, source, name, settings or {}, seed, device, promote, output) as training:
+    destination = Destination.of(output, promote, promote_if_better, predictions)
+    with prepared(model, source, name, settings or {}, seed, device, destination) as training:
         return training.run(resume)
 
 
@@ -66,19 +70,14 @@ def prepared(
     settings: Mapping[str, Any],
     seed: int,
     device: str,
-    promote: bool,
-    output: str | PathLike[str] | None,
+    destination: Destination,
 ) -> Iterator[Training]:
     """Every mistake that can be found before training is found here."""
     kind = model_named(model)
     chosen, name = kind.SETTINGS.of(settings), checked_name(model if name is None else name)
     check_seed(seed)
     processes = ProcessGroup.joined(device)
-    if output is not None:
-        if promote:
-            raise UserError("--output registers nothing, so there is nothing to promote. Use `heedful register` later.")
-        check_destination(Path(output))
-    elif processes.is_main:
+    if processes.is_main and not destination.output:
         from heedful.pipelines.registry.store import Store
 
         Store.check_reachable()
@@ -89,9 +88,7 @@ def prepared(
         digest = dataset.digest()
         dataset.tables.clear()
         dataset.summary.show(dataset.synthetic)
-        yield Training(
-            model, name, seed, dataset, digest, created, processes, promote, Path(output) if output else None
-        )
+        yield Training(model, name, seed, source, dataset, digest, created, processes, destination)
 
 
 @dataclass
@@ -99,12 +96,12 @@ class Training:
     model_name: str
     name: str
     seed: int
+    source: Source
     dataset: Dataset
     digest: str
     model: AnyModel
     processes: ProcessGroup
-    promote: bool
-    output: Path | None
+    destination: Destination
     tuning: Tuning | None = None
 
     def manifest(self) -> Manifest:
@@ -123,11 +120,13 @@ class Training:
         result = None
         if not self.processes.is_main:
             self.follow()
-        elif self.output:
-            with self.checkpoint(self.output / CHECKPOINTS, resume) as checkpoint:
-                result = self.write(self.bundle(checkpoint), self.output)
+        elif output := self.destination.output:
+            with self.checkpoint(output / CHECKPOINTS, resume) as checkpoint:
+                result = write_with_report(self.bundle(checkpoint), output)
         else:
             result = self.track(resume, parent)
+            if self.destination.promote_if_better:
+                self.challenge(result)
         result = self.processes.broadcast(result)
         assert result is not None
         return result
@@ -149,8 +148,11 @@ class Training:
         predictor = predictor_of(bundle, Located(folder=Path(), name=self.name), str(self.processes.device))
         evaluation = predictor.scorer.task.evaluate(predictor, model.split.examples, model.split.parts[Part.TEST])
         record = measure(evaluation, predictor, manifest, self.dataset, self.digest)
+        if self.destination.predictions:
+            write_predictions(evaluation, predictor, self.destination.predictions)
         if again := model.refitting():
             say("Training again with the held-out rows too.")
+            bundle.measured = bundle.contents
             bundle.contents = again.contents(refit(again, fitted.best_epoch, self.seed, self.processes, checkpoint))
         manifest.refitted = record.result.refitted = again is not None
         record.result.figures, record.result.tuning = model.figures(), self.tuning
@@ -159,11 +161,12 @@ class Training:
         bundle.record = record.model_dump(mode="json")
         return bundle
 
-    def write(self, bundle: Bundle, folder: Path) -> Result:
-        write_bundle(bundle, folder)
-        record = Record.model_validate(bundle.record)
-        write_report(record, folder / REPORT)
-        return record.result
+    def challenge(self, result: Result) -> None:
+        from heedful.pipelines.promotion import challenge
+
+        settings = self.model.settings
+        reading = {key: value for key in settings.READING if (value := getattr(settings, key))}
+        challenge(result, self.source, reading, str(self.processes.device))
 
     def track(self, resume: bool, parent: Run | None) -> Result:
         from heedful.pipelines.registry.store import Store
@@ -179,11 +182,11 @@ class Training:
             run.log_settings(self.manifest().settings | {"model": self.model_name, "seed": self.seed})
             write_bundle(self.bundle(checkpoint, run.watch), folder := scratch / "bundle")
             try:
-                return store.register(folder, self.name, self.promote, run)
+                return store.register(folder, self.name, self.destination.promote, run)
             except (UserError, OSError) as error:
                 kept = folder.rename(home.private_folder(home.UNREGISTERED) / f"{self.name}-{scratch.name[:8]}")
                 checkpoint.remove()
                 raise UserError(
                     f"{error}\nTraining finished, and its bundle is kept. When MLflow works again, run: "
-                    f"heedful register {shlex.quote(str(kept))}{' --promote' * self.promote}"
+                    f"heedful register {shlex.quote(str(kept))}{' --promote' * self.destination.promote}"
                 ) from None

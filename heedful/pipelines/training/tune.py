@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from heedful.errors import Diverged, UserError, missing_extra
 from heedful.evaluation.result import Epoch, Result, Trial, Tuning
+from heedful.pipelines.destination import Destination
 from heedful.pipelines.training.fit import fit
 from heedful.pipelines.training.train import Training, prepared
 from heedful.progress import say
@@ -39,6 +40,8 @@ def tune(
     device: str = "auto",
     promote: bool = False,
     output: str | PathLike[str] | None = None,
+    promote_if_better: bool = False,
+    predictions: str | PathLike[str] | None = None,
 ) -> Result:
     """As `train`, after trying this many settings. Those in `settings` stay fixed. The first trial is the defaults."""
     if not find_spec("optuna"):
@@ -46,7 +49,8 @@ def tune(
     if trials < 1:
         raise UserError("Tuning needs at least one trial.")
     source, fixed = Source(data, format, columns or {}, tables or {}), settings or {}
-    with prepared(model, source, name, fixed, seed, device, promote, output) as training:
+    destination = Destination.of(output, promote, promote_if_better, predictions)
+    with prepared(model, source, name, fixed, seed, device, destination) as training:
         space = {key: values for key, values in training.model.settings.search().items() if key not in fixed}
         if not space:
             raise UserError("Every setting that tuning searches is fixed by --set or --config. Use `heedful train`.")
@@ -60,7 +64,7 @@ def tune(
 
 
 def run_of(training: Training, name: str, parent: Run | None) -> AbstractContextManager[Run | None]:
-    if training.output or not training.processes.is_main:
+    if training.destination.output or not training.processes.is_main:
         return nullcontext()
     from heedful.pipelines.registry.store import Store
 

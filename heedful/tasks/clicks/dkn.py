@@ -48,6 +48,7 @@ FLAT_SCORES = (
 class DknSettings(DknShape, GraphSettings, WordSettings, ClickSettings):
     PAPER: ClassVar[Mapping[str, Any]] = {
         "heads": "mlp",
+        "attention": "learned",
         "loss": "logistic",
         "graph_model": "transd",
         "width": 100,
@@ -92,6 +93,7 @@ class Encoded(NamedTuple):
 
 class DknModel(Model[ClickTask, Dkn, Encoded]):
     TASK, SETTINGS = ClickTask, DknSettings
+    CONTRASTS = True
     entities: EntityVectors | None = None
 
     def read_tables(self, dataset: Dataset) -> None:
@@ -215,7 +217,10 @@ class DknModel(Model[ClickTask, Dkn, Encoded]):
 
     def score(self, batch: Encoded, masks: Masks, targets: Targets) -> Floats:
         output, is_target = self.compare(batch, masks, targets)
-        return expit(self.slope * output.logits.double().cpu().numpy()[is_target] + self.intercept)
+        slope, intercept = self.recalibration.lines[-1] if self.recalibration else (1, 0)
+        return expit(
+            slope * (self.slope * output.logits.double().cpu().numpy()[is_target] + self.intercept) + intercept
+        )
 
     def evidence(self, batch: Encoded, mask: Masks, targets: Targets) -> list[list[Node]]:
         return batch.cases.evidence(mask, targets, self.compare(batch, mask, targets)[0].attention[0].tolist())

@@ -12,12 +12,13 @@ from scipy import sparse
 from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.evaluation import metrics
-from heedful.evaluation.metrics import Evaluation, Metrics
+from heedful.evaluation.metrics import Evaluation, Metrics, Truth
 from heedful.explain.messages import Requests
 from heedful.explain.predictor import AnyPredictor
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
 from heedful.ragged import Bools, Floats, Ints, Ragged, sorted_set
+from heedful.tables.times import Moment
 from heedful.tasks.clicks.log import ClickLog
 from heedful.tasks.clicks.titles import Title
 
@@ -102,8 +103,15 @@ def evaluate(
             f"new_{name}": metric for name, metric in new.items()
         }
 
+    def truth(n: int) -> Truth:
+        values = dict(zip(ids[shown[n]], clicked[slice(*shown.offsets[n : n + 2])].astype(float).tolist(), strict=True))
+        time = Moment(float(log.times[impressions[n]]), log.times_are_dates)
+        return Truth(log.clicks.user_ids[users[n]], values, None, str(time))
+
     others = {name: measured(values) for name, values in baselines.items()}
-    return Evaluation(people, "user", "auc", measured(scores), others, requests)
+    return Evaluation(
+        people, "user", "auc", measured(scores), others, requests, truth, {"^new_(.*)": r"\1 among new articles"}
+    )
 
 
 def tf_idf(counts: sparse.csr_array) -> sparse.csr_array:

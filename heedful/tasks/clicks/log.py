@@ -10,6 +10,7 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.limits import MAX_EVENTS_A_USER, check_histories
+from heedful.features.splits import parts_in, with_validation
 from heedful.features.timeline import Timeline, chronological, item_histories
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Bools, Floats, Ints, Ragged
@@ -34,6 +35,7 @@ class ClickLog:
     clicked: Bools  # for each of `shown.values`
     clicks: UserLog
     sources: Ints  # for each impression, the position of its earliest row in the table
+    given_parts: Ints | None = None  # from the user's own column
 
     @classmethod
     def of(cls, table: Table, times: Times, clicked: Bools, items: Vocabulary, earlier: Table | None) -> ClickLog:
@@ -79,7 +81,9 @@ class ClickLog:
         return item_histories(clicks.values, starts, ends, window).mapped(clicks.values)
 
 
-def read_log(dataset: Dataset, items: Vocabulary, settings: ClickSettings, seed: int) -> ClickLog:
+def read_log(
+    dataset: Dataset, items: Vocabulary, settings: ClickSettings, seed: int, split_column: str | None = None
+) -> ClickLog:
     """Rows that cannot be used are left out, and counted."""
     summary, table, earlier = dataset.summary, dataset.tables["impressions"], dataset.tables.get("earlier_clicks")
     has_labels = "clicked" in table.frame
@@ -92,6 +96,13 @@ def read_log(dataset: Dataset, items: Vocabulary, settings: ClickSettings, seed:
     if not clicked.any():
         raise UserError(f"{table.origin}: 'clicked' is never 1, so there is nothing to learn or measure.")
     log = ClickLog.of(table, times, clicked, items, earlier)
+    if split_column:
+        parts, order = parts_in(table, split_column), np.argsort(times.values, kind="stable")
+        changes = np.diff(parts[order])
+        goes_back = np.append(False, (changes < 0) | ((changes > 0) & (np.diff(times.values[order]) == 0)))
+        problem = "must follow the time: every train row before every validation row, and those before every test row."
+        table.refuse(goes_back[order.argsort()], split_column, problem)
+        log = replace(log, given_parts=with_validation(parts[log.sources], log.times, settings.validation_share))
     summary.leave_out("impressions rows that repeat an article of their impression", len(table) - len(log.clicked))
     if earlier:
         summary.leave_out("earlier clicks whose article is not in items", np.sum(items.rows(earlier["item_id"]) < 0))

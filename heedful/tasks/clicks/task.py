@@ -4,22 +4,26 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.evaluation.metrics import Evaluation
 from heedful.explain.messages import RawRequest, Requests
+from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
+from heedful.explain.reasons import Topic
 from heedful.features.limits import MAX_TRIPLES
 from heedful.features.splits import Part, rows_by_part, split_by_time
 from heedful.features.vocabulary import Ids
 from heedful.graph.knowledge import KnowledgeGraph
 from heedful.ragged import Ints, objects, offsets_of, sorted_set
 from heedful.tables.dataset import Dataset, Layout
-from heedful.tables.table import Table, TableSpec
+from heedful.tables.table import Table, TableSpec, content_hash
 from heedful.tables.times import Moment, Times
 from heedful.tasks.clicks import evaluation, sample
 from heedful.tasks.clicks.cases import ClickCases, ClickReader
@@ -32,10 +36,11 @@ from heedful.tasks.clicks.knowledge import read_graph
 from heedful.tasks.clicks.log import ClickLog, read_log
 from heedful.tasks.clicks.request import ClickRequest
 from heedful.tasks.clicks.settings import ClickSettings
+from heedful.tasks.clicks.topics import Topics
 from heedful.tasks.recommenders.columns import recommender_table
 from heedful.tasks.recommenders.recbole import read_recbole_clicks
-from heedful.tasks.recommenders.settings import BY_TIME
 from heedful.tasks.recommenders.store import Period, UserStore
+from heedful.tasks.recommenders.topics import check_unmentioned
 from heedful.tasks.rows import Rows, refusal, untimed
 from heedful.tasks.task import Split, Task
 
@@ -48,6 +53,7 @@ class ClickTask(Task[ClickLog]):
 
     request_type = ClickRequest
     PERSON, MAY_BE_NEW, SIDE_TABLES = "user_id", ("user_id",), ("items", "mentions", "earlier_clicks")
+    CALIBRATES = "all labels"
     write_sample = staticmethod(sample.write_sample)
 
     settings: ClickSettings
@@ -61,8 +67,10 @@ class ClickTask(Task[ClickLog]):
     @staticmethod
     def layout(settings: Any) -> Layout:
         tables = (
-            recommender_table(
-                IMPRESSIONS, ("user_id", "item_id", "time"), ("clicked", "impression_id"), decisive=("clicked",)
+            settings.with_split_column(
+                recommender_table(
+                    IMPRESSIONS, ("user_id", "item_id", "time"), ("clicked", "impression_id"), decisive=("clicked",)
+                )
             ),
             recommender_table("items", ("item_id", "title")),
             recommender_table("mentions", ("item_id", "entity_id"), ("text",)),
@@ -87,10 +95,12 @@ class ClickTask(Task[ClickLog]):
         if linked := with_entities - articles.mentions["item_id"].nunique():
             summary.notes.append(f"{linked:,} titles without mentions were linked by the entity names already known.")
         items = Ids(articles.titles.index.tolist())
-        log = read_log(dataset, items, settings, seed)
+        check_unmentioned(settings.not_in_reasons, items.ids, graph.entities.ids)
+        log = read_log(dataset, items, settings, seed, settings.split_column)
         if len(sorted_set(log.times)) < len(Part):
             raise UserError("A split by time needs impressions at three or more different times. Check `time`.")
-        parts = rows_by_part(split_by_time(log.times, settings.validation_share, settings.test_share))
+        by_time = split_by_time(log.times, settings.validation_share, settings.test_share)
+        parts = rows_by_part(by_time if log.given_parts is None else log.given_parts)
         for part, rows in parts.items():
             summary.count(f"{part.name.lower()} impressions", len(rows))
             if not has_both_kinds(log, rows):
@@ -106,7 +116,7 @@ class ClickTask(Task[ClickLog]):
             Period(stored_until, trained_until, log.times_are_dates),
         )
         baselines = Baselines.fit(log, parts[Part.TRAINING], graph.neighbours())
-        return cls(settings, store, catalogue, baselines, graph), Split(log, parts, BY_TIME)
+        return cls(settings, store, catalogue, baselines, graph), Split(log, parts, settings.split_sentence)
 
     def refit(self, split: Split[ClickLog]) -> tuple[Self, Split[ClickLog]] | None:
         """Everything trains but the newest impressions, which calibrate."""
@@ -198,6 +208,16 @@ class ClickTask(Task[ClickLog]):
             self.period.later(Times(log.times, log.times_are_dates), dataset.summary, IMPRESSIONS)
         )
 
+    def identify(self, examples: ClickLog) -> pd.DataFrame:
+        articles = content_hash(pd.Series(examples.clicks.item_ids.ids, dtype=str))[examples.shown.values]
+        shown = np.add.reduceat(articles + examples.clicked, examples.shown.offsets[:-1])
+        return pd.DataFrame(
+            {"id": examples.clicks.user_ids.array[examples.users], "time": examples.times, "shown": shown}
+        )
+
+    def unseen(self, examples: Any, rows: Ints) -> Ints:
+        return rows
+
     def evaluate(self, predictor: AnyPredictor, examples: ClickLog, rows: Ints) -> Evaluation:
         log = self.after_store(examples, self.period.stored_until)
         new = (self.new_articles[id_] for id_ in log.clicks.item_ids.ids[len(self.store.items) :])
@@ -205,6 +225,13 @@ class ClickTask(Task[ClickLog]):
         histories, shown = log.histories(rows, self.settings.window), log.shown.take(rows)
         baselines = self.baselines.scores(titles, self.store.histories, histories, shown)
         return evaluation.evaluate(predictor, Requests(len(rows), lambda n: request(rows[n])), log, rows, *baselines)
+
+    @cached_property
+    def _topics(self) -> Topics:
+        return Topics(self.store, self.catalogue, self.settings)
+
+    def topics(self, evidence: list[Node], labels: list[str]) -> Iterator[Topic]:
+        return self._topics.of(evidence, labels)
 
     def example(self) -> dict[str, Any]:
         popular = self.store.popular(10)

@@ -28,7 +28,7 @@ OFTEN_UNCLEAR = 0.1
 def other_columns(table: Table, settings: DiagnosisSettings) -> list[str]:
     """Those that `*` stands for."""
     names = (*OWN_COLUMNS, *settings.attribute_kinds, *settings.excluded_attributes, settings.outcome_column)
-    taken = set(map(squeezed, names))
+    taken = set(map(squeezed, (*names, settings.split_column)))
     for name in settings.excluded_attributes:
         if squeezed(name) not in map(squeezed, table.frame):
             raise UserError(f"{table.origin} has no column '{name}' for attributes=-{name} to leave out.")

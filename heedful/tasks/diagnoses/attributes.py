@@ -100,8 +100,11 @@ class Attribute(BaseModel):
         low, high = self.knots[0], self.knots[-1]
         return (values < 0) & (low >= 0) | (values < low - FAR * (high - low)) | (values > high + FAR * (high - low))
 
+    def value_text(self, value: float) -> str:
+        return f"{value:.12g}" if self.categories is None else self.categories[int(value)]
+
     def shown(self, value: float) -> str:
-        return f"{self.name}: {f'{value:.12g}' if self.categories is None else self.categories[int(value)]}"
+        return f"{self.name}: {self.value_text(value)}"
 
     def typical(self) -> str | float | None:
         values: Sequence[str | float] = (

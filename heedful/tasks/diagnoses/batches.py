@@ -16,8 +16,10 @@ def lineage_tensors(lineages: Ragged) -> Lineages:
     return Lineages(*map(torch.from_numpy, (lineages.values, lineages.owners, lineages.offsets)))
 
 
-def visit_batch(histories: Histories, code_labels: Ints, attributes: Attributes, backwards: bool) -> VisitBatch:
-    """Examples that start at the same visit share one sequence."""
+def visit_batch(
+    histories: Histories, code_labels: Ints, attributes: Attributes, backwards: bool, by_visit: bool = False
+) -> VisitBatch:
+    """Examples that start at the same visit share one sequence. `by_visit` is for a network that scores each visit."""
     firsts, sequences = np.unique(histories.starts, return_inverse=True)
     lasts = np.zeros_like(firsts)
     np.maximum.at(lasts, sequences, histories.ends)
@@ -27,6 +29,7 @@ def visit_batch(histories: Histories, code_labels: Ints, attributes: Attributes,
     forwards, latest = pack_of(bounds[:-1], lasts - firsts, 1), starts + lengths - 1
     places = np.empty_like(rows)
     places[forwards.rows.numpy()] = np.arange(len(rows))
+    scored = (np.arange(len(rows)), np.ones_like(rows)) if by_visit else (starts, lengths)
     return VisitBatch(
         codes=torch.from_numpy(used.values),
         visit_offsets=torch.from_numpy(used.offsets),
@@ -35,7 +38,7 @@ def visit_batch(histories: Histories, code_labels: Ints, attributes: Attributes,
         latest=torch.from_numpy(latest),
         backwards=pack_of(latest, lengths, -1) if backwards else None,
         attributes=torch.from_numpy(attributes.features(values[:, :-1], gaps_of(values[:, -1], bounds[:-1]))),
-        recurrence=recurrence_of(Ragged(code_labels[used.values], used.offsets), starts, lengths),
+        recurrence=recurrence_of(Ragged(code_labels[used.values], used.offsets), *scored),
     )
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
 from itertools import pairwise
@@ -50,10 +50,8 @@ class VisitCases(Cases):
         histories = Histories.of(codes, values, kept.offsets[:-1], kept.offsets[1:], self.encoder.settings)
         return replace(histories, sources=kept.values[histories.sources])
 
-    def evidence(
-        self, history: Histories, attention: Sequence[float | None], code_fields: Callable[[int], dict[str, Any]]
-    ) -> list[Node]:
-        """For one mask's history, with each visit's attention, and what the model says of each of `codes`."""
+    def evidence(self, history: Histories, code_fields: Callable[[int], dict[str, Any]]) -> list[Node]:
+        """For one mask's history, with what the model says of each of `codes`."""
         positions, offsets, sources = history.visits.values, history.visits.offsets.tolist(), history.sources
         codes = [
             node("code", input=pointer, **code_fields(row))
@@ -66,7 +64,6 @@ class VisitCases(Cases):
             self.visit_inputs.pointers.written(sources),
             self.entries[sources],
             numbers,
-            attention,
             pairwise(offsets),
         )
         return [
@@ -74,12 +71,9 @@ class VisitCases(Cases):
                 "visit",
                 input=pointer,
                 name=name_of(visit.get("time"), number),
-                attention=weight,
                 parts=codes[start:end] + others,
             )
-            for pointer, visit, number, weight, (start, end), others in zip(
-                *columns, self.value_nodes(history), strict=True
-            )
+            for pointer, visit, number, (start, end), others in zip(*columns, self.value_nodes(history), strict=True)
         ]
 
     def value_nodes(self, history: Histories) -> list[list[Node]]:

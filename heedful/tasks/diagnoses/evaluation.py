@@ -10,7 +10,8 @@ import numpy as np
 from scipy import sparse
 
 from heedful.evaluation import metrics
-from heedful.evaluation.metrics import Evaluation, Metric, Metrics
+from heedful.evaluation.decisions import RiskFigures
+from heedful.evaluation.metrics import Evaluation, Metric, Metrics, Truth
 from heedful.evaluation.sections import Section
 from heedful.explain.messages import Requests
 from heedful.explain.predictor import AnyPredictor
@@ -18,22 +19,29 @@ from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
 from heedful.ragged import Bools, Floats, Ints, Ragged
 from heedful.ranking import best_first
+from heedful.tables.times import Moment
 from heedful.tasks.diagnoses.baselines import Baselines, visit_count_bands
-from heedful.tasks.diagnoses.clinical import CAUTION, Risks, clinical_section
+from heedful.tasks.diagnoses.clinical import Risks, risk_figures
+from heedful.tasks.diagnoses.clinical_report import CAUTION, clinical_section
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder
 from heedful.tasks.diagnoses.examples import Examples
 from heedful.tasks.diagnoses.inputs_report import inputs_section
 from heedful.tasks.diagnoses.regression import HistoryFeatures
 from heedful.tasks.diagnoses.request import DiagnosisRequest
+from heedful.tasks.diagnoses.subgroups import attribute_groups, subgroup_attributes
 
 MODEL = "model"
 CUTOFFS = (10, 20)
 DEPTH = max(CUTOFFS)
-FREQUENCY_BANDS = 5
 CHUNK = 512
 REPORTED_DIAGNOSES = 3
 REPORTED_OUTCOMES = 10
+FIFTHS = ("rarest", "second rarest", "middle", "second commonest", "commonest")
+NAMES = {"^new_(.*)": r"\1 among diagnoses that are new to the patient"} | {
+    f"^accuracy(.*)_fifth_{number}": rf"recall\1 among the {words} fifth of labels"
+    for number, words in enumerate(FIFTHS, 1)
+}
 RANKING_METRICS = {"recall": metrics.recall, "precision": metrics.precision, "ndcg": metrics.ndcg}
 RISK_METRICS = {
     "auroc": metrics.auroc,
@@ -100,17 +108,35 @@ class Scores:
         start = self.histories.sources[start] if start < self.histories.ends[example] else end
         return DiagnosisRequest.unchecked(history=self.cohort.entries(start, end), k=self.n_known)
 
-    def clinical_sections(self, encoder: Encoder) -> Iterator[Section]:
+    def truth(self, example: int) -> Truth:
+        examples, labels = self.examples, self.examples.labels.array
+        values = dict.fromkeys(() if examples.asked is None else labels[examples.asked[example]], 0.0)
+        values |= dict.fromkeys(labels[examples.positives[example]], 1.0)
+        time = Moment(float(examples.times[example]), self.cohort.times_are_dates)
+        return Truth(
+            self.cohort.patient_ids[examples.patients[example]],
+            values,
+            0.0 if examples.asked is None else None,
+            str(time),
+        )
+
+    def clinical(self, encoder: Encoder) -> Iterator[tuple[Section, RiskFigures | None]]:
         """For the outcomes, or for the labels that were commonest in training. It follows `chunks`."""
+        groups, threshold_of = (
+            self.cohort.subgroups.iloc[self.examples.patients].reset_index(drop=True),
+            self.predictor.scorer.threshold_of,
+        )
+        for column in subgroup_attributes(encoder.settings):
+            groups[column] = attribute_groups(self.cohort.attributes[column].take(self.examples.ends - 1))
         for row, (predicted, regression, truth) in zip(
             self.reported, np.concatenate(self.risks, axis=1).transpose(2, 0, 1), strict=True
         ):
             label = self.labels[row]
             known, name = ~np.isnan(truth), encoder.codebook.name(label)
-            risks = Risks(predicted, truth, self.examples.patients).where(known)
-            yield clinical_section(
-                f"{name} ({label})" if name else label, risks, regression[known], self.cohort.subgroups
-            )
+            risks, figures = Risks(predicted, truth, self.examples.patients).where(known), None
+            if risks.is_reportable:
+                figures = risk_figures(label, risks, groups[known], threshold_of(label) if threshold_of else None)
+            yield clinical_section(f"{name} ({label})" if name else label, risks, regression[known], figures), figures
 
 
 def evaluate(
@@ -118,9 +144,12 @@ def evaluate(
 ) -> Evaluation:
     scored = Scores(predictor, encoder, baselines, cohort, examples)
     headline, results = ("recall_at_10", rankings(scored)) if examples.asked is None else ("auroc", risks(scored))
-    requests = Requests(len(examples), scored.request)
-    sections = [inputs_section(predictor, encoder, requests), CAUTION, *scored.clinical_sections(encoder)]
-    return Evaluation(examples.patients, "patient", headline, results.pop(MODEL), results, requests, sections)
+    requests, (clinical, figures) = Requests(len(examples), scored.request), zip(*scored.clinical(encoder), strict=True)
+    sections = [inputs_section(predictor, encoder, requests), CAUTION, *clinical]
+    model, reported = results.pop(MODEL), list(filter(None, figures))
+    return Evaluation(
+        examples.patients, "patient", headline, model, results, requests, scored.truth, NAMES, sections, reported
+    )
 
 
 def risks(scored: Scores) -> dict[str, Metrics]:
@@ -201,5 +230,5 @@ def accuracy_by_frequency(top: Ints, truth: sparse.csr_array, training_counts: F
         right, due = found[:, labels].T.tocsr(), truth[:, labels].T.tocsr()
         return Metric(lambda weights: metrics.mean_of_known(metrics.ratio(right @ weights.T, due @ weights.T), axis=0))
 
-    bands = np.array_split(np.argsort(training_counts, kind="stable"), FREQUENCY_BANDS)
+    bands = np.array_split(np.argsort(training_counts, kind="stable"), len(FIFTHS))
     return {f"accuracy_at_{DEPTH}_fifth_{number}": within(band) for number, band in enumerate(bands, 1)}

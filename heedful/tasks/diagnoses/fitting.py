@@ -23,6 +23,7 @@ from heedful.tasks.diagnoses.formats.clinical import CONCEPTS
 from heedful.tasks.diagnoses.leaks import leaks_among
 from heedful.tasks.diagnoses.own_ontology import read_concepts, read_own_ontology
 from heedful.tasks.diagnoses.settings import OWN_COLUMNS, DiagnosisSettings
+from heedful.tasks.diagnoses.subgroups import subgroup_attributes
 
 
 def read_codebook(dataset: Dataset, cohort: Cohort, settings: DiagnosisSettings) -> Codebook:
@@ -45,10 +46,14 @@ def fit_encoder(
     unused |= leaks_among(encoder, cohort, data.examples)
     note_unused(unused, dataset.summary)
     named = [attribute for attribute in named if attribute.name not in unused]
-    table, needed = dataset.tables["visits"], (*OWN_COLUMNS, settings.outcome_column, *(a.name for a in named))
+    table, needed = (
+        dataset.tables["visits"],
+        (*OWN_COLUMNS, settings.outcome_column, settings.split_column, *(a.name for a in named)),
+    )
     dataset.tables["visits"] = replace(table, frame=table.frame.filter(needed))
     kinds = tuple(f"{a.name}:{'number' if a.categories is None else 'category'}" for a in named)
     settings = settings.model_copy(update={"attributes": kinds})
+    subgroup_attributes(settings)
     return replace(encoder, settings=settings, attributes=Attributes(named, gap))
 
 

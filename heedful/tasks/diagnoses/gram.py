@@ -16,7 +16,7 @@ from heedful.explain.scorer import Attended
 from heedful.graph.glove import glove
 from heedful.models.gram import Gram, GramShape
 from heedful.models.visits import VisitNetwork
-from heedful.ragged import Bools, Floats
+from heedful.ragged import Bools, Floats, Ragged
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.visit_model import PAPERS, Encoded, VisitModel, VisitSettings
 
@@ -24,7 +24,8 @@ MAX_GLOVE_VISITS = 100_000
 
 
 class GramSettings(GramShape, VisitSettings):
-    PAPER: ClassVar[Mapping[str, Any]] = PAPERS
+    PAPER: ClassVar[Mapping[str, Any]] = {**PAPERS, "score_bound": 0.0}
+    FORMER: ClassVar[Mapping[str, Any]] = {**VisitSettings.FORMER, "score_bound": 0.0}
 
     initialisation: Literal["glove", "random"] = Field("glove", description="`glove` is the paper's GRAM+.")
 
@@ -50,7 +51,7 @@ class GramModel(VisitModel):
         if not len(positions := mask.kept(cases.code_inputs).values):
             return None
         position = positions[
-            np.abs(effects_of(self, batch, mask, target, cases.code_inputs.first + positions)).argmax()
+            np.abs(effects_of(self, batch, mask, target, Ragged.singly(cases.code_inputs.first + positions))).argmax()
         ]
         row = cases.visits.values[position]
         ancestors = {id_: weight for id_, weight in batch.codes[row].ancestors.items() if id_ in nodes}

@@ -6,7 +6,9 @@ from functools import partial
 from heedful.features.limits import MAX_ONTOLOGY_ROWS
 from heedful.tables.columns import squeezed
 from heedful.tables.dataset import Layout
+from heedful.tables.glossary import Column, Kind
 from heedful.tables.table import TableSpec
+from heedful.tasks.columns import glossary_of
 from heedful.tasks.diagnoses.columns import clinical_table
 from heedful.tasks.diagnoses.formats import hcup
 from heedful.tasks.diagnoses.formats.clinical import FOLLOW_UP, STAYS, Wanted
@@ -18,6 +20,14 @@ from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
 VISITS = clinical_table(
     "visits", ("patient_id", "time", "code"), ("visit_id", "system"), wide="code", decisive=("system",)
+)
+LABELS = TableSpec(
+    "labels",
+    ("column", "label"),
+    ("value",),
+    describes=True,
+    may_be_other=True,
+    glossary=glossary_of({"label": Column(Kind.PROSE)}),
 )
 FORMATS = {"mimic": read_mimic, "omop": read_omop, "meds": read_meds, "synpuf": read_synpuf}
 
@@ -54,14 +64,16 @@ def layout_for(settings: DiagnosisSettings) -> Layout:
     )
     return Layout(
         tables=(
-            visits,
+            settings.with_split_column(visits),
             clinical_table("outcomes", ("patient_id", "time", "outcome", "value")),
             clinical_table("ontology", ("child", "parent"), ("name",), max_rows=MAX_ONTOLOGY_ROWS),
             clinical_table("patients", ("patient_id",), describes=True),
+            LABELS,
             *[STAYS] * wanted.stays,
             *[FOLLOW_UP] * wanted.follow_up,
         ),
         formats={name: partial(read, wanted=wanted) for name, read in FORMATS.items()},
+        database_formats=("mimic", "omop"),
         readers={"ontology": hcup.read_ontology},
         other_file_names={"ontology": (hcup.FILE_NAME,)},
     )

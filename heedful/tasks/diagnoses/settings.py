@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,7 +10,7 @@ from heedful.features.limits import MAX_WINDOW
 from heedful.tables.columns import squeezed
 from heedful.tasks.diagnoses.codebook import Codebook, LabelKind
 from heedful.tasks.diagnoses.spelling import CodeLetters
-from heedful.tasks.settings import Names, Settings
+from heedful.tasks.settings import Names, Settings, split_among
 
 OWN_COLUMNS = ("patient_id", "time", "code", "visit_id", "system")
 KINDS = ("number", "category")
@@ -21,7 +21,7 @@ OUTCOME_STEPS = {"batch_size": 128, "learning_rate": 0.002}
 
 class DiagnosisSettings(Settings):
     READING: ClassVar[tuple[str, ...]] = (*Settings.READING, "system", "systems")
-
+    REPORTING: ClassVar[tuple[str, ...]] = (*Settings.REPORTING, "subgroups")
     FORMER: ClassVar[Mapping[str, Any]] = {
         "gaps": False,
         "procedures_and_drugs": False,
@@ -39,7 +39,10 @@ class DiagnosisSettings(Settings):
     horizon_days: int | None = Field(
         None, ge=1, le=36_500, description="How far ahead. Default: the next visit, 30 for readmission, 365 for onset."
     )
-    split: Literal["patient", "time"] = Field("patient", description="`time` tests on the latest period.")
+    split: Annotated[str, split_among("patient", "time")] = Field(
+        "patient", description="`time` tests on the latest period, and `column:NAME` takes the parts from `visits`."
+    )
+    subgroups: Names = Field((), description="Attributes by which the report also gives its figures.")
     attributes: Names = Field(
         (), description="Columns of `visits` to use as inputs: NAME, NAME:number, NAME:category, * for all, -NAME."
     )
@@ -84,6 +87,11 @@ class DiagnosisSettings(Settings):
         keys = [squeezed(name) for name in self.attribute_kinds]
         if self.outcome_column and squeezed(self.outcome_column) in keys:
             raise ValueError(f"The attribute '{self.outcome_column}' is the outcome, and would give the answer away")
+        if self.split_column and squeezed(self.split_column) in (
+            *keys,
+            *map(squeezed, (*OWN_COLUMNS, self.outcome_column)),
+        ):
+            raise ValueError(f"The column '{self.split_column}' cannot give the split and have another meaning too")
         for name in (*self.attribute_kinds, self.outcome_column):
             if squeezed(name) in map(squeezed, OWN_COLUMNS):
                 raise ValueError(f"'{name}' already has a meaning in `visits`, so it cannot be an attribute or outcome")

@@ -1,14 +1,16 @@
-"""The training, validation and test parts of a cohort: by patient, or with the latest period as the test part."""
+"""The training, validation and test parts of a cohort: by patient, by a column, or by time."""
 
 import numpy as np
 import pandas as pd
+from pydantic import BaseModel
 
 from heedful.errors import UserError
-from heedful.features.splits import Part, rows_by_part, split_by_time, split_people
+from heedful.features.splits import Part, hash_shares, parts_in, rows_by_part, split_by_time, split_people
 from heedful.ragged import Bools, Ints, sorted_set
+from heedful.tables.dataset import Dataset
 from heedful.tables.epochs import DAY
 from heedful.tables.summary import Summary
-from heedful.tables.table import content_hash
+from heedful.tables.table import Table, content_hash
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.examples import CohortExamples, Examples, end_of_horizon
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
@@ -17,18 +19,75 @@ from heedful.tasks.task import Split
 MIN_PATIENTS = 5
 
 
+class HeldOut(BaseModel):
+    """Which examples, of any data, a model was not trained on. It is stored, so it is coarse and names nobody."""
+
+    seed: int
+    hashes_from: float = 0  # patients are split in the order of their ids' hashes
+    times_from: float | None = None
+    one_third: bool = False
+
+    def holds(self, cohort: Cohort, examples: Examples) -> Bools:
+        ids = pd.Series(cohort.patient_ids.ids)
+        if self.times_from is None:
+            return (hash_shares(ids, self.seed) >= self.hashes_from)[examples.patients]
+        return (examples.times >= self.times_from) & (
+            tested_third(ids, self.seed)[examples.patients] | (not self.one_third)
+        )
+
+
 def split_cohort(
-    cohort: Cohort, examples: Examples, settings: DiagnosisSettings, seed: int, summary: Summary
-) -> Split[CohortExamples]:
+    cohort: Cohort, examples: Examples, settings: DiagnosisSettings, seed: int, dataset: Dataset
+) -> tuple[Split[CohortExamples], HeldOut | None]:
     if settings.split == "time":
-        return by_time(cohort, examples, settings, seed, summary)
-    parts = by_patient(cohort, examples.patients, settings, seed, settings.test_share)
+        return by_time(cohort, examples, settings, seed, dataset.summary)
+    sentence, held_out = "By patient: nobody is in two parts.", None
+    if settings.split_column:
+        parts = by_column(cohort, examples.patients, dataset.tables["visits"], settings, seed)
+        sentence = f"By patient, as the column {settings.split_column} gives it."
+    else:
+        parts = by_patient(cohort, examples.patients, settings, seed, settings.test_share)
+        shares = hash_shares(pd.Series(cohort.patient_ids.ids), seed)[examples.patients]
+        held_out = HeldOut(seed=seed, hashes_from=rounded_up(shares[parts[examples.patients] != Part.TEST].max()))
     visits = np.flatnonzero(parts[cohort.patients] == Part.TRAINING)
-    return Split(
-        CohortExamples(cohort, examples, visits),
-        rows_by_part(parts[examples.patients]),
-        "By patient: nobody is in two parts.",
+    return Split(CohortExamples(cohort, examples, visits), rows_by_part(parts[examples.patients]), sentence), held_out
+
+
+def rounded_up(number: float) -> float:
+    """To the next number of three digits."""
+    unit = 10.0 ** (np.floor(np.log10(abs(number) or 1)) - 2)
+    return float(f"{(np.floor(number / unit + 1e-9) + 1) * unit:.3g}")
+
+
+def next_month(seconds: float) -> float:
+    return float(
+        (np.datetime64(int(seconds), "s").astype("datetime64[M]") + 1).astype("datetime64[s]").astype(np.int64)
     )
+
+
+def tested_third(ids: pd.Series, seed: int) -> Bools:
+    return content_hash(ids, seed + 1) % 3 == 0
+
+
+def by_column(cohort: Cohort, patients: Ints, table: Table, settings: DiagnosisSettings, seed: int) -> Ints:
+    """Without validation patients, some of the training patients become them."""
+    column, table = str(settings.split_column), table.where(cohort.patient_ids.rows(table["patient_id"]) >= 0)
+    given, owners, parts = (
+        parts_in(table, column),
+        cohort.patient_ids.rows(table["patient_id"]),
+        np.zeros(len(cohort.patient_ids), np.int64),
+    )
+    parts[owners] = given
+    problem = (
+        "differs from that patient's other rows, which would give answers away. For a later period, use split=time."
+    )
+    table.refuse(parts[owners] != given, column, problem)
+    if Part.VALIDATION not in given:
+        training = patients[parts[patients] == Part.TRAINING]
+        parts = np.where(parts == Part.TEST, parts, by_patient(cohort, training, settings, seed, test_share=0))
+    for part in set(Part) - set(parts[patients].tolist()):
+        raise UserError(f"No patient whom '{column}' puts in the {part.name.lower()} part has anything to predict.")
+    return parts
 
 
 def by_patient(cohort: Cohort, patients: Ints, settings: DiagnosisSettings, seed: int, test_share: float) -> Ints:
@@ -50,7 +109,7 @@ def by_patient(cohort: Cohort, patients: Ints, settings: DiagnosisSettings, seed
 
 def by_time(
     cohort: Cohort, examples: Examples, settings: DiagnosisSettings, seed: int, summary: Summary
-) -> Split[CohortExamples]:
+) -> tuple[Split[CohortExamples], HeldOut]:
     """Training and validation share the earlier period by patient, and hold only answers known before it ends."""
     if cohort.has_shifted_dates:
         raise UserError(
@@ -65,9 +124,9 @@ def by_time(
     summary.leave_out("earlier examples whose answer lies in the test period", np.sum(~is_test & ~is_earlier))
     length = f", of {(examples.times.max() - start) / DAY + 1:,.0f} days" if cohort.times_are_dates else ""
     sentence = f"By time: the test part is the latest period{length}. Earlier answers train and validate, by patient."
-    if settings.predicts_outcomes and not days:
+    if one_third := settings.predicts_outcomes and not days:
         # An earlier outcome may reach any distance into the test period, and so give away its patient's later one.
-        is_tested = (content_hash(pd.Series(cohort.patient_ids.ids), seed + 1) % 3 == 0)[examples.patients]
+        is_tested = tested_third(pd.Series(cohort.patient_ids.ids), seed)[examples.patients]
         summary.leave_out(
             "examples, so that no patient is in both periods", np.sum(np.where(is_tested, is_earlier, is_test))
         )
@@ -81,4 +140,9 @@ def by_time(
     parts = by_patient(cohort, examples.patients[is_earlier], settings, seed, test_share=0)
     rows = {part: np.flatnonzero(is_earlier & (parts[examples.patients] == part)) for part in Part}
     visits = np.flatnonzero((parts[cohort.patients] == Part.TRAINING) & (cohort.times < start))
-    return Split(CohortExamples(cohort, examples, visits), rows | {Part.TEST: np.flatnonzero(is_test)}, sentence)
+    held_out = HeldOut(
+        seed=seed, times_from=(next_month if cohort.times_are_dates else rounded_up)(start), one_third=one_third
+    )
+    return Split(
+        CohortExamples(cohort, examples, visits), rows | {Part.TEST: np.flatnonzero(is_test)}, sentence
+    ), held_out

@@ -1,4 +1,4 @@
-"""Groups of patients from the `patients` table, under names that give away no patient."""
+"""Groups of patients from the `patients` table or from attributes, under names that give away no patient."""
 
 import re
 from itertools import pairwise
@@ -6,10 +6,14 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
+from heedful.errors import UserError
 from heedful.features.vocabulary import Vocabulary
+from heedful.tables.columns import squeezed
 from heedful.tables.dataset import Dataset
 from heedful.tables.table import MISSING
 from heedful.tables.times import look_like_dates
+from heedful.tasks.diagnoses.attribute_columns import AttributeColumn
+from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
 MAX_GROUPS = 12
 NOT_GIVEN = "not given"
@@ -27,6 +31,23 @@ def read_subgroups(dataset: Dataset, patient_ids: Vocabulary) -> pd.DataFrame:
             f"No subgroups come from {', '.join(skipped)}: ids, dates, or too many or few values."
         )
     return pd.DataFrame({column: found for column, found in groups.items() if found is not None}, index=frame.index)
+
+
+def subgroup_attributes(settings: DiagnosisSettings) -> list[str]:
+    names = {squeezed(name): name for name in settings.attribute_kinds}
+    for name in settings.subgroups:
+        if squeezed(name) not in names:
+            raise UserError(
+                f"subgroups takes attributes that the model uses, unlike '{name}'. Put others in `patients`."
+            )
+    return [names[squeezed(name)] for name in settings.subgroups]
+
+
+def attribute_groups(column: AttributeColumn) -> pd.Series:
+    if column.categories is None:
+        cells = pd.Series(column.values).map("{:.12g}".format).astype(str).replace("nan", "")
+        return pd.Series(NOT_GIVEN, cells.index) if (groups := groups_of("", cells)) is None else groups
+    return pd.Series(np.array([*column.categories, NOT_GIVEN])[np.nan_to_num(column.values, nan=-1).astype(np.int64)])
 
 
 def groups_of(column: str, cells: pd.Series) -> pd.Series | None:

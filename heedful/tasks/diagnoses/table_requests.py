@@ -1,14 +1,16 @@
-"""One request for each patient of a `visits` table that is to be scored."""
+"""One request for each patient or visit of a `visits` table that is to be scored."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from heedful.explain.messages import MAX_HISTORY, RawRequest
+from heedful.features.timeline import search_by_person
 from heedful.features.vocabulary import Vocabulary
-from heedful.ragged import Ragged, offsets_of
+from heedful.ragged import Floats, Ints, Ragged, offsets_of
 from heedful.tables.limits import MAX_ID
 from heedful.tasks.diagnoses.attribute_columns import by_visit, read_column
 from heedful.tasks.diagnoses.cohort import Visits, group_visits, has_any, in_visit_with
@@ -18,8 +20,10 @@ from heedful.tasks.diagnoses.system_checks import check_codes_are_text
 from heedful.tasks.rows import Rows, untimed
 
 
-def table_requests(rows: Rows, systems: list[str]) -> Iterator[RawRequest]:
-    """Nothing is left out here, so that each answer lists what the model could not use."""
+def table_requests(
+    rows: Rows, systems: list[str], details: tuple[str, ...] = (), per_visit: bool = False
+) -> Iterator[tuple[RawRequest, dict[str, Any]]]:
+    """Each with these cells of its visit's latest row. Nothing is left out, so that answers list what is not used."""
     check_codes_are_text(rows.table, systems)
     kinds, times, (people, ids) = rows.settings.attribute_kinds, rows.times(), rows.table.distinct("patient_id")
     # A row with no content only says that its patient or its visit exists.
@@ -44,11 +48,22 @@ def table_requests(rows: Rows, systems: list[str]) -> Iterator[RawRequest]:
     entries, firsts = visits.entries(0, len(patients)), offsets_of(np.bincount(patients)).tolist()
     for visit, name, text in unreadable:
         entries[visit]["attributes"] = (entries[visit].get("attributes") or {}) | {name: text[:MAX_ID]}
+    cells = latest_cells(rows, details, visit_of, moments) if details else [{}] * len(entries)
+    ends = search_by_person(patients, when, patients, when, "right").tolist()  # with the visits at the same time
     for person, id_ in enumerate(ids.tolist()):
-        *earlier, latest = entries[firsts[person] : firsts[person + 1]]
-        # An empty latest visit stays, so that the answer says that the score does not rest on it.
-        history = [*(visit for visit in earlier if visit["codes"] or "attributes" in visit), latest][-MAX_HISTORY:]
-        yield untimed(id_, lost[person]) if person in lost else DiagnosisRequest.unchecked(id=id_, history=history)
+        first, last = firsts[person : person + 2]
+        for visit in range(first if per_visit else last - 1, last):
+            *earlier, latest = entries[max(first, ends[visit] - MAX_HISTORY) : ends[visit]]
+            # An empty latest visit stays, so that the answer says that the score does not rest on it.
+            history = [*(own for own in earlier if own["codes"] or "attributes" in own), latest]
+            request = DiagnosisRequest.unchecked(id=id_, history=history)
+            yield untimed(id_, lost[person]) if person in lost else request, cells[visit]
+
+
+def latest_cells(rows: Rows, columns: tuple[str, ...], visit_of: Ints, times: Floats) -> list[dict[str, Any]]:
+    order = np.lexsort((times, visit_of))
+    latest = rows.table.frame.reindex(columns=columns, fill_value="").iloc[order[np.bincount(visit_of).cumsum() - 1]]
+    return [{name: cell or None for name, cell in row.items()} for row in latest.to_dict("records")]
 
 
 def codes_with_systems(rows: Rows, systems: list[str]) -> pd.Series:

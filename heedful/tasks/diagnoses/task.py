@@ -15,7 +15,9 @@ from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.evaluation.metrics import Evaluation
 from heedful.explain.messages import RawRequest
+from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
+from heedful.explain.reasons import Topic
 from heedful.features.privacy import MIN_PATIENTS
 from heedful.features.splits import Part
 from heedful.ragged import Floats, Ints
@@ -33,10 +35,12 @@ from heedful.tasks.diagnoses.meanings import Meanings
 from heedful.tasks.diagnoses.reading import VisitReader
 from heedful.tasks.diagnoses.request import DiagnosisRequest
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
-from heedful.tasks.diagnoses.splitting import split_cohort
+from heedful.tasks.diagnoses.splitting import HeldOut, split_cohort
 from heedful.tasks.diagnoses.table_requests import table_requests
 from heedful.tasks.diagnoses.targets import cut_examples, in_a_sentence, resolved_settings
+from heedful.tasks.diagnoses.topics import Topics, check_unmentioned
 from heedful.tasks.diagnoses.value_bands import by_value
+from heedful.tasks.diagnoses.wording import Wording
 from heedful.tasks.rows import Rows
 from heedful.tasks.task import Split, Task
 
@@ -46,12 +50,15 @@ COMMON_CODES = 100
 @dataclass
 class DiagnosisTask(Task[CohortExamples]):
     request_type = DiagnosisRequest
-    PERSON = "patient_id"
+    PERSON, UNITS, DETAILS = "patient_id", ("patient", "visit"), ("visit_id", "time")
+    CALIBRATES = "each label"
     layout, write_sample = staticmethod(layout_for), staticmethod(sample.write_sample)
 
     settings: DiagnosisSettings
     encoder: Encoder
     common_codes: list[str]
+    wording: Wording
+    untrained: HeldOut | None
     baselines: Baselines | None = None
 
     @classmethod
@@ -59,8 +66,11 @@ class DiagnosisTask(Task[CohortExamples]):
         cohort, summary = read_cohort(dataset, settings), dataset.summary
         settings = settings.model_copy(update={"code_letters": cohort.code_letters or "none"})
         codebook = read_codebook(dataset, cohort, settings)
+        check_unmentioned(settings.not_in_reasons, dataset.tables["visits"].frame, codebook, cohort)
         settings = resolved_settings(settings, codebook, cohort, dataset)
-        split = split_cohort(cohort, cut_examples(cohort, dataset, codebook, settings), settings, seed, summary)
+        split, held_out = split_cohort(
+            cohort, cut_examples(cohort, dataset, codebook, settings), settings, seed, dataset
+        )
         _, examples, visits = split.examples
         encoder = fit_encoder(dataset, settings, codebook, split.examples, examples.take(split.parts[Part.TRAINING]))
         summary.notes += [*notes_on(encoder, cohort, visits), in_a_sentence(settings, codebook)]
@@ -69,7 +79,7 @@ class DiagnosisTask(Task[CohortExamples]):
             summary.count(f"{part.name.lower()} examples", len(rows))
         counts = cohort.patients_with_codes(visits)
         common = [cohort.codes[row] for row in best_first(counts, COMMON_CODES) if counts[row] >= MIN_PATIENTS]
-        return cls(encoder.settings, encoder, common), split
+        return cls(encoder.settings, encoder, common, Wording.read(dataset, encoder), held_out), split
 
     def save(self, contents: Contents, split: Split[CohortExamples]) -> None:
         cohort, examples, visits = split.examples
@@ -77,14 +87,18 @@ class DiagnosisTask(Task[CohortExamples]):
         self.baselines = self.baselines or Baselines.fit(self.encoder, cohort, training, validation, visits)
         self.baselines.save(contents)
         self.encoder.save(contents)
+        self.wording.save(contents)
         contents.facts |= {
+            "held_out": self.untrained and self.untrained.model_dump(),
             "common_codes": self.common_codes,
             "unusable_codes": self.encoder.unusable_codes(cohort, visits),
         }
 
     @classmethod
     def load(cls, contents: Contents, settings: DiagnosisSettings) -> Self:
-        return cls(settings, Encoder.load(contents, settings), contents.facts["common_codes"], Baselines.load(contents))
+        encoder, common = Encoder.load(contents, settings), contents.facts["common_codes"]
+        untrained = HeldOut(**rule) if (rule := contents.facts.get("held_out")) else None
+        return cls(settings, encoder, common, Wording.load(contents), untrained, Baselines.load(contents))
 
     @cached_property
     def meanings(self) -> Meanings:
@@ -94,7 +108,10 @@ class DiagnosisTask(Task[CohortExamples]):
         return VisitReader(requests, self.meanings).cases()
 
     def requests(self, rows: Rows) -> Iterator[RawRequest]:
-        return table_requests(rows, self.encoder.codebook.systems)
+        return (request for request, _ in table_requests(rows, self.encoder.codebook.systems))
+
+    def detailed_requests(self, rows: Rows, per: str | None) -> Iterator[tuple[RawRequest, dict[str, Any]]]:
+        return table_requests(rows, self.encoder.codebook.systems, self.DETAILS, per == "visit")
 
     def held_out(self, dataset: Dataset, settings: DiagnosisSettings) -> tuple[CohortExamples, Ints]:
         codebook, labels = self.encoder.codebook, self.encoder.labels
@@ -109,6 +126,13 @@ class DiagnosisTask(Task[CohortExamples]):
             "A bundle holds no patient ids, so any training patients here flatter these figures."
         )
         return CohortExamples(cohort, examples, np.zeros(0, dtype=np.int64)), np.arange(len(examples))
+
+    def identify(self, examples: CohortExamples) -> pd.DataFrame:
+        cohort, own, _ = examples
+        return pd.DataFrame({"id": cohort.patient_ids.array[own.patients], "time": own.times})
+
+    def unseen(self, examples: CohortExamples, rows: Ints) -> Ints:
+        return rows[self.untrained.holds(*examples[:2])[rows]] if self.untrained else super().unseen(examples, rows)
 
     def evaluate(self, predictor: AnyPredictor, examples: CohortExamples, rows: Ints) -> Evaluation:
         assert self.baselines
@@ -129,6 +153,13 @@ class DiagnosisTask(Task[CohortExamples]):
         return {
             "history": [{"time": time, "codes": own, **attributes} for time, own in visits.items() if own or not codes]
         }
+
+    @cached_property
+    def _topics(self) -> Topics:
+        return Topics(self.encoder, self.wording)
+
+    def topics(self, evidence: list[Node], labels: list[str]) -> Iterator[Topic]:
+        return self._topics.of(evidence)
 
     def predicts(self) -> str:
         return in_a_sentence(self.settings, self.encoder.codebook)

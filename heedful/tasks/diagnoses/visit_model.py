@@ -36,6 +36,7 @@ from heedful.tasks.model import Model, to_device
 from heedful.tasks.settings import Range, Space
 
 VISITS_A_PASS = 8_192
+SCORES_A_STEP = 32_000_000
 CODES_A_VISIT = 32  # how many cost as much as one
 PAPERS = {
     "recurrence": False,
@@ -80,6 +81,11 @@ class VisitModel(Model[DiagnosisTask, VisitNetwork, Encoded]):
     TASK = DiagnosisTask
     NETWORK: ClassVar[Any]
 
+    @property
+    def scores_each_visit(self) -> bool:
+        """Then memory grows with the visits times the labels."""
+        return False
+
     def read_tables(self, dataset: Dataset) -> None:
         if self.settings.predicts_outcomes:
             self.settings = self.settings.model_copy(update={"output": "sigmoid"})
@@ -114,7 +120,14 @@ class VisitModel(Model[DiagnosisTask, VisitNetwork, Encoded]):
     def plan(self, part: Part, rng: np.random.Generator) -> list[Ints]:
         rows = self.usable(part)
         steps = group_by_length(self.histories.starts[rows], self.histories.ends[rows], self.step_size(len(rows)), rng)
-        return [rows[step] for step in steps]
+        return [part for step in steps for part in np.array_split(rows[step], self.parts_needed(rows[step]))]
+
+    def parts_needed(self, examples: Ints) -> int:
+        """For a step whose scores would not fit in memory. Examples that start together share their visits."""
+        _, firsts = np.unique(self.histories.starts[examples[::-1]], return_index=True)
+        n_visits = (self.histories.ends[examples] - self.histories.starts[examples])[::-1][firsts].sum()
+        n_scores = self.scores_each_visit * n_visits * len(self.task.encoder.labels)
+        return min(len(examples), 1 + n_scores // SCORES_A_STEP)
 
     def collate(self, examples: Ints, rng: np.random.Generator) -> Step:
         visits = self.visit_tensors(self.histories.take(examples), self.code_labels)
@@ -127,7 +140,9 @@ class VisitModel(Model[DiagnosisTask, VisitNetwork, Encoded]):
         )
 
     def visit_tensors(self, histories: Histories, code_labels: Ints) -> VisitBatch:
-        return visit_batch(histories, code_labels, self.task.encoder.attributes, self.NETWORK.READS_BACKWARDS)
+        return visit_batch(
+            histories, code_labels, self.task.encoder.attributes, self.NETWORK.READS_BACKWARDS, self.scores_each_visit
+        )
 
     def loss(self, network: VisitNetwork, step: Step) -> Tensor:
         log_odds, truth = network(step.lineages, step.visits).log_odds, step.truth
@@ -164,27 +179,37 @@ class VisitModel(Model[DiagnosisTask, VisitNetwork, Encoded]):
         visits, codes = (
             np.diff(group.offsets)[masks.cases] for group in (batch.cases.visit_inputs, batch.cases.code_inputs)
         )
-        return np.maximum(visits, codes / CODES_A_VISIT) / VISITS_A_PASS + len(self.task.encoder.labels) / SCORES_A_PASS
+        n_scores = len(self.task.encoder.labels) * (1 + visits * self.scores_each_visit)
+        return np.maximum(visits, codes / CODES_A_VISIT) / VISITS_A_PASS + n_scores / SCORES_A_PASS
 
     def score_every_label(self, batch: Encoded, masks: Masks) -> Floats:
         """An empty history gets the base rates."""
         histories, log_odds = batch.cases.under(masks), self.network.base_log_odds.repeat(len(masks), 1)
         if len(live := (histories.ends > histories.starts).nonzero()[0]):
             log_odds[self.tensor(live)] = self.predict(batch, histories.take(live)).log_odds
+        if self.recalibration:
+            log_odds = torch.addcmul(self.lines[1], self.lines[0], log_odds)
         return log_odds.sigmoid_().cpu().numpy()
+
+    @cached_property
+    def lines(self) -> Tensor:
+        assert self.recalibration
+        rows = self.recalibration.labels.rows(self.task.encoder.labels)
+        return self.tensor(self.recalibration.lines[rows].T.astype(np.float32))
 
     def score(self, batch: Encoded, masks: Masks, targets: Targets) -> Floats:
         return self.score_every_label(batch, masks)[targets.rows.owners, targets.rows.values]
 
     def evidence(self, batch: Encoded, mask: Masks, targets: Targets) -> list[list[Node]]:
         history = batch.cases.under(mask)
-        attention = (
-            self.predict(batch, history).attention if len(history.sources) and self.NETWORK.READS_BACKWARDS else None
-        )
-        weights = (
-            [None] * len(history.sources) if attention is None or not attention.any() else attention.tolist()[::-1]
-        )
-        return [batch.cases.evidence(history, weights, lambda row: batch.codes[row].fields)] * len(targets.rows.values)
+        tree, labels = batch.cases.evidence(history, lambda row: batch.codes[row].fields), targets.rows.values
+        attention_for = self.predict(batch, history).attention if tree and self.NETWORK.READS_BACKWARDS else None
+        if not attention_for or not (attention := attention_for(self.tensor(labels))).any():
+            return [tree] * len(labels)
+        return [
+            [visit | {"attention": weight} for visit, weight in zip(tree, weights, strict=True)]
+            for weights in attention.flip(0).T.tolist()
+        ]
 
     def example(self) -> dict[str, Any]:
         def lifts(codes: list[str]) -> Floats:

@@ -234,7 +234,7 @@ class DattnModel(Model[RatingTask, Dattn, Encoded]):
         numbers = np.concatenate([cases.user_inputs.first + own, cases.item_inputs.first + theirs])
         if not (len(numbers) and self.settings.text):
             return None
-        place = int(np.abs(effects_of(self, batch, mask, target, numbers)).argmax())
+        place = int(np.abs(effects_of(self, batch, mask, target, Ragged.singly(numbers))).argmax())
         tower, place = (0, place) if place < len(own) else (1, place - len(own))
         row = cases.item_reviews.values[theirs[place]] if tower else cases.user_reviews.rows[own[place]]
         encoder = self.encoders[tower]

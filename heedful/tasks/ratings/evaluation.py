@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from heedful.evaluation import metrics
-from heedful.evaluation.metrics import Evaluation, Metrics
+from heedful.evaluation.metrics import Evaluation, Metrics, Truth
 from heedful.explain.messages import Requests
 from heedful.explain.predictor import AnyPredictor
 from heedful.progress import progress
@@ -67,6 +67,9 @@ def evaluate(predictor: AnyPredictor, stored: Reviews, asked: Reviews, penalties
         "mean": np.full(len(ours), stored.ratings.mean()),
         "user_and_item_biases": bias_model(stored, asked, penalties),
     }
-    return Evaluation(
-        asked.users, "user", "mse", measured(ours), {name: measured(v) for name, v in baselines.items()}, pairs
-    )
+
+    def truth(n: int) -> Truth:
+        return Truth(asked.user_ids[asked.users[n]], {asked.item_ids[asked.items[n]]: float(asked.ratings[n])})
+
+    others = {name: measured(values) for name, values in baselines.items()}
+    return Evaluation(asked.users, "user", "mse", measured(ours), others, pairs, truth, {"_with_": " for users with "})

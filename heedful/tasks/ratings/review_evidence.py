@@ -31,6 +31,7 @@ def user_review_nodes(cases: RatingCases, positions: Ints, encoder: ReviewEncode
             input=pointer,
             id=id_,
             name=f"{title}, rated {rating:g}",
+            rating=rating,
             text=encoder.shown(text),
             parts=parts,
         )
@@ -54,6 +55,7 @@ def item_review_nodes(
             input=pointer,
             id=id_,
             name=f"Rated {rating:g}",
+            rating=rating,
             text=encoder.shown(encoder.texts[row]),
             parts=parts,
         )

@@ -56,7 +56,7 @@ class Scale(NamedTuple):
 
 @dataclass(frozen=True)
 class Reviews:
-    """In order of time."""
+    """In order of part, and then of time."""
 
     user_ids: Vocabulary
     item_ids: Vocabulary
@@ -67,14 +67,16 @@ class Reviews:
     texts: list[str]
 
     @classmethod
-    def of(cls, events: Events, user_ids: Vocabulary, item_ids: Vocabulary) -> tuple[Reviews, Ints]:
+    def of(
+        cls, events: Events, user_ids: Vocabulary, item_ids: Vocabulary, parts: Ints | int = 0
+    ) -> tuple[Reviews, Ints]:
         """Also the event that each is."""
         users, items, texts = (events.table[column] for column in ("user_id", "item_id", "text"))
         keys = np.fromiter(map(key_of, map(words_of, texts.tolist()), users.tolist(), items.tolist()), np.int64)
         rows = (user_ids.rows(users), item_ids.rows(items))
         reviews = cls(user_ids, item_ids, *rows, events.table.numbers("rating"), keys, texts.tolist())
         order = chronological(
-            np.zeros_like(keys), events.times, lambda tied: [tie_key(users.iloc[tied], items.iloc[tied])]
+            np.zeros_like(keys) + parts, events.times, lambda tied: [tie_key(users.iloc[tied], items.iloc[tied])]
         )
         return reviews.take(order), order
 

@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.evaluation.metrics import Evaluation
 from heedful.explain.messages import RawRequest
+from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
+from heedful.explain.reasons import Topic
 from heedful.features.splits import Part, rows_by_part
 from heedful.features.vocabulary import Ids
 from heedful.ragged import Ints, objects
@@ -25,10 +28,11 @@ from heedful.tasks.ratings.formats import read_amazon, read_yelp
 from heedful.tasks.ratings.request import RatingRequest
 from heedful.tasks.ratings.reviews import Reviews, Scale, StoredReviews
 from heedful.tasks.ratings.settings import RatingSettings
+from heedful.tasks.ratings.topics import rating_topics
 from heedful.tasks.recommenders.columns import recommender_table
 from heedful.tasks.recommenders.events import read_events
-from heedful.tasks.recommenders.settings import BY_TIME
 from heedful.tasks.recommenders.store import UserStore, read_items
+from heedful.tasks.recommenders.topics import check_unmentioned
 from heedful.tasks.rows import Rows, refusal
 from heedful.tasks.task import Split, Task
 
@@ -56,7 +60,9 @@ class RatingTask(Task[Reviews]):
     @staticmethod
     def layout(settings: Any) -> Layout:
         tables = (
-            recommender_table(REVIEWS, ("user_id", "item_id", "rating", "text"), ("time",), decisive=("time",)),
+            settings.with_split_column(
+                recommender_table(REVIEWS, ("user_id", "item_id", "rating", "text"), ("time",), decisive=("time",))
+            ),
             recommender_table("items", ("item_id", "title")),
         )
         return Layout(tables, {"amazon": read_amazon, "yelp": read_yelp})
@@ -67,11 +73,15 @@ class RatingTask(Task[Reviews]):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: RatingSettings, seed: int) -> tuple[Self, Split[Reviews]]:
-        summary, events = dataset.summary, read_events(dataset, REVIEWS, settings, seed, "rating")
+        summary, events = (
+            dataset.summary,
+            read_events(dataset, REVIEWS, settings, seed, "rating", split_column=settings.split_column),
+        )
         titles = read_items(table, summary)["title"].to_dict() if (table := dataset.tables.get("items")) else {}
         items = Ids.of([*events.table["item_id"].unique(), *titles])
         summary.count("items", len(items))
-        (reviews, order), part_of = Reviews.of(events, events.user_ids, items), events.split(settings, summary)
+        check_unmentioned(settings.not_in_reasons, items.ids)
+        reviews, order = Reviews.of(events, events.user_ids, items, part_of := events.split(settings, summary))
         parts = rows_by_part(part_of[order])
         stored = stored_for_training(reviews.take(parts[Part.TRAINING]), settings)
         if stored.scale.spread == 0:
@@ -90,7 +100,9 @@ class RatingTask(Task[Reviews]):
                 )
         store = events.store(items, objects(titles.get(item) or item for item in items), part_of)
         penalties = tuned_penalties(stored.reviews, reviews.take(parts[Part.VALIDATION]))
-        return cls(settings, store, stored, penalties, events.times.max()), Split(reviews, parts, BY_TIME)
+        return cls(settings, store, stored, penalties, events.times.max()), Split(
+            reviews, parts, settings.split_sentence
+        )
 
     def refit(self, split: Split[Reviews]) -> tuple[Self, Split[Reviews]] | None:
         if not self.settings.refit:
@@ -135,8 +147,19 @@ class RatingTask(Task[Reviews]):
             raise UserError(f"{events.table.origin}: most ratings are outside the model's scale, which is {scale}.")
         return asked, rows
 
+    def identify(self, examples: Reviews) -> pd.DataFrame:
+        return pd.DataFrame(
+            {"id": examples.user_ids.array[examples.users], "item": examples.item_ids.array[examples.items]}
+        )
+
+    def unseen(self, examples: Any, rows: Ints) -> Ints:
+        return rows
+
     def evaluate(self, predictor: AnyPredictor, examples: Reviews, rows: Ints) -> Evaluation:
         return evaluation.evaluate(predictor, self.stored.reviews, examples.take(rows), self.penalties)
+
+    def topics(self, evidence: list[Node], labels: list[str]) -> Iterator[Topic]:
+        return rating_topics(evidence, labels[0], self.stored.scale, self.settings.not_in_reasons)
 
     def example(self, texts: Sequence[str] = MADE_UP_REVIEWS) -> dict[str, Any]:
         popular, scale = self.store.popular(5), self.stored.scale

@@ -16,14 +16,15 @@ from heedful.features.images import PIXELS
 from heedful.models.acf import Acf, AcfShape, Items, Past, Sizes
 from heedful.ragged import Ints, Ragged, is_among, sorted_set
 from heedful.tables.dataset import Dataset
+from heedful.tables.table import Table
 from heedful.tasks.model import to_device
-from heedful.tasks.recommendations.components import Components, ComponentSettings, read_components
+from heedful.tasks.recommendations.components import Components, ImageSettings, read_components
 from heedful.tasks.recommendations.next_item import Encoded, Histories, NextItemModel, NextItemSettings
 from heedful.tasks.recommendations.task import RecommendationCases
 from heedful.tasks.settings import Range, Settings, Space
 
 
-class AcfSettings(AcfShape, ComponentSettings, NextItemSettings):
+class AcfSettings(AcfShape, NextItemSettings, ImageSettings):
     PAPER: ClassVar[Mapping[str, Any]] = {
         "loss": "bpr",
         "recency": False,
@@ -54,21 +55,23 @@ class AcfModel(NextItemModel[Acf]):
     SAMPLE_SETTINGS: ClassVar[Mapping[str, Any]] = {"image_model": PIXELS}
     NEIGHBOURS_TOGETHER = 8
 
-    def read_tables(self, dataset: Dataset) -> None:
+    def read_components(self, dataset: Dataset, parts: Table) -> None:
         store = self.task.store
         self.settings = self.settings.model_copy(update={"recency": self.settings.recency and store.period is not None})
-        self.components = read_components(dataset, store.items, self.settings)
+        self.components = read_components(dataset, parts, self.tags, store.items, self.settings)
 
     def save(self, contents: Contents, network: Acf) -> None:
+        super().save(contents, network)
         self.components.save(contents)
 
     def load(self, contents: Contents) -> None:
-        self.components = Components.load(contents)
+        super().load(contents)
+        self.components = Components.load(contents, self.tags)
 
     def build(self) -> Acf:
         store, parts = self.task.store, self.components
         widths = (features.table.shape[1] for features in (parts.vectors, parts.regions))
-        return Acf(self.settings, Sizes(len(store.users), len(store.items), len(parts.tag_names), *widths))
+        return Acf(self.settings, Sizes(len(store.users), len(store.items), len(self.tags.names), *widths))
 
     def new_network(self, rng: np.random.Generator) -> Acf:
         network = self.build()

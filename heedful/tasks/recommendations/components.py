@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 import torch
 from pydantic import BaseModel, Field
 
@@ -19,7 +18,7 @@ from heedful.models.acf import Items
 from heedful.ragged import Floats, Ints, Ragged, offsets_of
 from heedful.tables.dataset import Dataset
 from heedful.tables.table import Table
-from heedful.tasks.recommendations.tags import one_tag_a_row
+from heedful.tasks.recommendations.tags import Tags
 
 LEADING_REGIONS = 5
 MAX_VECTOR_WIDTH = 128
@@ -27,11 +26,8 @@ VECTORS_FOR_AXES = 20_000
 NO_ROWS = Ragged.from_lists([])
 
 
-class ComponentSettings(BaseModel):
-    components: bool = Field(True, description="Use tags, vectors and images.")
-    tag_separator: str | None = Field(
-        None, min_length=1, description="What parts several tags in a cell, `space` or `none`. Default: from the data."
-    )
+class ImageSettings(BaseModel):
+    components: bool
     image_model: str = Field(
         "microsoft/resnet-50", description="A Hugging Face model's name or folder, or `pixels` for plain colours."
     )
@@ -75,8 +71,7 @@ class Features:
 
 @dataclass(frozen=True)
 class Components:
-    tag_names: Vocabulary
-    tags: Ragged
+    tags: Tags
     vector_names: list[str]
     vectors: Features
     regions: Features
@@ -87,7 +82,7 @@ class Components:
         """`pooled` gives each item's mean vector and mean region, which is all that a candidate needs."""
         features = [kind.means if pooled else kind for kind in (self.vectors, self.regions)]
         tags, *rows = (
-            r.take(items) if len(r.values) else NO_ROWS for r in (self.tags, *(kind.rows for kind in features))
+            r.take(items) if len(r.values) else NO_ROWS for r in (self.tags.rows, *(kind.rows for kind in features))
         )
         vectors, regions = (
             np.asarray(kind.table[r.values], np.float32) for kind, r in zip(features, rows, strict=True)
@@ -98,7 +93,7 @@ class Components:
     def components_of(self, item: int, weights: list[float]) -> list[Node]:
         """`weights` are in the order of `tensors`."""
         names = [
-            *(self.tag_names[row] for row in self.tags[item].tolist()),
+            *self.tags.of(item),
             *(self.vector_names[row] for row in self.vectors.rows[item]),
         ]
         named = [node("component", id=name, name=name, attention=w) for name, w in zip(names, weights, strict=False)]
@@ -109,21 +104,19 @@ class Components:
         ]
 
     def save(self, contents: Contents) -> None:
+        """All but the tags, which every model keeps."""
         store = contents.store
-        contents.encoders.put_vocabulary("tags", self.tag_names)
         contents.facts["image_encoder"] = self.image_encoder
         store.put_vocabulary("vectors", self.vector_names)
         store.put_vocabulary("thumbnails", self.thumbnails, jpeg=list(self.thumbnails.values()))
-        store.put_ragged("tags", self.tags)
         self.vectors.save(contents, "vectors")
         self.regions.save(contents, "regions")
 
     @classmethod
-    def load(cls, contents: Contents) -> Components:
+    def load(cls, contents: Contents, tags: Tags) -> Components:
         store = contents.store
         return cls(
-            contents.encoders.vocabulary("tags"),
-            store.ragged("tags"),
+            tags,
             store.vocabulary("vectors").ids,
             Features.load(contents, "vectors"),
             Features.load(contents, "regions"),
@@ -132,18 +125,12 @@ class Components:
         )
 
 
-def read_components(dataset: Dataset, items: Vocabulary, settings: ComponentSettings) -> Components:
-    summary, parts = dataset.summary, Table(pd.DataFrame(columns=["item_id", "component"], dtype=str), "")
-    if settings.components and (table := dataset.tables.get("components")):
-        parts = summary.drop_incomplete(table, "components", "item_id", "component")
-    has_vector = parts["vector"] != "" if "vector" in parts.frame else np.zeros(len(parts), dtype=bool)
-    tagged = one_tag_a_row(parts.where(~has_vector), settings.tag_separator, summary)
-    tag_names, tag_rows = Vocabulary.with_rows(tagged["component"])
-    tags = Ragged.from_pairs(items.rows(tagged["item_id"]), tag_rows, len(items))
-    vector_names, vectors = read_vectors(parts.where(has_vector), items)
-    summary.count("tags", len(tag_names))
-    summary.count("vectors", len(vector_names))
-    return Components(tag_names, tags, vector_names, vectors, *read_regions(dataset, items, settings))
+def read_components(
+    dataset: Dataset, parts: Table, tags: Tags, items: Vocabulary, settings: ImageSettings
+) -> Components:
+    vector_names, vectors = read_vectors(parts.where(parts["vector"] != ""), items)
+    dataset.summary.count("vectors", len(vector_names))
+    return Components(tags, vector_names, vectors, *read_regions(dataset, items, settings))
 
 
 def read_vectors(table: Table, items: Vocabulary) -> tuple[list[str], Features]:
@@ -159,7 +146,7 @@ def read_vectors(table: Table, items: Vocabulary) -> tuple[list[str], Features]:
 
 
 def read_regions(
-    dataset: Dataset, items: Vocabulary, settings: ComponentSettings
+    dataset: Dataset, items: Vocabulary, settings: ImageSettings
 ) -> tuple[Features, dict[str, bytes], str | None]:
     table, none = dataset.tables.get("items"), (Features.none(len(items)), dict[str, bytes](), None)
     if not (settings.components and table and table.has("image")):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from heedful.evaluation import metrics
-from heedful.evaluation.metrics import Evaluation, Metric, Metrics
+from heedful.evaluation.metrics import Evaluation, Metric, Metrics, Truth
 from heedful.explain.messages import Requests
 from heedful.explain.predictor import AnyPredictor
 from heedful.progress import progress
@@ -27,7 +27,13 @@ def evaluate(predictor: AnyPredictor, questions: Questions, baselines: Baselines
     top = np.full((len(rows), DEPTH), -1)
     for row, scores in enumerate(progress(predictor.scores(requests), "Measuring", len(rows))):
         top[row, : len(scores)] = log.item_ids.rows(scores)
-    return Evaluation(questions.users, "user", "ndcg_at_20", measured(questions, top, n_items), others, requests)
+
+    def truth(row: int) -> Truth:
+        return Truth(
+            log.user_ids[questions.users[row]], dict.fromkeys(log.item_ids.array[questions.answers[row]], 1.0), 0.0
+        )
+
+    return Evaluation(questions.users, "user", "ndcg_at_20", measured(questions, top, n_items), others, requests, truth)
 
 
 def measured(questions: Questions, top: Ints, n_items: int) -> Metrics:

@@ -6,6 +6,7 @@ A subclass makes tensors of histories and of items. Sampling, losses, ranking an
 from __future__ import annotations
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -15,15 +16,22 @@ from pydantic import Field
 from torch import Tensor
 from torch.nn import functional as F
 
+from heedful.bundle import Contents
 from heedful.explain.cases import Targets
 from heedful.explain.masks import Masks
 from heedful.explain.nodes import Node, node
+from heedful.explain.reasons import Topic
 from heedful.features.splits import Part
 from heedful.features.timeline import item_histories
 from heedful.ragged import Bools, Floats, Ints, Ragged, padded_spans, sorted_set
+from heedful.tables.dataset import Dataset
+from heedful.tables.table import Table
 from heedful.tasks.model import Model, N, to_device
 from heedful.tasks.recommendations.settings import RecommendationSettings
+from heedful.tasks.recommendations.tags import Tags, component_rows
 from heedful.tasks.recommendations.task import RecommendationCases, RecommendationTask
+from heedful.tasks.recommendations.topics import Topics
+from heedful.tasks.recommenders.topics import check_unmentioned
 
 MAX_VALIDATION_STEPS = 40
 MAX_STEPS_AN_EPOCH = 1_000
@@ -36,6 +44,10 @@ ENTRIES_A_PASS = 16_384
 class NextItemSettings(RecommendationSettings):
     loss: Literal["softmax", "bpr"] = Field("softmax", description="`bpr` compares each item with one unseen item.")
     softmax_items: int = Field(4096, ge=1, description="With more items than this, the softmax is over a sample.")
+    components: bool = Field(True, description="Read the items' tags, and any vectors and images that the model uses.")
+    tag_separator: str | None = Field(
+        None, min_length=1, description="What parts several tags in a cell, `space` or `none`. Default: from the data."
+    )
 
 
 class Histories(NamedTuple):
@@ -64,6 +76,7 @@ class NextItemModel(Model[RecommendationTask, N, Encoded]):
     """Its network's `candidates(items)` gives their vectors and biases, and calling it scores histories x items."""
 
     TASK = RecommendationTask
+    CONTRASTS = True
     NEIGHBOURS_TOGETHER: ClassVar[int]  # examples that follow each other, and so share most of their history
     network: Any
 
@@ -84,6 +97,21 @@ class NextItemModel(Model[RecommendationTask, N, Encoded]):
     def history_starts(self, firsts: Ints, examples: Ints) -> Ints:
         """In training, from each user's first event. A later start may let examples share more."""
         return firsts
+
+    def read_components(self, dataset: Dataset, parts: Table) -> None:
+        """What a model takes from them besides the tags, which serve reasons."""
+
+    def read_tables(self, dataset: Dataset) -> None:
+        parts, items = component_rows(dataset, self.settings.components), self.task.store.items
+        self.tags = Tags.read(parts, items, self.settings.tag_separator, dataset.summary)
+        check_unmentioned(self.settings.not_in_reasons, items.ids, self.tags.names.ids)
+        self.read_components(dataset, parts)
+
+    def save(self, contents: Contents, network: N) -> None:
+        self.tags.save(contents)
+
+    def load(self, contents: Contents) -> None:
+        self.tags = Tags.load(contents)
 
     def fit_encoders(self) -> None:
         events = self.split.examples.timeline.events
@@ -199,6 +227,13 @@ class NextItemModel(Model[RecommendationTask, N, Encoded]):
             )
         ]
         return [tree] * len(targets.rows.values)
+
+    @cached_property
+    def _topics(self) -> Topics:
+        return Topics(self.task.store, self.tags, self.settings)
+
+    def topics(self, evidence: list[Node], labels: list[str]) -> Iterator[Topic]:
+        return self._topics.of(evidence, labels)
 
 
 def mean_over_targets(values: Tensor, step: Step) -> Tensor:

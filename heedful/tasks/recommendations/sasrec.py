@@ -13,6 +13,7 @@ from torch import Tensor
 from heedful.models.sasrec import SasRec, SasRecShape, Sequences
 from heedful.ragged import Ints, Ragged
 from heedful.tables.dataset import Dataset
+from heedful.tables.table import Table
 from heedful.tasks.model import to_device
 from heedful.tasks.recommendations.next_item import Encoded, Histories, NextItemModel, NextItemSettings
 from heedful.tasks.settings import Range, Settings, Space
@@ -39,12 +40,12 @@ class SasRecModel(NextItemModel[SasRec]):
     SETTINGS = SasRecSettings
     NEIGHBOURS_TOGETHER = 32
 
-    def read_tables(self, dataset: Dataset) -> None:
+    def read_components(self, dataset: Dataset, parts: Table) -> None:
         notes, items = dataset.summary.notes, dataset.tables.get("items")
         if self.task.store.period is None:
             notes.append("SASRec learns from the order of events, and these have no times. ACF needs no order.")
-        if "components" in dataset.tables or (items and "image" in items.frame):
-            notes.append("SASRec does not use tags, vectors or images. ACF does.")
+        if len(parts) or (items and "image" in items.frame):
+            notes.append("SASRec does not use tags, vectors or images, except that tags word its reasons. ACF does.")
 
     def build(self) -> SasRec:
         return SasRec(self.settings, len(self.task.store.items), self.settings.window)

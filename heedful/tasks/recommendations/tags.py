@@ -1,13 +1,19 @@
-"""Cells of `components` that hold several tags."""
+"""Items' tags, from cells of `components` that may hold several."""
+
+from __future__ import annotations
 
 import ast
 import re
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from heedful.bundle import Contents
+from heedful.features.vocabulary import Vocabulary
+from heedful.ragged import Ragged
+from heedful.tables.dataset import Dataset
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
 
@@ -15,6 +21,39 @@ STRAY_SHARE = 0.05
 SOMETIMES = (",", "/", " ")  # which may also be part of a tag, as in Science Fiction
 LIST = re.compile(r"""\[([^\[\]]*|['"].*['"])\]|\{([^{}]*)\}|c?\((['"].*)\)""")
 MEMBER = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,]*""")
+
+
+@dataclass(frozen=True)
+class Tags:
+    names: Vocabulary
+    rows: Ragged  # each item's
+
+    @classmethod
+    def read(cls, parts: Table, items: Vocabulary, separator: str | None, summary: Summary) -> Tags:
+        tagged = one_tag_a_row(parts.where(parts["vector"] == ""), separator, summary)
+        names, rows = Vocabulary.with_rows(tagged["component"])
+        summary.count("tags", len(names))
+        return cls(names, Ragged.from_pairs(items.rows(tagged["item_id"]), rows, len(items)))
+
+    def of(self, item: int) -> list[str]:
+        return self.names.array[self.rows[item]].tolist()
+
+    def save(self, contents: Contents) -> None:
+        contents.encoders.put_vocabulary("tags", self.names)
+        contents.store.put_ragged("tags", self.rows)
+
+    @classmethod
+    def load(cls, contents: Contents) -> Tags:
+        return cls(contents.encoders.vocabulary("tags"), contents.store.ragged("tags"))
+
+
+def component_rows(dataset: Dataset, are_used: bool) -> Table:
+    """The complete rows of `components`, or none. Those of tags have an empty `vector`."""
+    columns = ["item_id", "component", "vector"]
+    if not (are_used and (table := dataset.tables.get("components"))):
+        return Table(pd.DataFrame(columns=columns, dtype=str), "")
+    table = dataset.summary.drop_incomplete(table, "components", "item_id", "component")
+    return replace(table, frame=table.frame.reindex(columns=columns, fill_value=""))
 
 
 def one_tag_a_row(table: Table, separator: str | None, summary: Summary) -> Table:

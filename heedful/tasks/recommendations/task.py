@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
@@ -32,7 +33,6 @@ from heedful.tasks.recommenders.entries import EntryReader
 from heedful.tasks.recommenders.events import Events, read_events
 from heedful.tasks.recommenders.log import UserLog
 from heedful.tasks.recommenders.recbole import read_recbole
-from heedful.tasks.recommenders.settings import BY_TIME
 from heedful.tasks.recommenders.store import UserStore, read_items
 from heedful.tasks.rows import Rows, untimed
 from heedful.tasks.task import Split, Task
@@ -62,7 +62,9 @@ class RecommendationTask(Task[UserLog]):
     @staticmethod
     def layout(settings: Any) -> Layout:
         tables = (
-            recommender_table(INTERACTIONS, ("user_id", "item_id"), ("time",), decisive=("time",)),
+            settings.with_split_column(
+                recommender_table(INTERACTIONS, ("user_id", "item_id"), ("time",), decisive=("time",))
+            ),
             recommender_table("items", ("item_id",), ("title", "image")),
             recommender_table("components", ("item_id", "component"), ("vector",), decisive=("vector",)),
         )
@@ -74,10 +76,12 @@ class RecommendationTask(Task[UserLog]):
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: RecommendationSettings, seed: int) -> tuple[Self, Split[UserLog]]:
-        events = read_events(dataset, INTERACTIONS, settings, seed)
+        events = read_events(dataset, INTERACTIONS, settings, seed, split_column=settings.split_column)
         items, titles = read_catalogue(dataset, Ids.of(events.table["item_id"]))
         parts = events.split(settings, dataset.summary)
-        return cls(settings, events.store(items, titles, parts)), Split(events.log(items), rows_by_part(parts), BY_TIME)
+        return cls(settings, events.store(items, titles, parts)), Split(
+            events.log(items), rows_by_part(parts), settings.split_sentence
+        )
 
     def refit(self, split: Split[UserLog]) -> tuple[Self, Split[UserLog]] | None:
         if not self.settings.refit:
@@ -153,6 +157,15 @@ class RecommendationTask(Task[UserLog]):
         events = read_events(dataset, INTERACTIONS, settings, seed=0)
         log = events.log(self.store.items.extended(events.table["item_id"]))
         return log, events.unseen_by(self.store, dataset.summary)
+
+    def identify(self, examples: UserLog) -> pd.DataFrame:
+        events = examples.timeline.events
+        return pd.DataFrame(
+            {"id": examples.user_ids.array[events.owners], "item": examples.item_ids.array[events.values]}
+        )
+
+    def unseen(self, examples: Any, rows: Ints) -> Ints:
+        return rows
 
     def evaluate(self, predictor: AnyPredictor, examples: UserLog, rows: Ints) -> Evaluation:
         assert self.tuning

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from heedful.errors import UserError
+from heedful.errors import NothingUnseen, UserError
 from heedful.features.limits import MAX_EVENTS_A_USER, check_histories
-from heedful.features.splits import Part, split_by_time
+from heedful.features.splits import Part, parts_in, split_by_time, with_validation
 from heedful.features.timeline import Timeline, chronological
 from heedful.features.vocabulary import Ids, Vocabulary
 from heedful.ragged import Bools, Floats, Ints, Objects, Ragged, is_repeat, sorted_set
@@ -35,21 +35,36 @@ class Events:
     times: Floats
     has_times: bool
     times_are_dates: bool
+    given_parts: Ints | None = None  # from the user's own column
 
     @classmethod
-    def of(cls, name: str, table: Table, times: Times | None, seed: int = 0) -> Events:
+    def of(cls, name: str, table: Table, times: Times | None, seed: int = 0, parts: Ints | None = None) -> Events:
         """Of a user's repeats of one item, the first is kept, so that none is in both training and test."""
         moments = times.values if times else tie_key(table["user_id"], table["item_id"], seed) / 2.0**64
+        moments = moments if times or parts is None else moments + parts
         user_ids, users = Ids.with_rows(table["user_id"])
 
-        def tie_keys(rows: Ints) -> tuple[NDArray, NDArray]:
+        def tie_keys(rows: Ints) -> list[NDArray]:
             tied = table.frame.iloc[rows].drop(columns="time", errors="ignore")
-            return content_hash(tied), tie_key(tied["user_id"], tied["item_id"])
+            return [
+                content_hash(tied),
+                tie_key(tied["user_id"], tied["item_id"]),
+                *([] if parts is None else [parts[rows]]),
+            ]
 
         order = chronological(users, moments, tie_keys)
         order = order[~is_repeat(users[order], table.distinct("item_id")[0][order])]
         ordered = Table(table.frame.iloc[order], table.origin)
-        return cls(name, ordered, user_ids, users[order], moments[order], bool(times), bool(times and times.are_dates))
+        return cls(
+            name,
+            ordered,
+            user_ids,
+            users[order],
+            moments[order],
+            bool(times),
+            bool(times and times.are_dates),
+            None if parts is None else parts[order],
+        )
 
     def log(self, items: Vocabulary) -> UserLog:
         rows = Ragged.from_owners(self.users, items.rows(self.table["item_id"]), len(self.user_ids))
@@ -64,12 +79,21 @@ class Events:
             raise UserError(
                 f"{self.table.origin}: a split by time needs three or more different times. Fix or remove `time`."
             )
-        if not self.has_times:
+        if not self.has_times and self.given_parts is None:
             summary.notes.append(
                 "There is no `time` column, so the split is drawn from the seed and order means nothing. "
                 "If you have one, name it with --column time=NAME."
             )
-        parts = split_by_time(self.times, settings.validation_share, settings.test_share)
+        if self.given_parts is None:
+            parts = split_by_time(self.times, settings.validation_share, settings.test_share)
+        else:
+            parts, column = (
+                with_validation(self.given_parts, self.times, settings.validation_share),
+                settings.split_column,
+            )
+            goes_back = np.append(False, (np.diff(self.given_parts) < 0) & (np.diff(self.users) == 0))
+            problem = "is an earlier part than on one of that user's older rows, whose answer this row would give away."
+            self.table.refuse(goes_back, str(column), problem)
         for part in Part:
             summary.count(f"{part.name.lower()} {self.name}", np.sum(parts == part))
         return parts
@@ -93,11 +117,13 @@ class Events:
         are_seen |= store.validated_on.holds(users, items) if store.validated_on else False
         summary.leave_out(f"{self.name} that repeat what the model was trained on", np.sum(later & are_seen))
         if not (later & ~are_seen).any():
-            raise UserError(f"All these {self.name} repeat what the model was trained on. Give it new ones.")
+            raise NothingUnseen(f"All these {self.name} repeat what the model was trained on. Give it new ones.")
         return np.flatnonzero(later & ~are_seen)
 
 
-def read_events(dataset: Dataset, name: str, settings: Settings, seed: int, *required: str) -> Events:
+def read_events(
+    dataset: Dataset, name: str, settings: Settings, seed: int, *required: str, split_column: str | None = None
+) -> Events:
     """Rows that cannot be used are left out, and counted."""
     summary, table, times = dataset.summary, dataset.tables[name], None
     has_times = table.has("time")
@@ -106,7 +132,7 @@ def read_events(dataset: Dataset, name: str, settings: Settings, seed: int, *req
         table, times = summary.timed(table, name, settings.dates)
         summary.note_times(times)
     check_histories(table, "user_id", table.distinct("user_id")[0], MAX_EVENTS_A_USER, name)
-    events = Events.of(name, table, times, seed)
+    events = Events.of(name, table, times, seed, parts_in(table, split_column) if split_column else None)
     summary.count("users", len(events.user_ids))
     summary.leave_out(f"{name} that repeat a user's earlier one for the same item", len(table) - len(events.users))
     return events

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from heedful.bundle import Contents
-from heedful.errors import UserError
+from heedful.errors import NothingUnseen, UserError
 from heedful.features.vocabulary import Ids
 from heedful.ragged import Bools, Ints, Objects, Ragged, objects
 from heedful.ranking import best_first
@@ -31,7 +31,7 @@ class Period(NamedTuple):
             )
         later = times.values > self.trained_until
         if not later.any():
-            raise UserError(
+            raise NothingUnseen(
                 f"The model was trained on {what} as late as all of these. Give it later ones to be measured on."
             )
         summary.leave_out(f"{what} from the training period, which serve only as history", np.sum(~later))

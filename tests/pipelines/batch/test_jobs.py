@@ -10,6 +10,7 @@ from heedful.errors import UserError
 from heedful.pipelines.batch.cluster import connected
 from heedful.pipelines.batch.inputs import Input
 from heedful.pipelines.batch.journal import Journal
+from heedful.pipelines.batch.outputs import FileOutput
 from tests.helpers import lines_of
 from tests.service.servers import free_port
 from tests.test_stored_formats import BUNDLES
@@ -70,7 +71,7 @@ def test_a_job_resumes_with_its_own_model_unless_its_options_changed(
 
 
 def test_a_second_job_on_one_output_is_refused(requests, tmp_path):
-    with Journal(tmp_path / "out.csv").held(), pytest.raises(UserError, match="Another job"):
+    with Journal(FileOutput(tmp_path / "out.csv")).held(), pytest.raises(UserError, match="Another job"):
         heedful.score(GRAM, requests, tmp_path / "out.csv")
 
 

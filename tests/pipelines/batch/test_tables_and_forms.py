@@ -66,9 +66,10 @@ def test_a_table_of_predictions_holds_what_the_responses_do(trained, tmp_path, s
     output = tmp_path / f"out{suffix}"
     assert heedful.score(trained("gram").folder, tmp_path / "in.jsonl", output)[:2] == (3, 1)
     rows = pd.read_csv(output, dtype={"id": str}) if suffix == ".csv" else pd.read_parquet(output)
-    assert list(rows.columns) == ["id", "rank", "label", "name", "score", "evidence", "ignored", "error"]
+    assert list(rows.columns) == "id rank label name score reason_1 reason_2 reason_3 evidence ignored error".split()  # noqa: SIM905
     assert rows["id"].tolist() == [*["007"] * 3, "'=1+1" if suffix == ".csv" else "=1+1", "line 3", "-5"]
     expected = trained("gram").predictor.predict(sample.REQUEST).model_dump()["predictions"]
+    assert rows["reason_1"][:3].tolist() == [prediction.pop("reasons")[0]["text"] for prediction in expected]
     leading = rows[:3].assign(evidence=rows["evidence"][:3].map(json.loads))
     assert leading[["label", "name", "score", "evidence"]].to_dict("records") == nearly(expected)
     assert rows["rank"][:4].tolist() == [1, 2, 3, 1]

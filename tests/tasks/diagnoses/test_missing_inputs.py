@@ -10,7 +10,6 @@ import heedful
 from heedful.errors import UserError
 from heedful.explain.effects import walk
 from heedful.explain.terminal import title_of
-from heedful.tasks.diagnoses.clinical import Risks, subgroup_table
 from tests.helpers import created, lines_of, quickly_trained, reasons_of, scores_of
 from tests.tasks.diagnoses.test_attributes_and_time import stays
 
@@ -186,9 +185,3 @@ def test_an_attribute_that_gives_away_a_rare_outcome_is_refused_and_chance_is_no
         died=(rows.index[:90] == 2).astype(int), size=lambda rows: 0.5 + rows.index % 50 + 99 * rows["died"]
     )
     created("gram", few, outcome="died", attributes="size")
-
-
-def test_groups_that_are_too_small_to_compare_are_not_passed_off_as_one():
-    truth = np.resize([0.0, 1.0], 40)
-    grid = subgroup_table("sex", pd.Series(["F"] * 30 + ["M"] * 10), Risks(truth / 2, truth, np.arange(40)))
-    assert (grid.rows, grid.note) == ([], "There are too few patients to compare groups by sex.")

@@ -10,7 +10,7 @@ from heedful.features.limits import MAX_TRIPLES
 from heedful.tables.columns import Renames
 from heedful.tables.files import opened_text, plain_name
 from heedful.tables.limits import bounded_lines
-from heedful.tables.reader import read_table
+from heedful.tables.reader import Readable, read_table
 from heedful.tables.table import Table, TableSpec
 
 NODE = r"<([^<>\s]*)>|(_:[^\s<]*[^\s<.])"
@@ -20,8 +20,8 @@ LABEL = re.compile(r"[/#](?:label|prefLabel|altLabel|name)$")
 ESCAPE = re.compile(r"\\(?:u([0-9A-Fa-f]{4})|U(000[0-9A-Fa-f]{5})|(.))")
 
 
-def read_triples(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames) -> Table:
-    if isinstance(source, pd.DataFrame) or plain_name(source).suffix != ".nt":
+def read_triples(source: Readable, spec: TableSpec, renames: Renames) -> Table:
+    if not isinstance(source, Path) or plain_name(source).suffix != ".nt":
         return read_table(source, spec, renames)
     rows = {}
     with opened_text(source) as text:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,6 @@ from heedful.errors import UserError, unknown_name
 from heedful.ragged import Floats
 from heedful.tables.columns import column_key
 from heedful.tables.epochs import DAY
-from heedful.tables.files import find_file
 from heedful.tables.guesses import guess_key
 from heedful.tables.placeholders import are_all_placeholders
 from heedful.tables.table import Table
@@ -111,7 +109,3 @@ def as_whole_numbers(values: Floats | pd.Series, index: pd.Index) -> pd.Series:
 def days_between(start: Floats, end: Floats) -> Floats:
     """Nights, as hospitals count a stay."""
     return end // DAY - start // DAY
-
-
-def first_file(folders: Iterable[Path], name: str) -> Path | None:
-    return next(filter(None, (find_file(folder, name) for folder in folders)), None)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from heedful.tables.columns import Renames
 from heedful.tables.files import opened_text, plain_name
-from heedful.tables.reader import read_table
+from heedful.tables.reader import Readable, read_table
 from heedful.tables.table import Table, TableSpec
 from heedful.tasks.diagnoses.columns import clinical_table
 
@@ -16,7 +16,7 @@ LEVELS = tuple(f"ccs_lvl_{level}" for level in range(1, 5))
 MULTI_LEVEL = clinical_table("ontology", (CODE, *LEVELS, *(f"{level}_label" for level in LEVELS)))
 
 
-def read_ontology(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames) -> Table:
+def read_ontology(source: Readable, spec: TableSpec, renames: Renames) -> Table:
     """HCUP's file, which its header gives away, or else a table of children and parents."""
     header = " ".join(map(str, source.columns)) if isinstance(source, pd.DataFrame) else ""
     if isinstance(source, Path) and plain_name(source).suffix in (".csv", ".txt", ".tsv"):
@@ -25,7 +25,7 @@ def read_ontology(source: Path | pd.DataFrame, spec: TableSpec, renames: Renames
     return read_multi_level(source) if "CCS LVL 4" in header.upper() else read_table(source, spec, renames)
 
 
-def read_multi_level(source: Path | pd.DataFrame) -> Table:
+def read_multi_level(source: Readable) -> Table:
     table = read_table(source, MULTI_LEVEL)
     cells = table.frame.apply(lambda column: column.str.strip("'\" "))
     edges, above = [], pd.Series("", index=cells.index)

@@ -9,8 +9,9 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.systems import input_id
+from heedful.tables.databases import Query
 from heedful.tables.epochs import YEAR
-from heedful.tables.reader import read_chunks, read_table
+from heedful.tables.reader import Folder, find_table, read_chunks, read_table
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table, TableSpec
 from heedful.tasks.diagnoses.columns import clinical_table
@@ -19,7 +20,6 @@ from heedful.tasks.diagnoses.formats.clinical import (
     Wanted,
     as_whole_numbers,
     days_between,
-    first_file,
     is_death,
     with_everyone,
 )
@@ -36,7 +36,7 @@ REPEATS = ("row_id", "subject_id", "hadm_id", "gender", "discharge_location", "a
 OLDEST = 91  # both versions hide ages above 89
 
 
-def read_mimic(folder: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
+def read_mimic(folder: Folder, summary: Summary, wanted: Wanted) -> dict[str, Table]:
     admissions, diagnoses = (read_table(required(folder, spec), spec) for spec in (ADMISSIONS, DIAGNOSES))
     admissions.refuse(admissions["hadm_id"].duplicated(), "hadm_id", "is repeated.")
     people = admissions["subject_id"]
@@ -87,7 +87,7 @@ def as_procedures(table: Table) -> pd.DataFrame:
     return rows.assign(system=rows["system"].str.removeprefix("icd").replace(PROCEDURE_SYSTEMS))
 
 
-def procedures_and_drugs(folder: Path) -> Iterator[pd.DataFrame]:
+def procedures_and_drugs(folder: Folder) -> Iterator[pd.DataFrame]:
     if file := located(folder, PROCEDURES):
         procedures = read_table(file, PROCEDURES)
         yield as_procedures(procedures).assign(hadm_id=procedures["hadm_id"])
@@ -131,11 +131,11 @@ def stays_of(admissions: Table) -> Table:
     return Table(stays.assign(ending=endings_of(admissions)), admissions.origin)
 
 
-def located(folder: Path, spec: TableSpec) -> Path | None:
-    return first_file((folder / "hosp", folder), spec.name)
+def located(folder: Folder, spec: TableSpec) -> Path | Query | None:
+    return (isinstance(folder, Path) and find_table(folder / "hosp", spec.name)) or find_table(folder, spec.name)
 
 
-def required(folder: Path, spec: TableSpec) -> Path:
+def required(folder: Folder, spec: TableSpec) -> Path | Query:
     if found := located(folder, spec):
         return found
     name = spec.name

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from heedful.errors import UserError
 from heedful.features.icd import ICD_SYSTEMS
 from heedful.features.systems import INPUT_SYSTEMS, input_prefix
+from heedful.tables.reader import Folder
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
 from heedful.tasks.diagnoses.columns import clinical_table
@@ -56,7 +56,7 @@ ADVICE = {
 }
 
 
-def read_omop(folder: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
+def read_omop(folder: Folder, summary: Summary, wanted: Wanted) -> dict[str, Table]:
     domains = (CONDITIONS, PROCEDURES, DRUGS) if wanted.procedures_and_drugs else (CONDITIONS,)
     events = {domain: table for domain in domains if (table := read_events(folder, domain, wanted)) is not None}
     if CONDITIONS not in events:
@@ -107,7 +107,7 @@ def count_unlinked(rows: pd.DataFrame, origin: str, summary: Summary) -> None:
         summary.notes.append(f"{unlinked.sum():,} rows name a visit that is not there, and stand on their own date.")
 
 
-def read_events(folder: Path, domain: Domain, wanted: Wanted) -> Table | None:
+def read_events(folder: Folder, domain: Domain, wanted: Wanted) -> Table | None:
     concept = f"{domain.stem}{'_source' if wanted.source_codes else ''}_concept_id"
     value = f"{domain.stem}_source_value"
     needed, optional = (value, concept) if wanted.source_codes else (concept, value)
@@ -169,7 +169,7 @@ def attributes_of(rows: pd.DataFrame, names: pd.Series) -> dict[str, pd.Series]:
     }
 
 
-def follow_up_of(folder: Path, visits: pd.DataFrame, names: pd.Series, wanted: Wanted) -> Table:
+def follow_up_of(folder: Folder, visits: pd.DataFrame, names: pd.Series, wanted: Wanted) -> Table:
     """A death may be recorded only as the end of a visit."""
     periods, deaths = read_or_empty(folder, PERIODS), read_or_empty(folder, DEATHS)
     start, end = (as_dates(wanted.seconds(periods, column)) for column in PERIODS.required[1:])

@@ -1,10 +1,9 @@
 """OMOP's VISIT_OCCURRENCE: which visits are hospital stays, and how each ended."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from heedful.features.privacy import MIN_PATIENTS
+from heedful.tables.reader import Folder
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
 from heedful.tasks.diagnoses.columns import clinical_table
@@ -32,7 +31,7 @@ DISCHARGES = ("8536", "581476", "32210", "8863", "8676", "8546", "8920", "402196
 CONCEPTS_NAMED = 5
 
 
-def read_visits(folder: Path, wanted: Wanted) -> pd.DataFrame:
+def read_visits(folder: Folder, wanted: Wanted) -> pd.DataFrame:
     table = read_or_empty(folder, VISITS)
     table.indexed_by("visit_occurrence_id")
     frame = table.frame.assign(
@@ -52,7 +51,7 @@ def endings_of(visits: pd.DataFrame, names: pd.Series) -> pd.Series:
     return concepts.map(ENDINGS).astype(str).fillna(by_text).astype(str)
 
 
-def stays_of(folder: Path, visits: pd.DataFrame, names: pd.Series, summary: Summary) -> Table:
+def stays_of(folder: Folder, visits: pd.DataFrame, names: pd.Series, summary: Summary) -> Table:
     is_stay = visits["visit_concept_id"].isin([*ACUTE_CARE, *descendants_of(folder, ACUTE_CARE)])
     stays = visits[is_stay]
     count_by_concept(visits[~is_stay], "visit_concept_id", "visits are not taken as hospital stays", names, summary)

@@ -1,15 +1,15 @@
 """OMOP's CONCEPT and CONCEPT_ANCESTOR. They run to tens of millions of rows, so only what the data uses is kept."""
 
 from collections.abc import Collection, Iterator
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from heedful.features.icd import ICD_SYSTEMS
 from heedful.features.systems import INPUT_SYSTEMS, input_id
+from heedful.tables.databases import Database
 from heedful.tables.files import find_files
-from heedful.tables.reader import read_chunks
+from heedful.tables.reader import Folder, read_chunks
 from heedful.tables.table import Table, TableSpec
 from heedful.tasks.diagnoses.columns import clinical_table
 
@@ -20,34 +20,37 @@ ANCESTORS = clinical_table(
 NO_CONCEPT = ("", "0")
 
 
-def read_omop_table(folder: Path, spec: TableSpec) -> Iterator[Table]:
+def read_omop_table(folder: Folder, spec: TableSpec) -> Iterator[Table]:
     """From a file of the table's name, from numbered files, or from a folder of parts. Nothing if there is none."""
+    if isinstance(folder, Database):
+        yield from read_chunks(table, spec) if (table := folder.find(spec.name)) else ()
+        return
     places = [place for place in folder.iterdir() if place.name.lower() == spec.name] if folder.is_dir() else []
     files = find_files(folder, spec.name, f"{spec.name}[_-][0-9]*") if folder.is_dir() else []
     for file in files or [file for place in places if place.is_dir() for file in find_files(place, "*")]:
         yield from read_chunks(file, spec)
 
 
-def read_or_empty(folder: Path, spec: TableSpec) -> Table:
+def read_or_empty(folder: Folder, spec: TableSpec) -> Table:
     chunks = list(read_omop_table(folder, spec))
     table = Table.joined(chunks) if chunks else Table(pd.DataFrame(), str(folder))
     return Table(table.frame.reindex(columns=list(spec.columns), fill_value="").astype(str), table.origin)
 
 
-def descendants_of(folder: Path, ids: Collection[str]) -> set[str]:
+def descendants_of(folder: Folder, ids: Collection[str]) -> set[str]:
     """CONCEPT_ANCESTOR has a row for every descendant, however far below."""
     chunks = read_omop_table(folder, ANCESTORS)
     return {id_ for rows in chunks for id_ in rows["descendant_concept_id"][rows["ancestor_concept_id"].isin(ids)]}
 
 
-def concept_rows(folder: Path, ids: Collection[str]) -> pd.DataFrame:
+def concept_rows(folder: Folder, ids: Collection[str]) -> pd.DataFrame:
     wanted = pd.Index(sorted(set(ids) - set(NO_CONCEPT)), dtype=str)
     found = [chunk.frame[wanted.get_indexer(chunk["concept_id"]) >= 0] for chunk in read_omop_table(folder, CONCEPT)]
     rows = pd.concat([pd.DataFrame(columns=list(CONCEPT.columns), dtype=str), *found])
     return rows.drop_duplicates("concept_id").set_index("concept_id")
 
 
-def parents_above(folder: Path, ids: Collection[str]) -> pd.DataFrame:
+def parents_above(folder: Folder, ids: Collection[str]) -> pd.DataFrame:
     """The child and parent of every step from these concepts up to the roots."""
     steps = [np.zeros((0, 2), dtype=np.int64)]
     for chunk in read_omop_table(folder, ANCESTORS):

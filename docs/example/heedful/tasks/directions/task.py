@@ -11,7 +11,7 @@ import pandas as pd
 
 from heedful.bundle import Contents
 from heedful.errors import UserError
-from heedful.evaluation.metrics import Evaluation, Metrics, mean
+from heedful.evaluation.metrics import Evaluation, Metrics, Truth, mean
 from heedful.explain.cases import Cases
 from heedful.explain.inputs import InputGroup, Inputs, members_of
 from heedful.explain.messages import Id, Request, Requests, bounded
@@ -108,6 +108,9 @@ class DirectionsTask(Task[pd.DataFrame]):
     def held_out(self, dataset: Dataset, settings: Settings) -> tuple[pd.DataFrame, Ints]:
         return (orders := orders_in(dataset)), np.arange(len(orders))
 
+    def identify(self, examples: pd.DataFrame) -> pd.DataFrame:
+        return examples.rename(columns={"order_id": "id"})
+
     def evaluate(self, predictor: AnyPredictor, examples: pd.DataFrame, rows: Ints) -> Evaluation:
         ids, shorthand, truths = (examples[name].iloc[rows].tolist() for name in ("order_id", "shorthand", "text"))
 
@@ -116,10 +119,13 @@ class DirectionsTask(Task[pd.DataFrame]):
                 "accuracy": mean(np.array([words_of(a) == words_of(b) for a, b in zip(texts, truths, strict=True)]))
             }
 
+        def truth(n: int) -> Truth:
+            return Truth(ids[n], {" ".join(words_of(truths[n])): 1.0}, others=0.0)
+
         requests = Requests(len(rows), lambda n: request_for(ids[n], shorthand[n]))
         model = measured([next(iter(scores)) for scores in predictor.scores(requests)])
         baselines = {"commonest_text": measured([self.commonest] * len(rows))}
-        return Evaluation(Vocabulary.of(ids).rows(ids), "order", "accuracy", model, baselines, requests)
+        return Evaluation(Vocabulary.of(ids).rows(ids), "order", "accuracy", model, baselines, requests, truth)
 
     def example(self) -> dict[str, Any]:
         return {"shorthand": self.words.ids[:2]}

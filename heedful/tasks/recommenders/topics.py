@@ -1,0 +1,55 @@
+"""What a reason can say of a user's past items: one of them, or several that have something in common."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from heedful.errors import UserError
+from heedful.explain.nodes import Node
+from heedful.explain.reasons import Topic, shortened
+
+UNRELATED = 0.1  # the weight of an item that has nothing in common with the prediction
+MAX_TITLE_BYTES = 110
+
+
+class Trait(NamedTuple):
+    """A tag, series or entity that items can share."""
+
+    kind: str
+    name: str
+
+
+def check_unmentioned(names: Iterable[str], *known: Collection[str]) -> None:
+    """A misspelt name would be mentioned after all."""
+    for name in names:
+        if not any(name in ids for ids in known):
+            raise UserError(f"not_in_reasons takes the ids of items, tags or entities. '{name}' is none in this data.")
+
+
+def past_item_topics(
+    items: list[Node],
+    labels: list[str],
+    traits_of: Callable[[str], frozenset[Trait]],
+    sentence: Callable[[Trait | None, int, str], str],
+) -> Iterator[Topic]:
+    """`sentence` takes what some items share, their number, and the newest one's title.
+
+    Several items weigh less than one, since removing more moves any score further.
+    """
+    wanted, sharing = list(map(traits_of, labels)), defaultdict(list)
+    for item in items:
+        own = traits_of(item["id"])
+        weights = [UNRELATED if theirs and own.isdisjoint(theirs) else 1.0 for theirs in wanted]
+        yield Topic(item["input"][1:], sentence(None, 1, title_of(item)), [item["input"]], weights)
+        for trait in own:
+            sharing[trait].append(item)
+    for trait, members in sorted(sharing.items()):
+        if len(members) > 1 and any(holds := [trait in theirs for theirs in wanted]):
+            text, weight = sentence(trait, len(members), title_of(members[-1])), len(members) ** -0.5
+            yield Topic("/".join(trait), text, [item["input"] for item in members], [weight * own for own in holds])
+
+
+def title_of(item: Node) -> str:
+    return shortened(item["name"] or item["id"], MAX_TITLE_BYTES)
