@@ -50,7 +50,7 @@ def http_rows() -> Iterator[Row]:
                 yield from rows_of(
                     model, title, list(requests), ask, lambda _, idle=idle: posted(idle, "/nothing", b"{}")
                 )
-        print(f"The service of all five models was ready in {ours.seconds_to_start:.1f} s.")
+        print(f"The service of five models was ready in {ours.seconds_to_start:.1f} s.")
 
 
 def rows_of(
@@ -65,6 +65,8 @@ def rows_of(
     list(map(asker(), range(REQUESTS)))  # a service that has run for a while has read its codes and stored reviews
     ours, theirs = medians(REQUESTS, asker(explain="none"), nothing)
     yield Row(f"{title} over HTTP, `explain=none`", ours, "An empty endpoint", theirs, "ms", 2)
+    ours, theirs = medians(REQUESTS, asker(explain="reasons"), asker())
+    yield Row(f"{title} over HTTP, reasons", ours, "With effects", theirs, "ms", 1)
     if model in ("dipole", "gram"):
         evidence = Response.model_validate_json(asker()(0)).predictions[0].evidence
         inputs = [node.input for node in walk(evidence) if node.input]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Sequence
@@ -114,6 +115,8 @@ class Bundle:
 
 
 def check_destination(folder: Path) -> None:
+    if re.match(r"[\w+]{2,}:/", folder.as_posix()):
+        raise UserError("This output is a folder, and cannot be a URL.")
     if folder.exists() and (not folder.is_dir() or {*folder.iterdir()} - {folder / CHECKPOINTS, *leftovers(folder)}):
         raise UserError(f"{folder} already holds something. Name a new or empty folder.")
 

@@ -45,6 +45,7 @@ def calibrate(
     coverage: Annotated[
         str | None, typer.Option(metavar="90%", help="Give sets that hold this share of true labels.")
     ] = None,
+    unseen: Annotated[bool, typer.Option("--unseen", help="It was trained on nobody in this data.")] = False,
     format_: Format = None,
     columns: Columns = None,
     tables: Tables = None,
@@ -57,7 +58,15 @@ def calibrate(
     """Make a new version whose risks fit local data, without training."""
     options = reading_with(sets, format_, columns, tables)
     result = heedful.calibrate(
-        name, data, flag=flag, coverage=coverage, promote=promote, output=output, device=device, **options
+        name,
+        data,
+        flag=flag,
+        coverage=coverage,
+        unseen=unseen,
+        promote=promote,
+        output=output,
+        device=device,
+        **options,
     )
     show_trained(result, as_json, output)
 

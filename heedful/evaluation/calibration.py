@@ -11,7 +11,7 @@ import pandas as pd
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from heedful.bundle import Contents
+from heedful.bundle import Contents, Manifest
 from heedful.errors import UserError
 from heedful.evaluation.metrics import logistic_losses
 from heedful.features.vocabulary import Vocabulary
@@ -120,6 +120,10 @@ class Recalibration:
             thresholds if thresholds is None else thresholds.to_numpy(),
             contents.facts[LEAST_IN_SET],
         )
+
+
+def is_recalibrated(manifest: Manifest) -> bool:
+    return HAS_THRESHOLDS in manifest.facts
 
 
 def own_lines(shared: Floats, labels: Ints, log_odds: Floats, truth: Floats, n_labels: int) -> Floats:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, compress
 from typing import Any, TypeVar
 
 import numpy as np
@@ -94,6 +94,9 @@ class Inputs:
         self.n_inputs += len(pointers)
         return group
 
+    def has_any(self, case: int) -> bool:
+        return any(group.offsets[case] < group.offsets[case + 1] for group in self.groups)
+
     def ignore(self, pointers: Pointers, reasons: Mapping[str, Bools]) -> Ints:
         """Lists each input with the first reason that holds for it, and returns the positions of the others."""
         holds = np.array(list(reasons.values()))
@@ -140,12 +143,10 @@ class Inputs:
         numbers: dict[int, dict[str, int]] = {case: {} for case in wanted}
         for group in self.groups:
             offsets, own = group.offsets.tolist(), group.pointers.steps
-            hits = [
-                position
-                for case, sought in steps.items()
-                for position, step in enumerate(own[offsets[case] : offsets[case + 1]].tolist(), offsets[case])
-                if step in sought
-            ]
+            hits: list[int] = []
+            for case, sought in steps.items():
+                start, end = offsets[case : case + 2]
+                hits += compress(range(start, end), map(sought.__contains__, own[start:end].tolist()))
             if hits:
                 cases, pointers = group.pointers.cases[hits].tolist(), group.pointers.written(np.array(hits))
                 for case, pointer, position in zip(cases, pointers, hits, strict=True):

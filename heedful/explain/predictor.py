@@ -93,11 +93,14 @@ class Predictor(Generic[S]):
             yield response
 
     def plain_answers(
-        self, requests: Iterable[RawRequest], defaults: Mapping[str, Any] | None = None
+        self, requests: Iterable[RawRequest], defaults: Mapping[str, Any] | None = None, needs_input: bool = False
     ) -> Iterator[Answer]:
-        """The same answers, for `dumped` to write. `defaults` fill in what a request leaves out."""
+        """The same answers, for `dumped` to write. `defaults` fill in what a request leaves out.
+
+        `needs_input` refuses a request whose inputs are all ignored, where a base rate would pass for its score.
+        """
         for batch in self._batches(requests, defaults):
-            answers = self._answers([entry for entry in batch if not isinstance(entry, Refusal)])
+            answers = self._answers([entry for entry in batch if not isinstance(entry, Refusal)], needs_input)
             for entry in batch:
                 yield entry.model_dump() if isinstance(entry, Refusal) else next(answers)
 
@@ -163,7 +166,7 @@ class Predictor(Generic[S]):
                 setattr(request, field, value)
         return request
 
-    def _answers(self, requests: Sequence[Request]) -> Iterator[Answer]:
+    def _answers(self, requests: Sequence[Request], needs_input: bool) -> Iterator[Answer]:
         """Each is made only when it is wanted, since it may be large."""
         decoded = self.decode(requests)
         counts, inputs = decoded.outputs.targets.rows.lengths.tolist(), decoded.inputs
@@ -172,6 +175,8 @@ class Predictor(Generic[S]):
             try:
                 if case in inputs.refusals:
                     raise inputs.refusals.pop(case)
+                if needs_input and inputs.ignored[case] and not inputs.has_any(case):
+                    raise RequestError("", "None of the inputs can be used, so there is no score to rank.")
                 check_room(room := MAX_ANSWER_BYTES - BYTES_A_PREDICTION * counts[case], "/k", "Lower `k`.")
                 predictions: list[dict[str, Any]] = [
                     {"label": label, "name": name, "score": score, "evidence": ()} for label, name, score in ranking

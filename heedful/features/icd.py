@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -126,6 +127,14 @@ class IcdCatalogue:
         """The CCS group, or None where the codes under this one fall in several."""
         listed = node if node in self._rows else self.parent(node)
         return (self._groups[self._rows[listed]] or None) if listed else None
+
+    def groups_under(self, nodes: Collection[str]) -> set[str]:
+        """The CCS groups of these codes, categories or blocks, and of all the codes below them."""
+        groups = {self.group(node) for node in nodes}
+        while len(nodes):
+            below = self.table[self.table["parent"].isin(nodes)]
+            groups, nodes = groups | set(below["group"]), below["id"]
+        return set(filter(None, groups))
 
 
 @cache

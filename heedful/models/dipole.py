@@ -31,7 +31,6 @@ class DipoleShape(VisitShape):
     pooling: Literal["visits", "states"] = Field(
         "visits", description="Add up each visit's odds of a label, or average the GRU's states, as the paper does."
     )
-    score_bound: float = Field(0.15, gt=0, description="With pooling=visits, the largest size of the GRU's score.")
     attend_to_latest: bool = Field(True, description="Attend to the latest visit's state too. Implies pooling=states.")
 
 
@@ -47,11 +46,12 @@ class Dipole(VisitNetwork):
     That is `pooling=states`. Every state holds every visit, so its attention says little about which visit mattered.
     By default each visit gives its own logits y_i in their place, and each label l has its own attention:
 
-        s_il = y_il + bound tanh(score_i) + log((1 + the number of later visits)^-w + floor_l)
-        alpha_il = softmax_i(s_il)               logit_l = log sum_i exp(s_il) = sum_i alpha_il (s_il - log alpha_il)
+        r_i = (1 + the number of later visits)^-w        g_i = c exp(tanh(score_i)), with c such that sum g r = sum r
+        s_il = y_il + log g_i + log(r_i + floor_l)       alpha_il = softmax_i(s_il)
+        logit_l = log sum_i exp(s_il) = sum_i alpha_il (s_il - log alpha_il)
 
-    So a visit's attention is its share of the odds. The bound keeps the GRU from making up for a missing visit, and
-    the floor lets a label depend on visits long past.
+    So a visit's attention is its share of the odds. The GRU only moves weight between visits, or it would learn to
+    make up for a missing one. The floor lets a label depend on visits long past.
 
     Other departures, which `preset=paper` also undoes: the latest visit is attended to, since many histories have no
     other; x_t also counts each code's category and CCS group; outputs are sigmoids, with the recurrence term; the gap
@@ -71,7 +71,7 @@ class Dipole(VisitNetwork):
         self.visit_bias = nn.Parameter(torch.zeros(width))
         self.forward_gru = nn.GRU(width, width, batch_first=True)
         self.backward_gru = nn.GRU(width, width, batch_first=True)
-        self.pools_visits, self.bound = shape.pooling == "visits", shape.score_bound
+        self.pools_visits = shape.pooling == "visits"
         if self.pools_visits:
             self.decay, self.floor, self.label_floors = (
                 nn.Parameter(torch.zeros(size), requires_grad=self.kind != "uniform") for size in ((), (), n_labels)
@@ -102,7 +102,7 @@ class Dipole(VisitNetwork):
         states = torch.cat([forward, run_gru(self.backward_gru, visits, pack)], -1)
         latest = states[:n].index_select(0, pack.sequences[:n].argsort())
         if self.pools_visits:
-            scores = self.bound * self.scores(latest, states, pack.sequences).float().tanh()
+            scores = self.scores(latest, states, pack.sequences).float().tanh()
             return self.pool_visits(self.logits(visits, attributes, batch.recurrence), scores, pack, n)
         first = 0 if self.attend_to_latest else n
         states, examples = states[first:], pack.sequences[first:]
@@ -119,8 +119,13 @@ class Dipole(VisitNetwork):
             means = F.embedding_bag(pack.rows[order], logits, starts, mode="mean")
             shares = grouped_softmax(scores, pack.sequences, n)
             return VisitOutput(means, lambda labels: shares[:, None].expand(-1, len(labels)))
-        odds, lasting = logits.clamp(-MAX_LOGIT, MAX_LOGIT).exp(), scores.exp()
-        fading = lasting * (1 + pack.steps) ** -(STARTING_DECAY + FAST_GAIN * self.decay)
+        odds, decays = (
+            logits.clamp(-MAX_LOGIT, MAX_LOGIT).exp(),
+            (1 + pack.steps) ** -(STARTING_DECAY + FAST_GAIN * self.decay),
+        )
+        shares = grouped_softmax(scores + decays.log(), pack.sequences, n)
+        fading = shares * grouped_sum(decays, pack.sequences, n)[pack.sequences]
+        lasting = fading / decays
         floors = (STARTING_FLOOR + FAST_GAIN * (self.floor + self.label_floors)).exp()
         recent, every = (
             F.embedding_bag(pack.rows[order], odds, starts, mode="sum", per_sample_weights=weights[order])
@@ -130,7 +135,7 @@ class Dipole(VisitNetwork):
 
         def attention(labels: Tensor) -> Tensor:
             weights = fading[:, None] + floors[labels] * lasting[:, None]
-            return weights * odds[:, labels][pack.rows] / totals[:, labels][pack.sequences]
+            return (weights * odds[:, labels][pack.rows] / totals[:, labels][pack.sequences]).clamp(max=1)
 
         return VisitOutput(totals.log(), attention)
 

@@ -13,7 +13,7 @@ import pandas as pd
 
 from heedful import home
 from heedful.bundle import FORMAT_VERSION, Bundle, BundlePart, read_before_refit, write_bundle
-from heedful.errors import UserError
+from heedful.errors import NothingUnseen, UserError
 from heedful.evaluation import metrics
 from heedful.evaluation.calibration import TABLE, Pairs, Recalibration
 from heedful.evaluation.decisions import estimates
@@ -28,13 +28,13 @@ from heedful.pipelines.model_on_data import ModelOnData
 from heedful.pipelines.registry.references import Reference, locate
 from heedful.pipelines.shares import share_in
 from heedful.progress import progress
-from heedful.ragged import Floats, objects, sorted_set
+from heedful.ragged import Floats, Ints, objects, sorted_set
 from heedful.tables.dataset import Data, Source, TableSource
 from heedful.tables.table import content_hash
 from heedful.version import VERSION
 
 MAX_PAIRS = 5_000_000
-LEAST_PEOPLE = 11
+LEAST_PEOPLE, ENOUGH_UNSEEN = 11, 500
 SEED = 7_919  # of the thirds, which must not follow a training's split
 
 
@@ -44,6 +44,7 @@ def calibrate(
     *,
     flag: str | float | None = None,
     coverage: str | float | None = None,
+    unseen: bool = False,
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
     tables: Mapping[str, TableSource] | None = None,
@@ -64,7 +65,7 @@ def calibrate(
             raise UserError(
                 f"The scores of {model.bundle.manifest.model} are not probabilities, so it cannot be calibrated."
             )
-        examples, rows = model.own_parts(Part.VALIDATION, Part.TEST) if model.has_own_parts else model.held_out()
+        examples, rows = rows_to_use(model, unseen)
         thirds = content_hash(model.task.identify(examples)["id"].iloc[rows], SEED) % 3
         if len(sorted_set(thirds)) < 3:
             raise UserError("There are too few people here to calibrate on.")
@@ -76,6 +77,7 @@ def calibrate(
         record, bundle = better.record(evaluation), better.bundle
         held_out = pairs_of(evaluation, model.predictor, model.task.CALIBRATES, labels)[1]
     record.result.calibration = figures_of(recalibration, held_out, str(model.located))
+    record.result.synthetic |= bundle.manifest.synthetic
     record.split = "By person: two thirds calibrate the model, and the figures are from the other third."
     earlier = read_before_refit(model.located.folder, model.bundle)
     bundle.measured, bundle.record = earlier.contents if earlier else None, record.model_dump(mode="json")
@@ -86,6 +88,21 @@ def calibrate(
     with home.scratch_folder() as scratch:
         write_bundle(bundle, scratch)
         return Store(create=True).register(scratch, model.located.name, promote)
+
+
+def rows_to_use(model: ModelOnData, unseen: bool) -> tuple[Any, Ints]:
+    """A model's risks are too sure of the people whom it was trained on."""
+    if model.has_own_parts:
+        return model.own_parts(Part.VALIDATION, Part.TEST)
+    examples, rows = model.held_out()
+    with suppress(NothingUnseen):
+        known = rows if unseen else model.task.unseen(examples, rows)
+        if len(known) < len(rows) and model.task.identify(examples)["id"].iloc[known].nunique() >= ENOUGH_UNSEEN:
+            model.dataset.summary.leave_out(
+                "examples that the model may have been trained on: see --unseen", len(rows) - len(known)
+            )
+            return examples, known
+    return examples, rows
 
 
 def fraction(option: str, given: str | float | None, example: str) -> float | None:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from heedful.bundle import read_before_refit, read_manifest
 from heedful.errors import NothingUnseen, UserError
+from heedful.evaluation.calibration import is_recalibrated
 from heedful.evaluation.head_to_head import HeadToHead, head_to_head
 from heedful.evaluation.metrics import Evaluation
 from heedful.features.splits import Part
@@ -38,7 +39,10 @@ def compare(
     device: str = "auto",
 ) -> HeadToHead:
     """A gain is positive where `a` is better. `unseen` is your word that neither was trained on anyone in the data."""
-    return compare_on(a, b, Source(data, format, columns or {}, tables or {}), settings or {}, device, unseen)
+    try:
+        return compare_on(a, b, Source(data, format, columns or {}, tables or {}), settings or {}, device, unseen)
+    except NothingUnseen as error:
+        raise UserError(f"{error}{' If neither was trained on anyone here, give --unseen.' * (not unseen)}") from None
 
 
 def compare_on(
@@ -57,7 +61,8 @@ def compare_on(
                 except NothingUnseen as error:
                     problem = error
                 else:
-                    if any(model.predictor.scorer.recalibration for model in pair):
+                    how += " That neither saw them rests on --unseen." * unseen
+                    if any(is_recalibrated(model.bundle.manifest) for model in pair):
                         how += " Some of the rows may have served to calibrate."
                     return head_to_head(*evaluations, name_of(first, a), name_of(second, b), how)
     raise NothingUnseen(f"No rows are known on which both models can be measured fairly. {problem}")

@@ -7,7 +7,7 @@ from typing import Any
 
 from heedful.bundle import read_manifest
 from heedful.errors import UserError
-from heedful.evaluation.calibration import HAS_SETS, HAS_THRESHOLDS
+from heedful.evaluation.calibration import is_recalibrated
 from heedful.evaluation.result import Promotion, Result
 from heedful.pipelines.compare import compare_on
 from heedful.pipelines.registry.store import Store
@@ -38,13 +38,9 @@ def decision(store: Store, result: Result, source: Source, reading: Mapping[str,
         found = compare_on(new, old, source, reading, device)
     except UserError as error:
         return Promotion(promoted=False, why=f"It could not be compared with the champion. {error}")
-    facts = read_manifest(store.locate(result.name, result.champion).folder).facts
-    if found.is_no_worse and (facts.get(HAS_THRESHOLDS) or facts.get(HAS_SETS)):
-        lacks = (
-            f"But the champion gives flags or label sets, and it does not: run `heedful calibrate {new} DATA --promote`"
-        )
-        return Promotion(
-            promoted=False, why=f"{found.verdict} {lacks} with your --flag or --coverage.", comparison=found
-        )
+    if found.is_no_worse and is_recalibrated(read_manifest(store.locate(result.name, result.champion).folder)):
+        cure = f"Run `heedful calibrate {new} DATA --promote`, with the same --flag and --coverage."
+        why = f"{found.verdict} But the champion is calibrated to local data, and this version is not. {cure}"
+        return Promotion(promoted=False, why=why, comparison=found)
     too_far = " Its figure is too far below the champion's." * (not found.is_no_worse)
     return Promotion(promoted=found.is_no_worse, why=found.verdict + too_far, comparison=found)

@@ -30,6 +30,7 @@ ENTITY = r"&(?:amp|lt|gt|quot|apos|nbsp|[A-Za-z](?:acute|grave|uml|tilde|circ|ce
 WRAPPED = r"""^(?:b?['"]|=(?:T\()?"|\[['"])"""
 # pandas saves 105 as 105.0 once a column has a gap. 1.000 may be a thousand, and is left alone.
 DECIMAL_ID = r"^(-?(?:0|[1-9]\d*))[.,](?:00?|0{4,})$"
+PLAIN_ID = re.compile(r"[\w:-]*")
 
 
 def in_any_case(words: tuple[str, ...]) -> list[str]:
@@ -67,7 +68,7 @@ def plain_code(cell: str) -> str:
 
 
 def plain_id(cell: str) -> str:
-    return re.sub(DECIMAL_ID, r"\1", plain_code(cell))
+    return cell if PLAIN_ID.fullmatch(cell) else re.sub(DECIMAL_ID, r"\1", plain_code(cell))
 
 
 def rewritten(cells: pd.Series, pattern: str, rewrite: Callable[[str], str]) -> pd.Series:

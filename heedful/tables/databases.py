@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,7 @@ from heedful.tables.records import from_frame, wanted_names
 from heedful.tables.table import CHUNK_ROWS, Table
 
 if TYPE_CHECKING:
-    from sqlalchemy import URL, Connection
+    from sqlalchemy import URL, Connection, Engine
 
 SELECT = re.compile(r"\s*(--|/\*|\(*\s*(select|with)\s)", re.IGNORECASE)
 ROWS_AN_INSERT = 5_000
@@ -45,7 +45,9 @@ class Database:
             raise UserError(
                 "This is not a URL like postgresql://USER:PASSWORD@HOST/NAME. In a password, write @ as %40."
             )
-        return cls(url)
+        if url.get_backend_name() == "sqlite" and url.database in (None, "", ":memory:"):
+            raise UserError("A SQLite URL must name a file, as in sqlite:///ehr.db.")
+        return cls(url.set(drivername="postgresql") if url.drivername == "postgres" else url)
 
     def __str__(self) -> str:
         return " ".join(filter(None, ("the", self.url.get_backend_name(), "database", self.url.database)))
@@ -63,9 +65,8 @@ class Database:
         if self.file and not self.file.is_file():  # SQLite would make one
             raise UserError(f"There is no SQLite file {self.file}. Write sqlite:///RELATIVE or sqlite:////ABSOLUTE.")
         try:
-            engine = sqlalchemy.create_engine(self.url, poolclass=sqlalchemy.NullPool, hide_parameters=True)
-            with engine.connect() as connection:
-                if engine.name == "sqlite":  # whose driver begins none before a CREATE or a DROP
+            with self.engine().connect() as connection:
+                if connection.dialect.name == "sqlite":  # whose driver begins none before a CREATE or a DROP
                     connection.exec_driver_sql("BEGIN")
                 yield connection
         except ImportError as error:
@@ -75,6 +76,14 @@ class Database:
         except sqlalchemy.exc.SQLAlchemyError as error:
             raise UserError(f"Cannot use {self}: {self.cause_of(error)}.") from None
 
+    def engine(self) -> Engine:
+        import sqlalchemy
+
+        try:
+            return sqlalchemy.create_engine(self.url, poolclass=sqlalchemy.NullPool, hide_parameters=True)
+        except ValueError:
+            raise UserError(f"An option at the end of the URL of {self} has a wrong value.") from None
+
     def cause_of(self, error: Exception) -> str:
         from sqlalchemy.exc import DataError, IntegrityError
 
@@ -82,6 +91,9 @@ class Database:
         if isinstance(error, DataError | IntegrityError):  # whose messages quote a value
             return type(cause).__name__
         text = str(cause).strip().partition("\n")[0]
+        text = (
+            text if cause is error else re.sub(r"(?<!\w)'.*", "'...", text)
+        )  # a query's literal may be a patient's id
         secrets = [
             self.url.password,
             *(v for key, v in self.url.query.items() if re.search("(?i)pass|pwd|secret|token|odbc", key)),
@@ -98,9 +110,9 @@ class Database:
         with self.transaction() as connection:
             inspector = sqlalchemy.inspect(connection)
             names = [*inspector.get_table_names(schema or None), *inspector.get_view_names(schema or None)]
-            if inspector.has_table(name, schema or None):
-                names.insert(0, name)
-        found = next((own for own in names if own.casefold() == name.casefold()), None)
+            with suppress(NotImplementedError):
+                names += inspector.get_materialized_view_names(schema or None)
+        found = next((own for own in sorted(names, key=name.__ne__) if own.casefold() == name.casefold()), None)
         return Query(self, found, schema or None) if found else None
 
     def query(self, name: str, text: str) -> Query:

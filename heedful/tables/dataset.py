@@ -88,48 +88,16 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
     specs = {spec.name: spec for spec in layout.tables}
     first, glossary = layout.tables[0].name, layout.tables[0].glossary
     check_renames(source.columns, layout)
-    dataset = Dataset({}, Summary())
-    named: dict[str, TableSource] = {}
-    data = Database.at(str(source.data)) if is_url(source.data) else source.data
-    database = data if isinstance(data, Database) else None
-    if database:
-        if source.format:
-            read = layout.format_named(source.format)
-            if source.format not in layout.database_formats:
-                raise UserError(
-                    f"--format {source.format} reads files. From a database, give --table '{first}=SELECT ...'."
-                )
-            dataset.tables = read(database, dataset.summary)
-        missing = [name for name in specs if name not in dataset.tables and name not in source.tables]
-        named = {
-            name: query
-            for name in missing
-            if (query := database.query(name, name) if name == first else database.find(name))
-        }
-    elif isinstance(source.data, Mapping | pd.DataFrame):
+    dataset, data = Dataset({}, Summary()), Database.at(str(source.data)) if is_url(source.data) else source.data
+    named: dict[str, TableSource]
+    if database := data if isinstance(data, Database) else None:
+        named = tables_of_database(database, source, layout, dataset)
+    elif isinstance(data, Mapping | pd.DataFrame):
         if source.format:
             raise UserError("A format reads files, so give it a path.")
-        named = dict(source.data) if isinstance(source.data, Mapping) else {first: source.data}
+        named = dict(data) if isinstance(data, Mapping) else {first: data}
     else:
-        path = existing(source.data)
-        dataset.folder = path if path.is_dir() else path.parent
-        dataset.synthetic = (dataset.folder / SYNTHETIC_MARKER).exists()
-        if source.format:
-            dataset.tables = layout.format_named(source.format)(path, dataset.summary)
-        if path.is_dir() and path.suffix != ".parquet":
-            missing = [name for name in specs if name not in dataset.tables and name not in source.tables]
-            found = {name: find_file(path, name, *layout.other_file_names.get(name, ())) for name in missing}
-            named = {name: file for name, file in found.items() if file}
-            if (
-                first in missing
-                and not named
-                and len(files := find_files(path, "*")) == 1
-                and not likely_format_of_path(path, glossary)
-            ):
-                named = {first: files[0]}
-        elif not source.format:
-            sheets = sheet_names(path) if plain_name(path).suffix in WORKBOOK_SUFFIXES else set()
-            named = {name: path for name in specs if name == first or squeezed(name) in sheets}
+        named = tables_at_path(existing(data), source, layout, dataset)
     for name, place in (named | dict(source.tables)).items():
         if name not in specs:
             raise unknown_name("table", name, specs)
@@ -156,6 +124,41 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
         name: dataset.tables.pop(name) for name in list(dataset.tables) if name in specs and specs[name].describes
     }
     return dataset
+
+
+def tables_of_database(database: Database, source: Source, layout: Layout, dataset: Dataset) -> dict[str, TableSource]:
+    """Reads a format's tables into the dataset, and says where the others are."""
+    first = layout.tables[0].name
+    if source.format:
+        read = layout.format_named(source.format)
+        if source.format not in layout.database_formats:
+            raise UserError(
+                f"--format {source.format} reads files. From a database, give --table '{first}=SELECT ...'."
+            )
+        dataset.tables = read(database, dataset.summary)
+    missing = [spec.name for spec in layout.tables if spec.name not in {*dataset.tables, *source.tables}]
+    found = {name: database.query(name, name) if name == first else database.find(name) for name in missing}
+    return {name: query for name, query in found.items() if query}
+
+
+def tables_at_path(path: Path, source: Source, layout: Layout, dataset: Dataset) -> dict[str, TableSource]:
+    """The same, for a folder or a file."""
+    names, first = [spec.name for spec in layout.tables], layout.tables[0]
+    dataset.folder = path if path.is_dir() else path.parent
+    dataset.synthetic = (dataset.folder / SYNTHETIC_MARKER).exists()
+    if source.format:
+        dataset.tables = layout.format_named(source.format)(path, dataset.summary)
+    if not path.is_dir() or path.suffix == ".parquet":
+        if source.format:
+            return {}
+        sheets = sheet_names(path) if plain_name(path).suffix in WORKBOOK_SUFFIXES else set()
+        return {name: path for name in names if name == first.name or squeezed(name) in sheets}
+    missing = [name for name in names if name not in {*dataset.tables, *source.tables}]
+    found = {name: find_file(path, name, *layout.other_file_names.get(name, ())) for name in missing}
+    is_lone = first.name in missing and not any(found.values()) and len(files := find_files(path, "*")) == 1
+    if is_lone and not likely_format_of_path(path, first.glossary):
+        return {first.name: files[0]}
+    return {name: file for name, file in found.items() if file}
 
 
 def readable(name: str, place: TableSource, database: Database | None) -> Readable:

@@ -34,15 +34,23 @@ def moment_of(time: Any) -> tuple[float, bool] | None:
 cached_moment_of = text_cache(moment_of, 100_000)
 
 
-def moments_of(field: str, times: Sequence[Any], places: Sequence[int]) -> tuple[Sequence[float], bool]:
-    """The times of the entries at these places, as numbers, and whether they are dates, as a table's would be."""
+def moments_of(
+    field: str, times: Sequence[Any], places: Sequence[int], wants_dates: bool
+) -> tuple[Sequence[float], bool]:
+    """The times of the entries at these places, as numbers, and whether they are dates, as a table's would be.
+
+    For a model that does not want dates, 26670708 is a number and no day of the year 2667.
+    """
     if type(times[0]) is Moment:  # from a table, whose whole column has settled what they are
         return [moment.value for moment in times], times[0].is_date
 
     def refusal(n: int, message: str) -> RequestError:
         return RequestError(f"/{field}/{places[n]}/time", message)
 
-    if type(times[0]) is int and all(type(time) is int and re.fullmatch(COMPACT_DATE, str(time)) for time in times):
+    if not wants_dates:
+        are_digits = all(type(time) is not str or time.isdecimal() for time in times)
+        times = [float(time) if type(time) is str else time for time in times] if are_digits else times
+    elif type(times[0]) is int and all(type(time) is int and re.fullmatch(COMPACT_DATE, str(time)) for time in times):
         times = list(map(str, times))
     moments: list[Any] = list(map(cached_moment_of, times))
     if not all(moments):

@@ -108,7 +108,7 @@ class Task(ABC, Generic[X]):
 
     def unseen(self, examples: X, rows: Ints) -> Ints:
         """Those of `held_out`'s rows that the model is known not to have been trained on."""
-        raise NothingUnseen("A model does not know whom it was trained on. If neither saw this data, give --unseen.")
+        raise NothingUnseen("One of the models does not know whom it was trained on.")
 
     @abstractmethod
     def evaluate(self, predictor: AnyPredictor, examples: X, rows: Ints) -> Evaluation:

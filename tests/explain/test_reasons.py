@@ -20,7 +20,7 @@ LABELS = table("""
     column,value,label
     Discharge,,Discharged to {}
     discharge,HOSPICE,a hospice
-    age,,{} years old
+    age,,{} year(s) old
     code,CCS:108,A weak heart
     ward,,Not an attribute
 """)
@@ -36,9 +36,27 @@ def every_topic(predictor, request):
 def test_a_condition_is_gathered_across_visits_codes_and_revisions(trained):
     (kidneys,) = trained("gram").predictor.predict({"history": DIABETIC, "candidates": ["N18.9"]}).predictions
     first = kidneys.reasons[0]
-    assert first.text == "Diabetes mellitus with complications, in 3 of 4 visits"
+    assert first.text == "Type 2 diabetes mellitus with diabetic neuropathy and related codes, in 3 of 4 visits"
     assert first.inputs == ["/history/0/codes/0", "/history/1/codes/0", "/history/2/codes/0", "/history/2/codes/1"]
     assert first.effect > 2 * max(code.effect for visit in kidneys.evidence for code in visit.parts)
+
+
+@pytest.mark.xdist_group("gram")
+@pytest.mark.parametrize(
+    ("codes", "texts"),
+    [
+        (["305.1"], {"Tobacco use disorder"}),
+        (["428.22", "I50.9"], {"Heart failure, in 2 of 2 visits"}),
+        (
+            ["E11.9", "250.60", "E11.9"],
+            {"Type 2 diabetes mellitus without complications and related codes, in 3 of 3 visits"},
+        ),
+        (["305.1", "305.60"], {"Tobacco use disorder, in 1 of 2 visits", "Cocaine abuse, in 1 of 2 visits"}),
+        (["I10"] * 60, {"Essential (primary) hypertension, in 50 of the last 50 visits"}),
+    ],
+)
+def test_a_conditions_name_is_true_of_all_its_codes(trained, codes, texts):
+    assert every_topic(trained("gram").predictor, {"history": [{"codes": [code]} for code in codes]}) == texts
 
 
 @pytest.mark.xdist_group("gram")
@@ -61,11 +79,17 @@ def test_the_users_own_words_and_what_is_never_mentioned():
     result, worded = quickly_trained("gram", data, **OUTCOMES)
     assert result.data.left_out["labels rows for a column or value that the model does not use"] == 1
     assert every_topic(worded, hospital.PROBES[1]) >= {"A weak heart", "81 years old", "Discharged to a hospice"}
+    earlier = {"history": [{"attributes": {"age": 1}}, {"codes": ["I10"]}]}
+    assert "1 year old, at an earlier visit" in every_topic(worded, earlier)
     said = every_topic(worded, request)
-    gap = "Came back 509 days after the previous visit"
+    gap = "A gap of 509 days between visits"
     about_heart_age_or_time = {"A weak heart, in 2 of 3 visits", "51 years old, most recently", gap}
-    assert said >= {*about_heart_age_or_time, "2 earlier visits", "Acute myocardial infarction, in the latest visit"}
-    _, discreet = quickly_trained("gram", data, **OUTCOMES, not_in_reasons="Age,CCS:108,time")
+    assert said >= {
+        *about_heart_age_or_time,
+        "2 earlier visits",
+        "Non-ST elevation (NSTEMI) myocardial infarction, in 1 of 3 visits",
+    }
+    _, discreet = quickly_trained("gram", data, **OUTCOMES, not_in_reasons="Age,I50,time")
     assert every_topic(discreet, request) == said - about_heart_age_or_time
     assert scores_of(discreet.predict(request)) == scores_of(worded.predict(request))
     with pytest.raises(UserError, match="'aeg' is none"):
@@ -88,7 +112,7 @@ def test_past_items_are_gathered_by_series_and_tag(model):
     assert {text for text in every_topic(predictor, request) if "tagged" not in text or "lamp" in text} == {
         "Because you bought Glow (1999)",
         "Because you bought Glow 2 (2001)",
-        "Because you bought 2 of the Glow series",
+        "Because you bought Glow 2 (2001) and 1 more with Glow in the title",
         "Because you bought Glow 2 (2001) and 1 more tagged lamp",
     }
 

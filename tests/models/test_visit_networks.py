@@ -55,8 +55,9 @@ def test_dipole_adds_up_each_visits_odds(kind):
         if kind == "uniform":
             logits, alpha = y.mean(0), np.full(y.shape, 1 / len(y))
         else:
-            scores = 0.15 * np.tanh([[additive(w, "concat", h[-1], state)] for state in h])
-            odds = np.exp(y + scores) * (np.arange(len(y), 0, -1)[:, None] ** -(2 + FAST_GAIN * w["decay"]) + floors)
+            g = np.exp(np.tanh([additive(w, "concat", h[-1], state) for state in h]))
+            r = np.arange(len(y), 0, -1) ** -(2 + FAST_GAIN * w["decay"])
+            odds = np.exp(y) * (g * r.sum() / (g @ r))[:, None] * (r[:, None] + floors)
             logits, alpha = np.log(odds.sum(0)), odds / odds.sum(0)
         assert output.log_odds[n].numpy() == pytest.approx(logits, abs=1e-5)
         assert output.attention[n, : len(y)].numpy() == pytest.approx(alpha, abs=1e-5)

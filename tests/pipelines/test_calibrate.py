@@ -9,6 +9,10 @@ import heedful
 from heedful.errors import UserError
 from heedful.evaluation.calibration import Pairs, Recalibration
 from heedful.features.vocabulary import Vocabulary
+from heedful.pipelines.calibrate import rows_to_use
+from heedful.pipelines.model_on_data import ModelOnData
+from heedful.pipelines.registry.references import locate
+from heedful.tables.dataset import Source
 from heedful.tasks.clicks import sample as clicks
 from heedful.tasks.diagnoses import sample
 from tests.helpers import lines_of, scores_of
@@ -90,6 +94,19 @@ def test_label_sets_cover_new_patients_diagnoses(trained, tmp_path):
     }
     assert np.mean([label in sets[patient] for patient, label in truths]) == pytest.approx(0.8, abs=0.04)
     assert np.mean(list(map(len, sets.values()))) < 0.6 * len(meanings.encoder.labels)
+
+
+@pytest.mark.xdist_group("gram")
+def test_training_patients_are_left_out_where_enough_others_are_known(trained, monkeypatch):
+    monkeypatch.setattr("heedful.pipelines.calibrate.ENOUGH_UNSEEN", 100)
+    gram = trained("gram")
+    visits = pd.concat([gram.data["visits"], gram.data["visits"][:1]])
+    model = ModelOnData.read(locate(gram.folder), Source(visits), {}, "cpu")
+    n_tested, (known, every) = (
+        gram.result.data.counts["test examples"],
+        (rows_to_use(model, own)[1] for own in (False, True)),
+    )
+    assert 0.95 * n_tested < len(known) <= n_tested < len(every) / 5
 
 
 def test_a_click_model_of_an_earlier_format_is_calibrated_and_stays_private(tmp_path):

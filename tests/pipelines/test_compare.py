@@ -80,6 +80,12 @@ def test_a_split_that_gives_answers_away_is_refused(model, data, message):
         heedful.check(model, data, settings=BY_COLUMN)
 
 
+def test_a_url_is_no_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UserError, match="cannot be a URL"):
+        heedful.train("gram", PATIENTS, output="postgresql://analyst:secret@127.0.0.1/ehr")
+
+
 def test_predictions_replace_no_other_file(tmp_path):
     PATIENTS["visits"].to_csv(tmp_path / "visits.csv", index=False)
     with pytest.raises(UserError, match="is not replaced"):
@@ -141,11 +147,11 @@ def test_a_worse_model_never_becomes_the_champion_and_can_be_deleted(run, tmp_pa
     assert "had no champion before" in run("rollback", "acf", status=2).err
 
 
-def test_no_promotion_without_fair_rows_or_at_the_cost_of_flags(run):
+def test_no_promotion_without_fair_rows_or_at_the_cost_of_calibration(run):
     run("register", BUNDLES / "format-1" / "gram")
     result = heedful.train("gram", PATIENTS, settings=QUICK, promote_if_better=True)
     assert (result.champion, "could not be compared" in result.promotion.why) == (1, True)
-    heedful.calibrate("gram/2", diagnoses.generate(200, seed=1), flag="5%", promote=True)
+    heedful.calibrate("gram/2", diagnoses.generate(200, seed=1), promote=True)
     result = heedful.train("gram", PATIENTS, settings=QUICK | {"epochs": 6}, promote_if_better=True)
     assert (result.champion, result.promotion.comparison.is_no_worse) == (3, True)
     assert "heedful calibrate gram/4" in result.promotion.why

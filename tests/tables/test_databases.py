@@ -97,7 +97,7 @@ def test_a_query_is_scored_into_a_table_as_a_file_would_be(url, run, tmp_path):
 
 
 @pytest.mark.parametrize("explain", ["none", "reasons"])
-def test_a_table_is_replaced_whole_or_not_at_all(url, monkeypatch, explain):
+def test_a_table_is_replaced_whole_or_not_at_all(url, monkeypatch, explain, home):
     heedful.score(GRAM, url, url, k=1, explain="none")
     before, streams_in = written(url), outputs.streams_in
 
@@ -108,7 +108,7 @@ def test_a_table_is_replaced_whole_or_not_at_all(url, monkeypatch, explain):
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(outputs, "streams_in", cut_short)
         heedful.score(GRAM, url, url, k=2, explain=explain)
-    assert written(url).equals(before)
+    assert (written(url).equals(before), list(home.glob("jobs/*/"))) == (True, [])
     execute(url, "DELETE FROM visits WHERE patient_id > 'synthetic-00009'")
     heedful.score(GRAM, url, url, k=2, explain=explain)
     assert len(written(url)) == 20
@@ -149,7 +149,9 @@ def test_mistakes_are_named_without_the_password(postgres, run, tmp_path):
         ([closed], "Cannot use the postgresql database ehr"),
         ([closed.replace(PASSWORD, f"a@{PASSWORD}")], "write @ as %40"),
         ([closed.replace("://", ":/")], "no file or folder"),
-        ([closed.replace("postgresql", "postgres")], "Can't load plugin"),
+        ([closed.replace("postgresql", "nothing")], "Can't load plugin"),
+        ([postgres.replace("postgresql", "postgres"), "--table", "visits=SELECT 'Private"], "unterminated"),
+        (["sqlite:///:memory:"], "must name a file"),
         ([postgres, "--table", "visits=stays"], "There is no table stays"),
         ([postgres, "--table", "visits=SELECT nothing"], "does not exist"),
         ([postgres, "--table", casting], "InvalidTextRepresentation"),

@@ -81,6 +81,11 @@ class Input:
     def paths(self) -> list[Path]:
         return [place for place in (*self.places, *self.tables.values()) if isinstance(place, Path)]
 
+    @property
+    def can_resume(self) -> bool:
+        """Nothing tells whether a database's rows have changed."""
+        return not any(isinstance(place, Database | Query) for place in (*self.places, *self.tables.values()))
+
     def identity(self, output: Path | None) -> dict[str, object]:
         """Changes when the input does, or its order. A folder stands for every table below it."""
         named = [*(("", place) for place in self.places), *sorted(self.tables.items(), key=lambda pair: pair[0])]
@@ -183,7 +188,7 @@ def tables_in(place: Readable, layout: Layout) -> list[Readable]:
 
 
 def stamps_of(place: Place, output: Path | None) -> list[list[object]]:
-    if isinstance(place, Database | Query):  # which may have changed, so the job never resumes
+    if isinstance(place, Database | Query):  # so that even a job that was killed outright begins again
         return [[uuid.uuid4().hex]]
     if isinstance(place, pd.DataFrame):
         parts = (place.iloc[start : start + CHUNK_ROWS] for start in range(0, len(place), CHUNK_ROWS))

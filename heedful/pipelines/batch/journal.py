@@ -31,7 +31,7 @@ class Journal:
         self.parts, self.scratch = self.folder / "parts", self.folder / "rows"
 
     @contextmanager
-    def held(self) -> Iterator[None]:
+    def held(self, can_resume: bool = True) -> Iterator[None]:
         """A job that fails keeps its folder only if there is something to resume from."""
         self.folder.parent.mkdir(parents=True, exist_ok=True)
         self.folder.mkdir(mode=0o700, exist_ok=True)
@@ -43,7 +43,7 @@ class Journal:
             try:
                 yield
             finally:
-                shutil.rmtree(self.scratch if self.finished() else self.folder, ignore_errors=True)
+                shutil.rmtree(self.scratch if can_resume and self.finished() else self.folder, ignore_errors=True)
 
     def model_for(self, reference: Reference, identity: dict[str, Any], restart: bool) -> Located:
         """The model that this same job began with, whatever its name has come to mean since."""

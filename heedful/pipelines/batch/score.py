@@ -82,7 +82,7 @@ def score(
     identity = given.identity(destination.path) | {
         "options": [VERSION, str(name), defaults, per, str(top), {key: str(v) for key, v in (settings or {}).items()}]
     }
-    with (journal := Journal(destination)).held():
+    with (journal := Journal(destination)).held(given.can_resume):
         model = journal.model_for(name, identity, restart)
         manifest = read_manifest(model.folder)
         reading, task = reading_settings(manifest, settings or {}), model_named(manifest.model).TASK
@@ -101,7 +101,7 @@ def score(
             defaults.get("reasons", DEFAULT_REASONS) * has_reasons,
             manifest.facts.get(HAS_SETS, False),
         )
-        options = JobOptions(model.name, model.version, side, defaults, form.encoded, per, form.details)
+        options = JobOptions(model.name, model.version, side, defaults, form.encoded, per, form.details, bool(highest))
         job = Job(partitions, model.folder, options, device, workers, scheduler)
         for piece in job.of_highest(highest, journal.finished()) if highest else job.pieces(journal.finished()):
             journal.add(piece)

@@ -33,6 +33,7 @@ class JobOptions:
     encode: Callable[[Iterable[Entry]], bytes]  # as many as fill one piece
     per: str | None = None
     details: tuple[str, ...] = ()
+    needs_input: bool = False
 
 
 class Scored(NamedTuple):
@@ -82,7 +83,8 @@ class PartitionScorer:
 
         def entries() -> Iterator[Entry]:
             nonlocal done, refused
-            for answer in self.predictor.plain_answers((requests[n] for n in wanted[start:]), self.options.defaults):
+            own = (requests[n] for n in wanted[start:])
+            for answer in self.predictor.plain_answers(own, self.options.defaults, self.options.needs_input):
                 n, done, refused = wanted[done], done + 1, refused + ("error" in answer)
                 yield Entry({"id": None} | details[n] | answer if details else answer, lines[n])
 

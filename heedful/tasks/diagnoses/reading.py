@@ -54,7 +54,13 @@ class VisitReader:
     def __init__(self, requests: Sequence[DiagnosisRequest], meanings: Meanings) -> None:
         self.requests, self.meanings, self.encoder = requests, meanings, meanings.encoder
         self.inputs = Inputs(len(requests))
-        lists = list(chain.from_iterable(self.inputs.each(timed_lists, requests, (NO_VISITS, NO_VISITS))))
+        lists = list(
+            chain.from_iterable(
+                self.inputs.each(
+                    partial(timed_lists, bool(self.encoder.attributes.gap)), requests, (NO_VISITS, NO_VISITS)
+                )
+            )
+        )
         given, positions = flattened([own.visits for own in lists])
         times, dates = (np.fromiter(chain.from_iterable(own[n] for own in lists), float) for n in (1, 2))
         numbers = positions.owners  # of the lists, which are two for each case
@@ -202,21 +208,21 @@ def visit_id_of(visit: Visit) -> str:
     return "" if visit.get("visit_id") is None else plain_id(str(visit["visit_id"]))
 
 
-def timed_lists(request: DiagnosisRequest) -> tuple[TimedVisits, TimedVisits]:
-    return timed("history", request.history), timed("recent", request.recent)
+def timed_lists(wants_dates: bool, request: DiagnosisRequest) -> tuple[TimedVisits, TimedVisits]:
+    return timed("history", request.history, wants_dates), timed("recent", request.recent, wants_dates)
 
 
-def timed(field: str, visits: list[Visit]) -> TimedVisits:
+def timed(field: str, visits: list[Visit], wants_dates: bool) -> TimedVisits:
     """A time may be deleted, to check its effect. The visits must then be in order already."""
     if not visits:
         return NO_VISITS
     times: list[Any] = [visit.get("time") for visit in visits]
     undated = [np.nan] * len(visits)
     if None not in times:
-        moments, are_dates = moments_of(field, times, range(len(times)))
+        moments, are_dates = moments_of(field, times, range(len(times)), wants_dates)
         return TimedVisits(visits, moments, moments if are_dates else undated)
     if places := [place for place, time in enumerate(times) if time is not None]:
-        moments, are_dates = moments_of(field, [times[place] for place in places], places)
+        moments, are_dates = moments_of(field, [times[place] for place in places], places, wants_dates)
         if list(moments) != sorted(moments):
             message = "Give a time for every visit, or give the visits oldest first."
             raise RequestError(f"/{field}/{times.index(None)}/time", message)

@@ -59,10 +59,8 @@ def rounded_up(number: float) -> float:
     return float(f"{(np.floor(number / unit + 1e-9) + 1) * unit:.3g}")
 
 
-def next_month(seconds: float) -> float:
-    return float(
-        (np.datetime64(int(seconds), "s").astype("datetime64[M]") + 1).astype("datetime64[s]").astype(np.int64)
-    )
+def next_monday(seconds: float) -> float:
+    return float(((seconds // DAY + 3) // 7 * 7 + 4) * DAY)  # day 0 was a Thursday
 
 
 def tested_third(ids: pd.Series, seed: int) -> Bools:
@@ -141,7 +139,7 @@ def by_time(
     rows = {part: np.flatnonzero(is_earlier & (parts[examples.patients] == part)) for part in Part}
     visits = np.flatnonzero((parts[cohort.patients] == Part.TRAINING) & (cohort.times < start))
     held_out = HeldOut(
-        seed=seed, times_from=(next_month if cohort.times_are_dates else rounded_up)(start), one_third=one_third
+        seed=seed, times_from=(next_monday if cohort.times_are_dates else rounded_up)(start), one_third=one_third
     )
     return Split(
         CohortExamples(cohort, examples, visits), rows | {Part.TEST: np.flatnonzero(is_test)}, sentence

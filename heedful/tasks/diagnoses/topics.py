@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
-
-from networkx.utils import UnionFind
 
 from heedful.errors import UserError
 from heedful.explain.nodes import Node
@@ -21,13 +19,11 @@ from heedful.tasks.diagnoses.meanings import CACHED_CODES
 from heedful.tasks.diagnoses.wording import Wording, nodes_named
 
 TIME = "time"
-
-
-class Family(NamedTuple):
-    """Codes that share either of these are one condition."""
-
-    narrow: str  # the ICD category, or the code itself
-    wide: str  # the CCS group, or the code's parent
+SAME_CONDITION = {"CCS:50": "CCS:49", "CCS:99": "CCS:98"}  # diabetes and hypertension, with and without complications
+MIXED_GROUP = re.compile(r"Other |Residual ")
+QUALIFIERS = re.compile(
+    r", (unspecified|type II or unspecified|not stated as|not elsewhere|(initial|subsequent) (episode|encounter)).*"
+)
 
 
 def check_unmentioned(names: Iterable[str], columns: Iterable[str], codebook: Codebook, cohort: Cohort) -> None:
@@ -41,65 +37,79 @@ def check_unmentioned(names: Iterable[str], columns: Iterable[str], codebook: Co
 
 class Topics:
     def __init__(self, encoder: Encoder, wording: Wording) -> None:
-        self.codebook, self.wording, self.counts_visits = encoder.codebook, wording, encoder.settings.predicts_outcomes
-        names = encoder.settings.not_in_reasons
+        self.codebook, self.wording, self.settings = encoder.codebook, wording, encoder.settings
+        names = self.settings.not_in_reasons
         self.unmentioned_columns = set(map(squeezed, names))
-        self.unmentioned_nodes = {node for name in names for node in nodes_named(name, self.codebook)}
-        self.family, self.name = text_cache(self._family, CACHED_CODES), text_cache(self._name, CACHED_CODES)
+        nodes = {node for name in names for node in nodes_named(name, self.codebook)}
+        # Through its groups, a code also hides the other revision's codes for the same condition.
+        self.unmentioned_nodes = nodes | self.codebook.catalogue.groups_under(nodes)
+        self.condition, self.name = text_cache(self._condition, CACHED_CODES), text_cache(self._name, CACHED_CODES)
+        self.above = text_cache(self._above, CACHED_CODES)
 
-    def _family(self, code: str) -> Family | None:
-        """None for a code that no reason may mention."""
-        lineage, category = self.codebook.lineage(code), category_of(code)
-        if category:
-            family = Family(category, self.codebook.catalogue.group(code) or category)
-        else:  # a root's children have nothing in common
-            family = Family(code, lineage[1] if len(lineage) > 2 else code)
-        return family if self.unmentioned_nodes.isdisjoint([*lineage, *family]) else None
+    def _above(self, code: str) -> list[str]:
+        """The code, its category, its group and its other ancestors."""
+        return list(dict.fromkeys([*self.codebook.rolled_up(code), *self.codebook.lineage(code)]))
+
+    def _condition(self, code: str) -> str | None:
+        """What the codes of one reason share. None for a code that no reason may mention."""
+        if not self.unmentioned_nodes.isdisjoint(self.above(code)):
+            return None
+        if category := category_of(code):
+            group = self.codebook.catalogue.group(code)
+            return SAME_CONDITION.get(group, group) if group and not MIXED_GROUP.match(self.name(group)) else category
+        lineage = self.codebook.lineage(code)
+        return lineage[1] if len(lineage) > 2 else code  # a root's children have nothing in common
 
     def _name(self, node: str) -> str:
-        return self.wording.of_code(node) or self.codebook.name(node) or node
+        return QUALIFIERS.sub("", self.codebook.name(node) or f"Code {node}")
 
     def of(self, visits: list[Node]) -> Iterator[Topic]:
         parts = defaultdict(list)
         for place, visit in enumerate(visits):
             for part in visit["parts"]:
                 parts[part["kind"]].append((place, part))
-        yield from self.conditions(parts["code"], len(visits))
-        yield from self.attributes([node for _, node in parts["attribute"]])
+        may_be_cut = len(visits) == self.settings.window
+        yield from self.conditions(parts["code"], f"{'the last ' * may_be_cut}{len(visits)} visits" * (len(visits) > 1))
+        yield from self.attributes(parts["attribute"], len(visits))
         if (gaps := [node for _, node in parts["gap"]]) and TIME not in self.unmentioned_columns:
-            yield Topic(TIME, f"Came back {gaps[-1]['name']}", [node["input"] for node in gaps])
-        if self.counts_visits and (earlier := [visit["input"] for visit in visits[:-1]]):
-            yield Topic("earlier_visits", f"{len(earlier)} earlier visit{'s' * (len(earlier) > 1)}", earlier)
+            days = gaps[-1]["name"].partition(" after")[0]
+            yield Topic(TIME, f"A gap of {days} between visits", [node["input"] for node in gaps])
+        if self.settings.predicts_outcomes and (earlier := [visit["input"] for visit in visits[:-1]]):
+            text = f"{len(earlier)}{' or more' * may_be_cut} earlier visit{'s' * (len(earlier) > 1)}"
+            yield Topic("earlier_visits", text, earlier)
 
-    def conditions(self, codes: list[tuple[int, Node]], n_visits: int) -> Iterator[Topic]:
-        families = {code: family for code in {node["id"] for _, node in codes} if (family := self.family(code))}
-        related, members = UnionFind(), defaultdict(list)
-        for family in set(families.values()):
-            related.union(*family)
+    def conditions(self, codes: list[tuple[int, Node]], visits: str) -> Iterator[Topic]:
+        members = defaultdict(list)
         for place, node in codes:
-            if family := families.get(node["id"]):
-                members[related[family.narrow]].append((place, node))
-        for own in members.values():
-            places, ids = {place for place, _ in own}, [node["id"] for _, node in own]
-            when = f", in {len(places)} of {n_visits} visits" if n_visits > 1 else ""
-            when = ", in the latest visit" if n_visits > 1 and places == {n_visits - 1} else when
-            text = capitalised(self.name(self.shared_node(ids, families))) + when
-            yield Topic(f"codes/{min(ids)}", text, [node["input"] for _, node in own])
+            if condition := self.condition(node["id"]):
+                members[condition].append((place, node))
+        for condition, own in members.items():
+            text = capitalised(self.name_for([node["id"] for _, node in own]))
+            text += f", in {len({place for place, _ in own})} of {visits}" * bool(visits)
+            yield Topic(f"codes/{condition}", text, [node["input"] for _, node in own])
 
-    def shared_node(self, codes: list[str], families: dict[str, Family]) -> str:
-        """The narrowest that covers them, unless the user has words only for another. A leaf's own name is too long."""
-        levels = (codes, [families[code].narrow for code in codes], [families[code].wide for code in codes])
-        shared = [nodes[0] for nodes in levels if len(set(nodes)) == 1]
-        if worded := next(filter(self.wording.of_code, shared), None):
-            return worded
-        return levels[1][0] if len(set(levels[1])) == 1 else Counter(levels[2]).most_common(1)[0][0]
+    def name_for(self, codes: list[str]) -> str:
+        """It must be true of every code. A group's name often is not: tobacco use is under abuse of drugs."""
+        distinct = Counter(reversed(codes)).most_common()
+        first, others = distinct[0][0], [self.above(code) for code, _ in distinct[1:]]
+        for node in self.above(first) if self.wording.labels else ():
+            if (words := self.wording.of_code(node)) and all(node in nodes for nodes in others):
+                return words
+        if not others:
+            return self.name(first)
+        categories = {category_of(code) or code for code, _ in distinct}
+        if all(map(self.codebook.catalogue.group, categories)) and len(set(map(self.name, categories))) == 1:
+            return self.name(min(categories))  # each lies wholly in one group
+        return f"{self.name(first)} and related codes"
 
-    def attributes(self, nodes: list[Node]) -> Iterator[Topic]:
-        by_name = defaultdict(list)
-        for node in nodes:
+    def attributes(self, nodes: list[tuple[int, Node]], n_visits: int) -> Iterator[Topic]:
+        by_name, latest = defaultdict(list), {}
+        for place, node in nodes:
             by_name[node["id"]].append(node)
+            latest[node["id"]] = place
         for name, own in by_name.items():
             if squeezed(name) not in self.unmentioned_columns:
                 text = self.wording.of_attribute(name, own[-1]["name"].removeprefix(f"{name}: "))
-                text += ", most recently" * (len({node["name"] for node in own}) > 1)
+                varies = len({node["name"] for node in own}) > 1
+                text += ", at an earlier visit" if latest[name] < n_visits - 1 else ", most recently" * varies
                 yield Topic(f"attributes/{name}", text, [node["input"] for node in own])

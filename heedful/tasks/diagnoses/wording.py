@@ -55,6 +55,7 @@ class Wording:
     def of_attribute(self, name: str, value: str) -> str:
         column = self.labels.get((squeezed(name), ""), name.replace("_", " "))
         value = self.labels.get((squeezed(name), category_key(value)), value)
+        column = column.replace("(s)", "s" * (value != "1"))
         return capitalised(column.replace(PLACE, value) if PLACE in column else f"{column}: {value}")
 
     def of_code(self, node: str) -> str | None:

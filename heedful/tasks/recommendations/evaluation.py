@@ -54,4 +54,4 @@ def coverage(top: Ints, n_items: int) -> Metric:
     """
     lists_holding = np.bincount(top[top >= 0], minlength=n_items)
     credit = np.where(top >= 0, 1 / np.maximum(1, lists_holding[top]), 0).sum(1) / n_items
-    return Metric(lambda weights: weights @ credit)
+    return Metric(lambda weights: np.minimum(1, weights @ credit))

@@ -50,6 +50,5 @@ class Topics:
     def sentence(self, trait: Trait | None, count: int, title: str) -> str:
         if trait is None:
             return f"Because you {self.verb} {title}"
-        if trait.kind == "series":
-            return f"Because you {self.verb} {count} of the {trait.name} series"
-        return f"Because you {self.verb} {title} and {count - 1} more tagged {trait.name}"
+        shared = f"with {trait.name} in the title" if trait.kind == "series" else f"tagged {trait.name}"
+        return f"Because you {self.verb} {title} and {count - 1} more {shared}"

@@ -102,6 +102,7 @@ class EntryReader:
     def times_of(self, details: Details, lists: Ragged) -> Floats:
         """The entries of a list without times are in order already."""
         times, owners = lists.places.astype(float), lists.owners
+        wants_dates = bool(self.store.period and self.store.period.times_are_dates)
         timed = [position for position, entry in details.items() if entry.get("time") is not None]
         for number, positions in groupby(timed, owners.tolist().__getitem__) if timed else ():
             (start, end), own, field = (
@@ -113,7 +114,7 @@ class EntryReader:
                 if len(own) < end - start:
                     first = min(set(range(start, end)).difference(own)) - start
                     raise RequestError(f"/{field}/{first}/time", "Give a time for every entry or for none.")
-                times[start:end] = moments_of(field, [details[n]["time"] for n in own], range(len(own)))[0]
+                times[start:end] = moments_of(field, [details[n]["time"] for n in own], range(len(own)), wants_dates)[0]
             except RequestError as error:
                 self.inputs.refusals.setdefault(number // 2, error.with_traceback(None))
         return times

@@ -17,13 +17,13 @@ VISITS = sample.generate(90)["visits"]
 def test_the_highest_come_first_with_their_date_and_reasons_and_errors_stay(tmp_path, monkeypatch, workers):
     monkeypatch.setattr("heedful.pipelines.batch.inputs.EXPLAINED_REQUESTS", 20)
     monkeypatch.setattr("heedful.pipelines.batch.forms.PIECE_BYTES", 1_000)
-    visits = pd.concat([table("patient_id,time,code\nlost,,I10"), VISITS])
+    visits = pd.concat([table("patient_id,time,code\nlost,,I10\nuncoded,2020-01-01,zzz"), VISITS])
     heedful.score(GRAM, visits, tmp_path / "all.csv", label="I50.9", explain="none")
     tally = heedful.score(GRAM, visits, tmp_path / "top.csv", label="I50.9", top="10%", workers=workers)
     every, top = pd.read_csv(tmp_path / "all.csv"), pd.read_csv(tmp_path / "top.csv")
     assert list(every.columns) == ["id", "rank", "label", "name", "score", "evidence", "ignored", "error"]
-    assert (tally.scored, tally.refused) == (9, 1)
-    assert top["id"].tolist() == [*every.nlargest(9, "score")["id"], "lost"]
+    assert (tally.scored, tally.refused) == (9, 2)
+    assert top["id"].tolist() == [*every.nlargest(9, "score")["id"], "lost", "uncoded"]
     assert top["time"][:9].tolist() == VISITS.groupby("patient_id")["time"].max()[top["id"][:9]].tolist()
     assert top["reason_1"][:9].str.contains("heart failure", case=False).all()
     assert set(top["evidence"][:9]) == {"[]"}

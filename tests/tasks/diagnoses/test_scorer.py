@@ -1,9 +1,11 @@
 import pandas as pd
 import pytest
 
+import heedful
 from heedful.errors import RequestError
 from heedful.tasks.diagnoses import sample
 from tests.helpers import quickly_trained, reasons_of, scores_of
+from tests.test_stored_formats import BUNDLES
 
 pytestmark = pytest.mark.xdist_group("gram")
 
@@ -99,3 +101,11 @@ def test_a_model_of_one_system_settles_a_code_of_both():
     _, predictor = quickly_trained("gram", pd.concat([visits, visits.assign(code="E030")]))
     codes = predictor.predict({"history": [{"codes": ["E030", "I50.9"]}]}).predictions[0].evidence[0].parts
     assert [code.id for code in codes] == ["ICD9:E030", "ICD10:I50.9"]
+
+
+@pytest.mark.parametrize("times", [[26670708], [20010101, 22410101], ["26670708", "300000000"]])
+def test_a_number_that_looks_like_a_date_is_a_number_to_a_model_without_dates(times):
+    predictor = heedful.load(BUNDLES / "format-1" / "gram")
+    visits = [{"codes": [code]} for code in ("I21.4", "I10")[: len(times)]]
+    timed = [visit | {"time": time} for visit, time in zip(visits, times, strict=True)]
+    assert scores_of(predictor.predict({"history": timed[::-1]})) == scores_of(predictor.predict({"history": visits}))
