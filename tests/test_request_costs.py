@@ -46,7 +46,7 @@ def test_an_answer_past_the_limit_is_refused_before_its_effects(monkeypatch):
     size = len(predictor.predict(sample.REQUEST).model_dump_json())
     monkeypatch.setattr("heedful.explain.predictor.MAX_ANSWER_BYTES", size // 2)
     assert predictor.predict(sample.REQUEST | {"explain_top": 1}).predictions[0].evidence
-    monkeypatch.setattr("heedful.explain.explanation.effects_of", None)
+    monkeypatch.setattr("heedful.explain.effects.effects_of", None)
     with pytest.raises(RequestError, match="/explain_top"):
         predictor.predict(sample.REQUEST)
 

@@ -14,7 +14,7 @@ from heedful.explain.inputs import Inputs
 from heedful.explain.masks import Masks
 from heedful.explain.messages import MAX_ANSWER_BYTES
 from heedful.explain.nodes import Node, dumped, serialised
-from heedful.explain.reasons import Topic, reasons_for
+from heedful.explain.reasons import Chooser, Topic
 from heedful.explain.scorer import Scorer, TokenEvidence
 from heedful.ragged import Floats
 
@@ -74,9 +74,9 @@ class Explanation:
             for topics, targets in (self.topics() if count else ())
         ]
         effects, fields = self.removals.effects(inputs), [{"reasons": list[Any]()} for _ in self.trees]
+        chooser = Chooser(count, self.scorer.CONTRASTS)
         for topics, targets, rows in offered:
-            found = reasons_for(topics, effects[rows].sum(2), targets, count, self.scorer.CONTRASTS)
-            for target, reasons in zip(targets, found, strict=True):
+            for target, reasons in zip(targets, chooser.reasons(topics, effects[rows].sum(2), targets), strict=True):
                 fields[target]["reasons"] = reasons
         return fields, effects
 

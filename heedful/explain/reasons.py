@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ ALL = "/all/"  # begins a pointer that stands for all of a topic's inputs
 MAX_TEXT_BYTES, MAX_POINTER_BYTES, MAX_NAME_BYTES = 200, 350, 100
 LOWERS = " (lowers the score)"
 LEAST_EFFECT, LEAST_SHARE = 1e-5, 0.05
+REPEATED = 0.3  # a topic's weight, for each time that it has been given
 
 
 class Topic(NamedTuple):
@@ -60,30 +61,41 @@ def each_input(evidence: list[Node], unmentioned: Collection[str]) -> Iterator[T
         yield Topic(f"{kind}/{name}", f'The {kind} "{name}"' + f", {len(inputs)} times" * (len(inputs) > 1), inputs)
 
 
-def reasons_for(
-    topics: Sequence[Topic], effects: Floats, targets: list[int], count: int, contrast: bool
-) -> Iterator[list[dict[str, Any]]]:
-    """For some targets, from topics x all targets. `contrast` prefers what raises one more than it does the others."""
-    priorities = np.abs(effects)
-    if contrast:
-        others = (effects.sum(1, keepdims=True) - effects) / max(1, effects.shape[1] - 1)
-        priorities = np.where(effects > 0, effects - others, -np.inf)
-    weights = np.array([topic.weights or [1.0] * len(targets) for topic in topics]).reshape(-1, len(targets))
-    priorities = np.multiply(priorities[:, targets], weights, out=np.full(weights.shape, -np.inf), where=weights > 0)
-    return (chosen(topics, effects[:, target], priorities[:, n], count) for n, target in enumerate(targets))
+class Chooser:
+    """The reasons for one response's predictions, best prediction first.
 
+    With `contrast`, it prefers what raises a prediction more than it raises the others, and what has not been said yet.
+    """
 
-def chosen(topics: Sequence[Topic], effects: Floats, priority: Floats, count: int) -> list[dict[str, Any]]:
-    """For one target. No two reasons share an input, and none is a mere trace beside the first."""
-    found: list[tuple[float, Topic]] = []
-    taken: set[str] = set()
-    for row in (-priority).argsort(kind="stable").tolist():
-        if len(found) == count or priority[row] <= (0 if found else -np.inf):
-            break
-        effect, topic = float(effects[row]), topics[row]
-        if abs(effect) >= (LEAST_SHARE * abs(found[0][0]) if found else LEAST_EFFECT) and taken.isdisjoint(
-            topic.inputs
-        ):
-            found.append((effect, topic))
-            taken.update(topic.inputs)
-    return [topic.as_reason(effect) for effect, topic in sorted(found, key=lambda pair: -abs(pair[0]))]
+    def __init__(self, count: int, contrast: bool) -> None:
+        self.count, self.contrast, self.said = count, contrast, Counter[str]()
+
+    def reasons(self, topics: Sequence[Topic], effects: Floats, targets: list[int]) -> Iterator[list[dict[str, Any]]]:
+        """For some targets, from topics x all targets."""
+        priorities = np.abs(effects)
+        if self.contrast:
+            others = (effects.sum(1, keepdims=True) - effects) / max(1, effects.shape[1] - 1)
+            priorities = np.where(effects > 0, effects - others, -np.inf)
+        weights = np.array([topic.weights or [1.0] * len(targets) for topic in topics]).reshape(-1, len(targets))
+        priorities = np.multiply(
+            priorities[:, targets], weights, out=np.full(weights.shape, -np.inf), where=weights > 0
+        )
+        for own, priority in zip(effects.T[targets].tolist(), priorities.T.tolist(), strict=True):
+            if self.said:
+                priority = [value * REPEATED ** self.said[t.name] for value, t in zip(priority, topics, strict=True)]
+            rows = sorted(self.chosen(topics, own, priority), key=lambda row: -abs(own[row]))
+            self.said.update(topics[row].name for row in rows if self.contrast)
+            yield [topics[row].as_reason(own[row]) for row in rows]
+
+    def chosen(self, topics: Sequence[Topic], effects: list[float], priority: list[float]) -> list[int]:
+        """No two share an input, and none is a mere trace beside the first."""
+        rows: list[int] = []
+        taken: set[str] = set()
+        for row in sorted(range(len(topics)), key=priority.__getitem__, reverse=True):
+            if len(rows) == self.count or priority[row] <= (0 if rows else -np.inf):
+                break
+            least = LEAST_SHARE * abs(effects[rows[0]]) if rows else LEAST_EFFECT
+            if abs(effects[row]) >= least and taken.isdisjoint(topics[row].inputs):
+                rows.append(row)
+                taken.update(topics[row].inputs)
+        return rows

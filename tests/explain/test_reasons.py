@@ -3,7 +3,7 @@ import pytest
 
 import heedful
 from heedful.errors import RequestError, UserError
-from heedful.explain.reasons import Topic, reasons_for
+from heedful.explain.reasons import Chooser, Topic
 from heedful.tasks.recommendations import sample as shop
 from heedful.tasks.recommendations.topics import series_of
 from tests.contract import hospital
@@ -129,10 +129,15 @@ def test_a_recommender_prefers_what_raises_one_item_more_than_the_others():
     effects = np.array([[0.9, 0.9], [0.3, 0.0], [0.0, 0.2], [-2.0, 0.0]])
 
     def leading(contrast):
-        return [[reason["text"] for reason in own] for own in reasons_for(topics, effects, [0, 1], 1, contrast)]
+        return [[reason["text"] for reason in own] for own in Chooser(1, contrast).reasons(topics, effects, [0, 1])]
 
     assert leading(contrast=True) == [["first"], ["second"]]
     assert leading(contrast=False) == [["against (lowers the score)"], ["general"]]
+
+
+def test_a_recommender_varies_its_reasons_where_another_is_nearly_as_good():
+    topics, effects = [Topic(name, name, [f"/{name}"]) for name in "ab"], np.array([[1.0, 1, 1, 0], [0.8, 0.8, 0.1, 0]])
+    assert [own[0]["text"] for own in Chooser(1, True).reasons(topics, effects, [0, 1, 2])] == ["a", "b", "a"]
 
 
 def test_a_long_text_is_cut_between_characters():

@@ -10,7 +10,8 @@ from heedful.errors import UserError
 from heedful.explain.nodes import Node
 from heedful.explain.reasons import Topic, shortened
 
-UNRELATED = 0.1  # the weight of an item that has nothing in common with the prediction
+UNRELATED = 0.02  # the weight of an item that has nothing in common with the prediction
+SHARED = 0.7  # and that of one trait in common
 MAX_TITLE_BYTES = 110
 
 
@@ -36,18 +37,18 @@ def past_item_topics(
 ) -> Iterator[Topic]:
     """`sentence` takes what some items share, their number, and the newest one's title.
 
-    Several items weigh less than one, since removing more moves any score further.
+    An item weighs more the more of a prediction's traits it has. Several weigh less, as removing more moves any score.
     """
     wanted, sharing = list(map(traits_of, labels)), defaultdict(list)
     for item in items:
         own = traits_of(item["id"])
-        weights = [UNRELATED if theirs and own.isdisjoint(theirs) else 1.0 for theirs in wanted]
+        weights = [max(UNRELATED, (len(own & theirs) / len(theirs)) ** 2) if theirs else 1.0 for theirs in wanted]
         yield Topic(item["input"][1:], sentence(None, 1, title_of(item)), [item["input"]], weights)
         for trait in own:
             sharing[trait].append(item)
     for trait, members in sorted(sharing.items()):
         if len(members) > 1 and any(holds := [trait in theirs for theirs in wanted]):
-            text, weight = sentence(trait, len(members), title_of(members[-1])), len(members) ** -0.5
+            text, weight = sentence(trait, len(members), title_of(members[-1])), SHARED * len(members) ** -0.75
             yield Topic("/".join(trait), text, [item["input"] for item in members], [weight * own for own in holds])
 
 
