@@ -136,7 +136,10 @@ def test_a_recommender_prefers_what_raises_one_item_more_than_the_others():
 
 
 def test_a_recommender_varies_its_reasons_where_another_is_nearly_as_good():
-    topics, effects = [Topic(name, name, [f"/{name}"]) for name in "ab"], np.array([[1.0, 1, 1, 0], [0.8, 0.8, 0.1, 0]])
+    topics, effects = (
+        [Topic(name, name, [f"/{name}"]) for name in "ab"],
+        np.array([[1.0, 1, 1, 0], [0.5, 0.5, 0.1, 0.1]]),
+    )
     assert [own[0]["text"] for own in Chooser(1, True).reasons(topics, effects, [0, 1, 2])] == ["a", "b", "a"]
 
 

@@ -14,6 +14,7 @@ from heedful.tasks.clicks.entity_vectors import given_vectors
 from heedful.tasks.clicks.evaluation import list_metrics
 from heedful.tasks.clicks.knowledge import read_graph
 from heedful.tasks.clicks.log import read_log
+from heedful.tasks.clicks.settings import ClickSettings
 from heedful.tasks.clicks.task import ClickTask
 from heedful.tasks.clicks.titles import places_of
 from tests.helpers import created, table
@@ -30,7 +31,7 @@ def impressions_of(dataset, items):
 
 
 def read(text):
-    return impressions_of(read_dataset(Source(table(text)), ClickTask.layout(None)), Vocabulary("abcdef"))
+    return impressions_of(read_dataset(Source(table(text)), ClickTask.layout(ClickSettings())), Vocabulary("abcdef"))
 
 
 def test_a_history_holds_only_clicks_strictly_before_the_impression():
@@ -83,7 +84,7 @@ def test_titles_without_mentions_are_linked_by_names_that_usually_mean_their_ent
     _, entities = catalogue_of(
         read_dataset(
             Source(DATA | {"items": items, "mentions": mentions, "triples": table("head,relation,tail")}),
-            ClickTask.layout(None),
+            ClickTask.layout(ClickSettings()),
         )
     )
     assert entities[4] == {"nyc": [2, 3], "tokyo": [4, 5]}
@@ -92,7 +93,7 @@ def test_titles_without_mentions_are_linked_by_names_that_usually_mean_their_ent
 def written(folder, format_=None, **files):
     for name, text in files.items():
         (folder / ".".join(name.rsplit("_", 1))).write_text(text)
-    return read_dataset(Source(folder, format_), ClickTask.layout(None))
+    return read_dataset(Source(folder, format_), ClickTask.layout(ClickSettings()))
 
 
 TEXAS = json.dumps([{"Label": "State of Texas", "WikidataId": "Q1", "SurfaceForms": ["Texas"]}])

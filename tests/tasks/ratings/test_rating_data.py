@@ -11,6 +11,7 @@ from heedful.features.splits import Part
 from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.ratings import sample
 from heedful.tasks.ratings.evaluation import bias_model
+from heedful.tasks.ratings.settings import RatingSettings
 from heedful.tasks.ratings.task import RatingTask
 from tests.helpers import created
 
@@ -99,7 +100,7 @@ YELP = {"user_id": "U", "business_id": "0439893577", "stars": 4.0, "text": "Good
 def test_published_review_files(tmp_path, format_, files):
     for name, row in files.items():
         (tmp_path / name).write_bytes(gzip.compress(json.dumps(row).encode()))
-    reviews, items = read_dataset(Source(tmp_path, format_), RatingTask.layout(None)).tables.values()
+    reviews, items = read_dataset(Source(tmp_path, format_), RatingTask.layout(RatingSettings())).tables.values()
     assert reviews.frame.drop(columns="time").to_numpy().tolist() == [["U", "0439893577", "4.0", "Good"]]
     assert reviews.numbers("time").tolist() == [1500000000]
     assert items.frame.to_numpy().tolist() == [["0439893577", "Toy"]]

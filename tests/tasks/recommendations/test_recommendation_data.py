@@ -11,6 +11,7 @@ from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.recommendations import baselines, sample
 from heedful.tasks.recommendations.evaluation import coverage
 from heedful.tasks.recommendations.questions import Questions
+from heedful.tasks.recommendations.settings import RecommendationSettings
 from heedful.tasks.recommendations.task import RecommendationTask
 from heedful.tasks.recommenders.log import UserLog
 from tests.helpers import created, table
@@ -96,7 +97,7 @@ def test_coverage_counts_distinct_items():
 def test_movielens_in_its_three_layouts(tmp_path, files):
     for name, text in files.items():
         (tmp_path / name).write_text(text, encoding="cp1252")
-    tables = read_dataset(Source(tmp_path, "movielens"), RecommendationTask.layout(None)).tables
+    tables = read_dataset(Source(tmp_path, "movielens"), RecommendationTask.layout(RecommendationSettings())).tables
     assert {name: rows.frame.to_numpy().tolist() for name, rows in tables.items()} == {
         "interactions": [["1", "7", "99"]],
         "items": [["7", "Amélie (2001)"]],
