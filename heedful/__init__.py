@@ -23,13 +23,28 @@ if TYPE_CHECKING:
     from heedful.pipelines.calibrate import calibrate
     from heedful.pipelines.compare import compare
     from heedful.pipelines.evaluate import evaluate
+    from heedful.pipelines.forget import forget
     from heedful.pipelines.load import load
     from heedful.pipelines.training.check import check
     from heedful.pipelines.training.train import train
     from heedful.pipelines.training.tune import tune
+    from heedful.pipelines.update import update
 
 __version__ = VERSION
-__all__ = ["UserError", "calibrate", "check", "compare", "evaluate", "load", "score", "tracking_uri", "train", "tune"]
+__all__ = [
+    "UserError",
+    "calibrate",
+    "check",
+    "compare",
+    "evaluate",
+    "forget",
+    "load",
+    "score",
+    "tracking_uri",
+    "train",
+    "tune",
+    "update",
+]
 
 _MODULES = {
     "UserError": "errors",
@@ -37,6 +52,8 @@ _MODULES = {
     "calibrate": "pipelines.calibrate",
     "compare": "pipelines.compare",
     "evaluate": "pipelines.evaluate",
+    "forget": "pipelines.forget",
+    "update": "pipelines.update",
     "load": "pipelines.load",
     "tracking_uri": "home",
     "train": "pipelines.training.train",

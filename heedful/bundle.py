@@ -30,7 +30,7 @@ WEIGHTS = "weights.safetensors"
 PARTS = ("encoders", "store", "calibration")
 MEASURED = "measured."  # begins the files that hold where the model before its refit differs
 CHECKPOINTS = ".checkpoints"  # in a bundle's folder while it trains
-DRAFT = ".writing-"
+DRAFT, REPLACED = ".writing-", ".replaced-"
 
 
 class Manifest(BaseModel):
@@ -44,8 +44,10 @@ class Manifest(BaseModel):
     data_digest: str
     synthetic: bool
     refitted: bool = False  # trained again, on the held-out rows too, after being measured
+    revised: bool = False  # by `update` or `forget`, so that it no longer holds just its training data
     facts: dict[str, Any] = {}
     measured_facts: dict[str, Any] | None = None  # of the model before that, where it is kept
+    measured_lacks: list[str] = []  # the arrays and tables that only the later model has
     checksums: dict[str, str] = {}
     checksum: str | None = None  # of the rest of the manifest, from format 3
 
@@ -89,6 +91,10 @@ class Contents:
     @property
     def parts(self) -> dict[str, BundlePart]:
         return {name: getattr(self, name) for name in PARTS}
+
+    @property
+    def names(self) -> set[str]:
+        return {name for part in self.parts.values() for name in (*part.arrays, *part.tables)}
 
     def beyond(self, other: Contents) -> Contents:
         """Without the arrays and tables that the other has too."""
@@ -151,13 +157,39 @@ def write_bundle(bundle: Bundle, folder: Path) -> None:
         (draft / RECORD).write_text(json.dumps(bundle.record, indent=2), encoding="utf-8")
         checksums = {path.name: checksum(path) for path in sorted(draft.iterdir())}
         facts = {"facts": bundle.contents.facts, "measured_facts": bundle.measured and bundle.measured.facts}
-        manifest = bundle.manifest.model_copy(update=facts | {"checksums": checksums})
+        lacks = sorted(bundle.contents.names - bundle.measured.names) if bundle.measured else []
+        manifest = bundle.manifest.model_copy(update=facts | {"measured_lacks": lacks, "checksums": checksums})
         manifest.checksum = own_checksum(json.loads(manifest.model_dump_json()))
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
         for name in (*checksums, MANIFEST):
             if any(part.names_people for part in bundle.contents.parts.values()):
                 (draft / name).chmod(0o600)
             (draft / name).rename(folder / name)
+
+
+def replace_bundle(folder: Path, source: Path) -> None:
+    """Two renames put a whole bundle in the place of another. Whatever else is in the folder stays."""
+    draft, former = (folder.with_name(f"{prefix}{folder.name}") for prefix in (DRAFT, REPLACED))
+    clear_replaced(folder)
+    shutil.copytree(
+        folder,
+        draft,
+        symlinks=True,
+        ignore=lambda place, _: [f.name for f in files_of(folder)] * (place == str(folder)),
+    )
+    for file in files_of(source):
+        shutil.copyfile(file, draft / file.name)
+        shutil.copymode(folder / MANIFEST, draft / file.name)
+    folder.rename(former)
+    draft.rename(folder)
+    clear_replaced(folder)
+
+
+def clear_replaced(folder: Path) -> None:
+    """Also what a killed process left, which may hold a user who was to be forgotten."""
+    for prefix in (DRAFT, REPLACED):
+        if (left := folder.with_name(f"{prefix}{folder.name}")).exists():
+            shutil.rmtree(left)
 
 
 def write_contents(contents: Contents, folder: Path, prefix: str = "") -> None:
@@ -219,6 +251,9 @@ def read_before_refit(folder: Path, bundle: Bundle) -> Bundle | None:
     own = read_contents(folder, bundle.manifest, MEASURED)
     for part, later in zip(own.parts.values(), bundle.contents.parts.values(), strict=True):
         part.arrays, part.tables = later.arrays | part.arrays, later.tables | part.tables
+        for name in bundle.manifest.measured_lacks:
+            part.arrays.pop(name, None)
+            part.tables.pop(name, None)
     manifest = bundle.manifest.model_copy(update={"facts": facts, "refitted": False})
     return Bundle(manifest, replace(own, facts=facts), bundle.record)
 

@@ -65,6 +65,10 @@ def is_repeat(owners: Ints, values: Ints) -> Bools:
     return repeats
 
 
+def grown(array: NDArray, n_rows: int, value: float = 0) -> NDArray:
+    return np.pad(array, [(0, n_rows - len(array))] + [(0, 0)] * (array.ndim - 1), constant_values=value)
+
+
 def positions_in(keys: Ints, wanted: Ints) -> Ints:
     """Where each wanted key last is, or -1."""
     if not (len(keys) and len(wanted)):
@@ -179,6 +183,20 @@ class Ragged:
     def where(self, keep: Bools) -> Ragged:
         """The same rows with only the kept values."""
         return Ragged(self.values[keep], offsets_of(keep)[self.offsets])
+
+    def resized(self, n_rows: int) -> Ragged:
+        """With empty rows at the end."""
+        return Ragged(self.values, np.pad(self.offsets, (0, n_rows - len(self)), mode="edge"))
+
+    def followed_by(self, other: Ragged) -> Ragged:
+        """Each row and then the other's, which may have more rows."""
+        owners = np.concatenate([self.owners, other.owners])
+        order = owners.argsort(kind="stable")
+        return Ragged.from_owners(owners[order], np.concatenate([self.values, other.values])[order], len(other))
+
+    def overridden_by(self, other: Ragged) -> Ragged:
+        """The other's row wherever that is not empty. It may have more rows."""
+        return self.where(other.lengths[self.owners] == 0).followed_by(other)
 
     def matrix(self, n_columns: int) -> sparse.csr_array:
         """How often each row holds each value."""

@@ -56,3 +56,12 @@ def nearly(value, tolerance=1e-4):
 
 def lines_of(path):
     return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines()]
+
+
+def text_in(folder):
+    """Every file's, with Parquet's decompressed."""
+    files = (file for file in folder.rglob("*") if file.is_file())
+    return " ".join(
+        pd.read_parquet(file).to_csv() if file.suffix == ".parquet" else file.read_bytes().decode("latin-1")
+        for file in files
+    )

@@ -11,6 +11,7 @@ from typer.core import TyperGroup
 import heedful
 from heedful.cli.measuring import calibrate, compare, evaluate
 from heedful.cli.predicting import explain, score
+from heedful.cli.revising import forget, update
 from heedful.cli.serving import build, demo, serve
 from heedful.cli.training import check, sample, settings, train, tune
 from heedful.cli.versions import delete, models, promote, register, rollback, ui
@@ -42,6 +43,8 @@ for command in (
     evaluate,
     calibrate,
     compare,
+    update,
+    forget,
     score,
     explain,
     serve,

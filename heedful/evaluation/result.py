@@ -60,6 +60,18 @@ class Calibrated(BaseModel):
             yield f"Label sets hold {shares['coverage']} of the true labels, and have {size:.1f} labels on average."
 
 
+class Updated(BaseModel):
+    of: str  # the model that was updated
+    added: dict[str, int]
+    data: Summary
+
+    def sentence(self) -> str:
+        added = ", ".join(
+            f"{n:,} {what.removesuffix('s' * (n == 1 and not what.endswith('ies')))}" for what, n in self.added.items()
+        )
+        return f"Added to {self.of}, without training: {added}."
+
+
 class Promotion(BaseModel):
     promoted: bool
     why: str
@@ -80,6 +92,7 @@ class Result(Comparison):
     tuning: Tuning | None = None
     risks: list[RiskFigures] = Field(default_factory=list)
     calibration: Calibrated | None = None
+    update: Updated | None = None
     promotion: Promotion | None = None
     intended_use: str | None = None
     data: Summary
@@ -104,8 +117,9 @@ class Result(Comparison):
 
     def conclusion(self) -> str:
         refit = " These figures precede the refit: the model was then trained again with the held-out rows too."
+        update = " Users and items were added to it after it was measured." * bool(self.update)
         return " ".join(
-            [self.verdict + refit * self.refitted, *(self.calibration.sentences() if self.calibration else ())]
+            [self.verdict + refit * self.refitted + update, *(self.calibration.sentences() if self.calibration else ())]
         )
 
     def table(self) -> Table:

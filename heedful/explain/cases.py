@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -49,6 +49,7 @@ class Choices:
     is_open: Bools
     excluded: Ragged
     k: Ints
+    barred: Sequence[Callable[[], Bools] | None] = ()  # for each case, a mask of the other labels that it rules out
 
     @classmethod
     def of(
@@ -62,7 +63,11 @@ class Choices:
 
     def take(self, cases: Ints, k: int) -> Choices:
         return Choices(
-            self.candidates.take(cases), self.is_open[cases], self.excluded.take(cases), np.full(len(cases), k)
+            self.candidates.take(cases),
+            self.is_open[cases],
+            self.excluded.take(cases),
+            np.full(len(cases), k),
+            self.barred and [self.barred[case] for case in cases],
         )
 
 
@@ -78,19 +83,22 @@ def choose_labels(
     requests: Sequence[Any],
     labels: Objects,
     names: Objects,
-    find: Callable[[list[str], Pointers], Ints],
+    find: Callable[[list[Any], Pointers], Ints],
     inputs: Inputs,
+    barred: Callable[[Ints, Ints], Mapping[str, Bools]] = lambda cases, rows: {},
 ) -> Choices:
-    """Among labels that are known beforehand. `find` gives their rows, or -1."""
+    """Among labels that are known beforehand. `find` gives their rows, or -1, and `barred` why candidates are out."""
 
     def rows_in(field: str) -> Ragged:
         if not any(lists := [getattr(request, field) or () for request in requests]):
             return Ragged.empty(len(requests))
         texts, pointers = members_of(field, lists)
         rows = find(texts, pointers)
-        repeats = is_repeat(pointers.cases, rows) & (field == "candidates")
-        inputs.ignore(pointers, {"not one that this model can predict": rows < 0, "repeated": repeats})
-        return Ragged.from_pairs(pointers.cases, rows, len(requests))
+        reasons = {"not one that this model can predict": rows < 0}
+        if field == "candidates":
+            reasons |= {"repeated": is_repeat(pointers.cases, rows), **barred(pointers.cases, rows)}
+        used = inputs.ignore(pointers, reasons)
+        return Ragged.from_pairs(pointers.cases[used], rows[used], len(requests))
 
     asked, excluded = rows_in("candidates"), rows_in("exclude")
     if len(asked.values):

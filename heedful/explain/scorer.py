@@ -105,6 +105,9 @@ class Scorer(ABC, Generic[B]):
             for cases in passes(open_cases, work):
                 scores, excluded = self.score_every_label(batch, masks.take(cases)), choices.excluded.take(cases)
                 scores[excluded.owners, excluded.values] = -np.inf
+                for row, case in enumerate(cases.tolist() if any(choices.barred) else ()):
+                    if barred := choices.barred[case]:
+                        torch.from_numpy(scores[row]).masked_fill_(torch.from_numpy(barred()), -np.inf)
                 add_best(cases, scores, None)
         owners, labels, scores = map(np.concatenate, zip(*found or [(asked.rows.values,) * 3], strict=True))
         order = owners.argsort(kind="stable")
@@ -157,7 +160,7 @@ def top_k(scores: Floats, k: int) -> tuple[Floats, Ints]:
         values, columns = torch.from_numpy(scores).sort(descending=True, stable=True)
         return values.numpy()[:, :k], columns.numpy()[:, :k]
     top, places = (part.numpy() for part in torch.from_numpy(scores).topk(k + 1))
-    for row in (top[:, 1:] == top[:, :-1]).any(1).nonzero()[0]:
+    for row in ((top[:, 1:] == top[:, :-1]) & (top[:, 1:] > -np.inf)).any(1).nonzero()[0]:
         places[row, :k] = best_first(scores[row], k)
     return top[:, :k], places[:, :k]
 

@@ -130,7 +130,8 @@ def check_images(paths: Sequence[Path]) -> None:
         opened_image(path)
 
 
-def read_images(paths: Sequence[Path], source: str, device: str) -> Images:
+def read_images(paths: Sequence[Path], source: str, device: str, projection: Projection | None = None) -> Images:
+    """Without a projection, one is fitted."""
     thumbnails = [thumbnail_of(opened_image(path)) for path in progress(paths, "Reading images")]
     encoder = RegionEncoder(source, device)
     folder = private_folder(CACHE) / "images" / encoder.identity
@@ -143,8 +144,9 @@ def read_images(paths: Sequence[Path], source: str, device: str) -> Images:
             draft = entry.with_suffix(f".{os.getpid()}.npy")
             np.save(draft, features)
             draft.replace(entry)
-    sample = np.concatenate([np.load(entry) for entry in entries[:: 1 + len(entries) // IMAGES_FOR_AXES]])
-    projection = principal_axes(sample.astype(np.float32), min(REGION_WIDTH, sample.shape[1]))
+    if not projection:
+        sample = np.concatenate([np.load(entry) for entry in entries[:: 1 + len(entries) // IMAGES_FOR_AXES]])
+        projection = principal_axes(sample.astype(np.float32), min(REGION_WIDTH, sample.shape[1]))
     with tempfile.TemporaryFile(dir=folder) as file:
         regions = np.memmap(file, np.float16, "w+", shape=(len(entries) * REGIONS, projection.axes.shape[1]))
     for n, entry in enumerate(entries):

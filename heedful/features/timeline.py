@@ -30,9 +30,11 @@ def window_starts(starts: Ints, ends: Ints, window: int) -> Ints:
     return np.maximum(starts, ends - window)
 
 
-def item_histories(items: Ints, starts: Ints, ends: Ints, window: int) -> Ragged:
-    """The positions that each `items[start:end]` uses: the newest `window`, and of a repeated item only the latest."""
+def item_histories(items: Ints, starts: Ints, ends: Ints, window: int, repeats: bool = False) -> Ragged:
+    """The positions that each `items[start:end]` uses: the newest `window`, and without `repeats` an item's latest."""
     positions = Ragged.from_ranges(window_starts(starts, ends, window), ends)
+    if repeats:
+        return positions
     is_repeated = is_repeat(positions.owners[::-1], items[positions.values[::-1]])[::-1]
     return positions.where(~is_repeated) if is_repeated.any() else positions
 
@@ -57,6 +59,9 @@ class Timeline:
             np.searchsorted(owners[order], np.arange(len(self.events) + 1)),
         )
         return Timeline(events, np.concatenate([np.full(len(people), -np.inf), self.times])[order]), order
+
+    def last_times(self) -> Floats:
+        return np.where(self.events.lengths > 0, np.append(self.times, 0)[self.events.offsets[1:] - 1], -np.inf)
 
     def until(self, time: float) -> Ragged:
         return self.events.where(self.times <= time)

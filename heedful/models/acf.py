@@ -3,20 +3,24 @@
 from typing import Literal, NamedTuple
 
 import torch
-from pydantic import BaseModel, Field
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from heedful.features.limits import MAX_WIDTH
 from heedful.models.attention import Recency, grouped_softmax, grouped_sum, masked_softmax
 from heedful.models.hiding import Dropout, HideRows
+from heedful.models.next_item import NextItemNetwork, NextItemShape, rows_of
+
+STARTING_LENGTH, LENGTH_GAIN = 2.0, 3.0
 
 
-class AcfShape(BaseModel):
+class AcfShape(NextItemShape):
     width: int = Field(64, ge=1, le=MAX_WIDTH, description="Size of user, item and component vectors.")
     attention: Literal["learned", "uniform"] = Field("learned", description="`uniform` is a mean at both levels.")
     recency: bool = Field(True, description="Learn how much more the newer items matter, where there are times.")
     content: bool = Field(True, description="Let an item's vectors draw on its components, and give it a bias.")
+    equal_lengths: bool = Field(True, description="Give past items' vectors one length, so only attention weighs them.")
     dropout: float = Field(0.3, ge=0, lt=1, description="Share of a user's vector that training drops.")
     user_dropout: float = Field(0.9, ge=0, lt=1, description="Share of users that training treats as new.")
     item_dropout: float = Field(0.1, ge=0, lt=1, description="Share of items that training treats as new.")
@@ -28,12 +32,13 @@ class Sizes(NamedTuple):
     tags: int
     vector_width: int
     region_width: int
+    attributes: int = 0
 
 
 class Items(NamedTuple):
     """N items, with their tags, then their vectors, then their image regions."""
 
-    ids: Tensor  # [N]
+    ids: Tensor  # [N], or -1
     tags: Tensor
     vectors: Tensor
     regions: Tensor
@@ -44,6 +49,7 @@ class Past(NamedTuple):
     """E histories, which share N past items."""
 
     items: Items
+    log_weights: Tensor  # [N], of their events
     users: Tensor  # the distinct ones
     item_users: Tensor  # [N], rows of `users`
     who: Tensor  # [E], the same
@@ -59,7 +65,7 @@ class Entries(NamedTuple):
     component_attention: Tensor
 
 
-class Acf(nn.Module):
+class Acf(NextItemNetwork):
     """Chen et al., "Attentive Collaborative Filtering", SIGIR 2017.
 
         beta_lm = softmax_m(w2' ReLU(W u_i + W x_lm + b))                 x_l = sum_m beta_lm x_lm
@@ -71,11 +77,12 @@ class Acf(nn.Module):
 
     Departures, which `preset=paper` undoes: p_l includes v_l and x_l, and v_j includes the mean of j's components and
     a bias, so that an item with no interactions can be scored; users and items are hidden at random in training, so
-    that new ones work; alpha has a learned term for recency; the loss is a softmax in place of BPR.
+    that new ones work; alpha has a term for recency; every p_l has one learned length; the score has links;
+    the loss is a softmax in place of BPR. Either way, alpha is in proportion to an event's weight.
     """
 
     def __init__(self, shape: AcfShape, sizes: Sizes) -> None:
-        super().__init__()
+        super().__init__(shape, sizes.items, sizes.attributes, shape.width)
         width, hidden = shape.width, shape.width // 2 + 1
         self.content, self.uniform = shape.content, shape.attention == "uniform"
         # Rows start at zero, so a user or item that training never sees is exactly a new one.
@@ -88,7 +95,8 @@ class Acf(nn.Module):
         )
         self.component_score = ReluScore(2 * width, hidden)
         self.item_score = ReluScore(4 * width, hidden)
-        self.recency = Recency() if shape.recency and not self.uniform else None
+        self.recency = Recency(shape.least_recency) if shape.recency and not self.uniform else None
+        self.log_length = nn.Parameter(torch.zeros(())) if shape.equal_lengths else None
         self.hide_users, self.hide_items = HideRows(shape.user_dropout), HideRows(shape.item_dropout)
         self.dropout = Dropout(shape.dropout)
 
@@ -105,25 +113,33 @@ class Acf(nn.Module):
         return self.new_user + self.hide_users(self.users(users))
 
     def candidates(self, items: Items) -> tuple[Tensor, Tensor]:
-        """v [N, D] and the bias [N]."""
-        own = self.hide_items(torch.cat([self.v(items.ids), self.bias(items.ids) * self.content], -1))
+        own = self.hide_items(
+            torch.cat([rows_of(self.v.weight, items.ids), rows_of(self.bias.weight, items.ids) * self.content], -1)
+        )
         content = grouped_sum(self.components(items), items.owners, len(items.ids))
         content = content / items.owners.bincount(minlength=len(items.ids)).clamp(min=1)[:, None]
         return own[:, :-1] + content * self.content, own[:, -1]
 
-    def entries(self, u: Tensor, items: Items) -> Entries:
+    def entries(self, u: Tensor, items: Items, log_weights: Tensor) -> Entries:
         """`u` [N, D] is the user of each past item."""
         parts, n = self.components(items), len(items.ids)
         part_scores = self.component_score.of_parts(u, items, parts, self.tags.weight) * (not self.uniform)
         beta = grouped_softmax(part_scores, items.owners, n)
         x = grouped_sum(beta[:, None] * parts, items.owners, n)
-        v, p = self.hide_items(torch.cat([self.v(items.ids), self.p(items.ids)], -1)).chunk(2, -1)
-        return Entries(self.item_score(u, v, p, x) * (not self.uniform), p + (v + x) * self.content, beta)
+        v, p = self.hide_items(torch.cat([rows_of(table.weight, items.ids) for table in (self.v, self.p)], -1)).chunk(
+            2, -1
+        )
+        values = p + (v + x) * self.content
+        if self.log_length is not None:
+            values = F.normalize(values, dim=-1, eps=0.01) * STARTING_LENGTH * (LENGTH_GAIN * self.log_length).exp()
+        return Entries(self.item_score(u, v, p, x) * (not self.uniform) + log_weights, values, beta)
 
     def read(self, past: Past) -> tuple[Tensor, Entries]:
         """Each history's user, and the past items."""
         u = self.user_vectors(past.users)
-        return u.index_select(0, past.who), self.entries(u.index_select(0, past.item_users), past.items)
+        return u.index_select(0, past.who), self.entries(
+            u.index_select(0, past.item_users), past.items, past.log_weights
+        )
 
     def profiles(self, u: Tensor, entries: Entries, rows: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """u + sum alpha p, and alpha."""
@@ -131,10 +147,8 @@ class Acf(nn.Module):
         alpha = masked_softmax(scores + self.recency(mask) if self.recency else scores, mask)
         return self.dropout(u + F.embedding_bag(rows, entries.values, per_sample_weights=alpha, mode="sum")), alpha
 
-    def forward(self, past: Past, pool: Items) -> Tensor:
-        """Scores [E, pool]."""
-        (u, entries), (v, bias) = self.read(past), self.candidates(pool)
-        return torch.addmm(bias, self.profiles(u, entries, past.rows, past.mask)[0], v.T)
+    def attend(self, histories: Past) -> tuple[Tensor, Tensor]:
+        return self.profiles(*self.read(histories), histories.rows, histories.mask)
 
 
 class ReluScore(nn.Module):

@@ -41,12 +41,14 @@ class AdditiveScore(nn.Module):
 
 
 class Recency(nn.Module):
-    """A learned term of the attention score: -w log(1 + the number of later entries)."""
+    """A learned term of the attention score: -w log(1 + the number of later entries), where w may have a least."""
 
-    def __init__(self) -> None:
+    def __init__(self, least: float = 0.0) -> None:
         super().__init__()
-        self.weight = nn.Parameter(torch.zeros(()))
+        self.least, self.weight = least, nn.Parameter(torch.tensor(0.001 * bool(least)))  # abs has no slope at 0
 
     def forward(self, mask: Tensor) -> Tensor:
-        later = mask.sum(-1, keepdim=True) - mask.cumsum(-1)
-        return -FAST_GAIN * self.weight * later.log1p()
+        return self.after(mask.sum(-1, keepdim=True) - mask.cumsum(-1))
+
+    def after(self, later: Tensor) -> Tensor:
+        return -(self.least + FAST_GAIN * (self.weight.abs() if self.least else self.weight)) * later.log1p()

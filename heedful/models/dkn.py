@@ -9,12 +9,13 @@ from torch.nn import functional as F
 
 from heedful.features.limits import MAX_WIDTH
 from heedful.models.attention import AdditiveScore, Recency, masked_softmax
-from heedful.models.hiding import HideRows
+from heedful.models.hiding import Dropout, HideRows
 from heedful.models.words import Convolutions, Texts, WordEmbedding, max_over_words
 
 WINDOW_WIDTHS = (1, 2, 3, 4)
 STARTING_LOG_ODDS = -1.5
 SMOOTHING = 0.25
+NEIGHBOUR_GAIN, NEIGHBOUR_DROPOUT = 3.0, 0.2
 
 
 class DknShape(BaseModel):
@@ -28,8 +29,17 @@ class DknShape(BaseModel):
     recency: bool = Field(True, description="Learn how much more the newer clicks matter.")
     entities: bool = Field(True, description="Use the entity channel.")
     context: bool = Field(True, description="Use the channel of each entity's neighbours.")
+    neighbours: bool = Field(True, description="With `context`, also learn a vector for each shared neighbour.")
     word_dropout: float = Field(0.3, ge=0, lt=1, description="Share of words that training hides.")
     entity_dropout: float = Field(0.3, ge=0, lt=1, description="Share of entities that training hides.")
+
+
+class Neighbours(NamedTuple):
+    """Those of each title's entities, title after title."""
+
+    rows: Tensor
+    starts: Tensor
+    weights: Tensor
 
 
 class Titles(NamedTuple):
@@ -38,6 +48,7 @@ class Titles(NamedTuple):
     texts: Texts
     linked_words: Tensor  # [Q]
     linked_entities: Tensor  # [Q]
+    neighbours: Neighbours | None = None
 
 
 class ClickOutput(NamedTuple):
@@ -80,11 +91,14 @@ class Dkn(nn.Module):
 
     A click that is far less like the candidate than the others matters as much as one that is far more so, and
     attention by p_k alone (`attention=learned`) would pass it over. Words and entities are hidden at random in
-    training, so that a title is understood from whatever a new article shares with the old. `preset=paper` undoes
-    these departures.
+    training, so that a title is understood from whatever a new article shares with the old. A title also gets a
+    TF-IDF sum of learned vectors for its entities and their neighbours, since a mean of frozen embeddings loses the one
+    director whom two films share. `preset=paper` undoes these departures.
     """
 
-    def __init__(self, shape: DknShape, words: WordEmbedding, entities: Tensor, context: Tensor) -> None:
+    def __init__(
+        self, shape: DknShape, words: WordEmbedding, entities: Tensor, context: Tensor, n_neighbours: int = 0
+    ) -> None:
         super().__init__()
         self.heads, self.uniform = shape.heads, shape.attention == "uniform"
         self.contrast = shape.attention == "contrast"
@@ -104,12 +118,20 @@ class Dkn(nn.Module):
         else:
             self.attend = None if self.uniform else AdditiveScore(size, size, size // 4)
             self.predict = nn.Sequential(nn.Linear(2 * size, size), nn.ReLU(), nn.Linear(size, 1))
+        size = size // 2 if self.heads == "dot" else size
+        self.neighbours = nn.Parameter(0.02 * torch.randn(n_neighbours, size)) if n_neighbours else None
+        self.neighbour_dropout = Dropout(NEIGHBOUR_DROPOUT)
 
     def encode(self, titles: Titles) -> Tensor:
         words = self.word_dropout(self.words(titles.texts.words))
         aligned = torch.cat([words, *(channel(titles) for channel in self.channels)], -1)
         features = max_over_words(self.convolutions(aligned, titles.texts.owners), titles.texts).relu()
-        return self.projection(features) if self.heads == "dot" else features
+        vectors = self.projection(features) if self.heads == "dot" else features
+        if self.neighbours is None or not titles.neighbours:
+            return vectors
+        rows, starts, weights = titles.neighbours
+        weights = self.neighbour_dropout(NEIGHBOUR_GAIN * weights)
+        return vectors + F.embedding_bag(rows, self.neighbours, starts, mode="sum", per_sample_weights=weights)
 
     def compare(self, clicks: Tensor, mask: Tensor, candidates: Tensor) -> ClickOutput:
         """Title vectors: [B, H, D] with a mask [B, H], and [B, C, D]."""

@@ -15,6 +15,7 @@ class Located(BaseModel):
     name: str
     version: int | None = None
     alias: str | None = None  # the one that chose the version
+    revision: str | None = None  # of a registered version, which changes when a user is forgotten
 
     def __str__(self) -> str:
         return self.name if self.version is None else f"{self.name}/{self.version}"

@@ -64,7 +64,8 @@ class ModelOnData:
     @property
     def has_own_parts(self) -> bool:
         """Whether this is the training data, and some of it was held out."""
-        return self.digest == self.bundle.manifest.data_digest and not self.bundle.manifest.refitted
+        manifest = self.bundle.manifest
+        return self.digest == manifest.data_digest and not (manifest.refitted or manifest.revised)
 
     def own_parts(self, *parts: Part) -> tuple[Any, Ints]:
         manifest, names = self.bundle.manifest, " and ".join(part.name.lower() for part in parts)

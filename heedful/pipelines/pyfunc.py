@@ -29,6 +29,11 @@ def save_pyfunc(bundle: Path, name: str, destination: Path) -> None:
         mlflow.pyfunc.save_model(destination, loader_module=__name__, data_path=data, pip_requirements=[])
 
 
+def name_beside(bundle: Path) -> str:
+    """That which a bundle inside an MLflow model was saved under."""
+    return (bundle.parent / "name.txt").read_text(encoding="utf-8")
+
+
 class PyfuncModel:
     def __init__(self, predictor: ModelPredictor) -> None:
         self.predictor = predictor
@@ -66,5 +71,5 @@ def plain(value: Any) -> Any:
 
 def _load_pyfunc(data_path: str) -> PyfuncModel:
     """MLflow calls this by its name and module, and stored models record both."""
-    located = Located(folder=Path(data_path, "bundle"), name=Path(data_path, "name.txt").read_text(encoding="utf-8"))
+    located = Located(folder=(folder := Path(data_path, "bundle")), name=name_beside(folder))
     return PyfuncModel(predictor_of(read_bundle(located.folder), located))

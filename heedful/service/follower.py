@@ -1,4 +1,4 @@
-"""Keeps a worker's models at the versions that their aliases point at."""
+"""Keeps a worker's models at the versions that their aliases point at, and at those versions' latest revisions."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ class Follower:
         self.retry_at: dict[tuple[str, int], float] = {}
 
     def start(self) -> None:
-        if any(model.located.alias for model in self.served.models.values()):
+        if any(model.located.revision is not None for model in self.served.models.values()):
             threading.Thread(target=self.run, name="follower", daemon=True).start()
 
     def run(self) -> None:
@@ -34,17 +34,18 @@ class Follower:
             from heedful.pipelines.registry.store import Store
 
             for model in list(self.served.models.values()):
-                if model.located.alias:
+                if model.located.revision is not None:
                     try:
                         self.follow(model, store := store or Store())
                     except Exception as error:
-                        self.report(model, f"Its alias cannot be read: {cause_of(error)}")
+                        self.report(model, f"The registry cannot be read: {cause_of(error)}")
 
     def follow(self, model: ServedModel, store: Store) -> None:
         """The swap is one assignment, so a request has the old version or the new one throughout."""
-        name, alias = model.located.name, str(model.located.alias)
-        wanted = store.aliases(name).get(alias) or int(store.find(name, alias=alias).version)
-        if wanted == model.located.version:
+        name, alias, wanted = model.located.name, model.located.alias, model.located.version or 0
+        if alias:
+            wanted = store.aliases(name).get(alias) or int(store.find(name, alias=alias).version)
+        if wanted == model.located.version and store.revision_of(name, wanted) == model.located.revision:
             model.warning = None
         elif time.monotonic() >= self.retry_at.get((name, wanted), 0):
             try:

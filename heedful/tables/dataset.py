@@ -40,6 +40,7 @@ class Layout:
     readers: Mapping[str, TableReader] = field(default_factory=dict)
     other_file_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     database_formats: tuple[str, ...] = ()  # the formats that can be given a database in place of a folder
+    needs_first: bool = True  # an update may hold any of the tables
 
     def format_named(self, name: str) -> Format:
         if name not in self.formats:
@@ -109,14 +110,14 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
                 raise
             dataset.summary.notes.append(f"The table {name} is not read: it lacks {' or '.join(specs[name].required)}.")
     formats = f" For a known layout, give --format ({' or '.join(layout.formats)})." * bool(layout.formats)
-    if first not in dataset.tables:
+    if first not in dataset.tables and (layout.needs_first or not dataset.tables):
         if isinstance(source.data, str | PathLike) and (likely := likely_format_of_path(Path(source.data), glossary)):
             formats = (
                 f" It looks like data for --format {likely}{', and another model' * (likely not in layout.formats)}."
             )
         raise UserError(f"The data has no {first} table. Give that file itself, or name it {first}.csv.{formats}")
     check_renames_found(source.columns, dataset.tables)
-    if not source.format:
+    if not source.format and first in dataset.tables:
         dataset.summary.count("rows", dataset.tables[first].count_rows())
     dataset.summary.columns = {name: dict(table.headings) for name, table in dataset.tables.items() if table.headings}
     dataset.summary.notes += [note for table in dataset.tables.values() for note in table.notes]
@@ -137,7 +138,10 @@ def tables_of_database(database: Database, source: Source, layout: Layout, datas
             )
         dataset.tables = read(database, dataset.summary)
     missing = [spec.name for spec in layout.tables if spec.name not in {*dataset.tables, *source.tables}]
-    found = {name: database.query(name, name) if name == first else database.find(name) for name in missing}
+    found = {
+        name: database.query(name, name) if name == first and layout.needs_first else database.find(name)
+        for name in missing
+    }
     return {name: query for name, query in found.items() if query}
 
 
@@ -152,6 +156,9 @@ def tables_at_path(path: Path, source: Source, layout: Layout, dataset: Dataset)
         if source.format:
             return {}
         sheets = sheet_names(path) if plain_name(path).suffix in WORKBOOK_SUFFIXES else set()
+        own = [name for name in names if squeezed(name) in {*sheets, squeezed(plain_name(path).stem)}]
+        if own and not layout.needs_first:
+            return dict.fromkeys(own, path)
         return {name: path for name in names if name == first.name or squeezed(name) in sheets}
     missing = [name for name in names if name not in {*dataset.tables, *source.tables}]
     found = {name: find_file(path, name, *layout.other_file_names.get(name, ())) for name in missing}

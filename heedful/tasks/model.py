@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
@@ -19,7 +20,7 @@ from heedful.explain.nodes import Node
 from heedful.explain.reasons import Topic
 from heedful.explain.scorer import B, Scorer
 from heedful.features.splits import Part
-from heedful.ragged import Ints
+from heedful.ragged import Ints, grown
 from heedful.tables.dataset import Dataset
 from heedful.tasks.settings import Settings
 from heedful.tasks.task import AnyTask, Split
@@ -36,6 +37,7 @@ class Model(Scorer[B], Generic[T, N, B]):
     SETTINGS: ClassVar[type[Settings]]
     FORMAT_VERSION: ClassVar[int] = 1  # raised when its settings change, or what it or its task stores
     SAMPLE_SETTINGS: ClassVar[Mapping[str, Any]] = {}  # for the demo
+    USER_WEIGHTS: ClassVar[tuple[str, ...]] = ()  # the network's tables whose rows are the stored users'
 
     split: Split[Any]
     network: N
@@ -57,14 +59,13 @@ class Model(Scorer[B], Generic[T, N, B]):
     @classmethod
     def open(cls, contents: Contents, settings: Settings, device: torch.device) -> Self:
         model = cls(cls.TASK.load(contents, settings), settings)  # type: ignore[arg-type]
+        model.split = Split(None, {}, "")
         model.load(contents)
         if local := Recalibration.load(contents):
             model.recalibration, model.least_in_set = local, local.least_in_set
             model.threshold_of = None if local.thresholds is None else local.threshold_of
-        network = model.build()
-        network.load_state_dict({name: torch.tensor(array) for name, array in contents.weights.items()})
-        model.network, model.device = network.to(device).eval().requires_grad_(False), device
-        return model
+        model.device = device
+        return model.with_weights(contents.weights)
 
     def contents(self, network: N) -> Contents:
         contents = Contents(
@@ -72,7 +73,43 @@ class Model(Scorer[B], Generic[T, N, B]):
         )
         self.task.save(contents, self.split)
         self.save(contents, network)
+        if self.recalibration:
+            self.recalibration.save(contents)
         return contents
+
+    def updated(self, dataset: Dataset, settings: Settings) -> Self:
+        """Knowing these tables too, without training. A new user's or item's own weights are zeros."""
+        later = self.with_task(self.task.updated(dataset, settings))
+        later.read_update(dataset)
+        return later.with_weights({name: tensor.cpu().numpy() for name, tensor in self.network.state_dict().items()})
+
+    def without_users(self, users: Ints) -> Self:
+        """These are rows of the task's stored users."""
+        weights = {name: tensor.cpu().numpy() for name, tensor in self.network.state_dict().items()}
+        weights |= {name: np.delete(weights[name], users, 0) for name in self.USER_WEIGHTS}
+        others = np.delete(np.arange(len(self.task.stored_users())), users)
+        return self.with_task(self.task.only(others)).with_weights(weights)
+
+    def with_task(self, task: T) -> Self:
+        """Without what it has cached, which follows from the task."""
+        other, kind = copy.copy(self), type(self)
+        for name in [name for name in vars(other) if isinstance(getattr(kind, name, None), cached_property)]:
+            delattr(other, name)
+        other.task = task
+        return other
+
+    def with_weights(self, weights: Mapping[str, np.ndarray]) -> Self:
+        """Changes this model. A table that has too few rows gets zeros."""
+        network = self.build()
+        shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
+        network.load_state_dict(
+            {
+                name: torch.tensor(grown(array, shapes[name][0]) if array.ndim else array)
+                for name, array in weights.items()
+            }
+        )
+        self.network = network.to(self.device).eval().requires_grad_(False)
+        return self
 
     def with_settings(self, changes: Mapping[str, Any]) -> Self:
         """For settings that `search` lists, none of which changes how the data is read."""
@@ -91,6 +128,9 @@ class Model(Scorer[B], Generic[T, N, B]):
 
     def read_tables(self, dataset: Dataset) -> None:
         """What this model needs and its task does not, such as images or pretrained vectors."""
+
+    def read_update(self, dataset: Dataset) -> None:
+        """The same for new rows, once the task has them. Whatever was fitted stays as it is."""
 
     def fit_encoders(self) -> None:
         """From the training part alone."""

@@ -19,6 +19,7 @@ from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
 from heedful.explain.reasons import Topic, each_input
 from heedful.features.splits import Part
+from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Ints
 from heedful.tables.dataset import Dataset, Layout
 from heedful.tables.table import TableSpec
@@ -83,6 +84,21 @@ class Task(ABC, Generic[X]):
     @classmethod
     @abstractmethod
     def load(cls, contents: Contents, settings: Any) -> Self: ...
+
+    def updated(self, dataset: Dataset, settings: Any) -> Self:
+        """With what it stores extended by these tables, any of which may be missing. Stored rows keep their numbers."""
+        raise NotImplementedError
+
+    def held(self) -> dict[str, int]:
+        """How many things of each kind it stores. A task that stores none cannot be updated."""
+        return {}
+
+    def stored_users(self) -> Vocabulary:
+        return Vocabulary([])
+
+    def only(self, users: Ints) -> Self:
+        """With nothing of its other stored users."""
+        raise NotImplementedError
 
     @abstractmethod
     def read(self, requests: Sequence[Any]) -> Cases: ...

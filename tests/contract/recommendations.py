@@ -1,6 +1,7 @@
 import pandas as pd
 
 from heedful.tasks.recommendations import sample
+from heedful.tasks.recommendations.links import Links
 from tests.contract.users import histories_in, to_periods
 
 PROBES = [
@@ -11,6 +12,7 @@ PROBES = [
         "history": [{"item_id": f"item-{n}", "time": -n} for n in (1, 13, 26, 37, 49)],
         "candidates": ["item-61", "item-2"],
     },
+    {"history": ["item-3", {"item_id": "unlisted", "tags": ["vase", "vintage"]}], "filter": {"tag": ["vase", "rug"]}},
 ]
 
 
@@ -34,12 +36,14 @@ def snapshots(data):
 
 def training_step(model, network, examples, rng):
     """Each request holds the user's items before the first one to be predicted."""
-    step, log = model.collate(examples, rng), model.split.examples
-    starts, ids = model.history_starts(log.timeline.events.offsets[model.users[examples]], examples), log.item_ids.array
-    for start, place, scores, targets in zip(
-        starts, examples, network(step.histories, step.pool), step.targets, strict=True
-    ):
-        history = ids[model.items[start:place]].tolist()
-        answers = {ids[model.items[place]]: scores[targets[0]].item()}
+    model.links = model.links and Links(model.links.rows, model.links.strengths)  # with each user's own, as in serving
+    step, log, ids = model.collate(examples, rng), model.examples, model.task.store.items.array
+    starts = model.history_starts(log.firsts[examples], examples)
+    for start, place, scores, targets in zip(starts, examples, network(*step[:3]), step.targets, strict=True):
+        history = ids[log.items[start:place]].tolist()
+        answers = {ids[log.items[place]]: scores[targets[0]].item()}
         assert answers.keys().isdisjoint(history)
-        yield {"user_id": log.user_ids[model.users[place]], "history": history, "candidates": list(answers)}, answers
+        yield (
+            {"user_id": model.task.store.users[log.users[place]], "history": history, "candidates": list(answers)},
+            answers,
+        )

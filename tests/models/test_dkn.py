@@ -5,9 +5,10 @@ import torch
 from heedful.features.lexicon import Lexicon
 from heedful.features.vocabulary import Vocabulary
 from heedful.models.attention import FAST_GAIN
-from heedful.models.dkn import Dkn, DknShape
+from heedful.models.dkn import NEIGHBOUR_GAIN, Dkn, DknShape
 from heedful.models.words import WordEmbedding, max_over_words
 from heedful.ragged import Ragged
+from heedful.tasks.clicks.neighbourhoods import Neighbourhoods
 from heedful.tasks.clicks.title_tensors import TitleSet
 from heedful.tasks.clicks.titles import Title
 from heedful.tasks.words import text_tensors
@@ -16,14 +17,17 @@ from tests.models.reference import additive, convolved, dense, numbers, softmax
 LEXICON = Lexicon(Vocabulary(["", "a", "b", "c"]), 4)
 TITLES = [Title(list("abcab"), {0: [0, 1], 1: [1]}), Title(list("c"), {}), Title(list("ba"), {1: [1]})]
 ENTITIES, CONTEXT = np.array([[1.0, -1], [0.5, 2]]), np.array([[0.0, 0], [1, 1]])
+# Entity 0 is mentioned once and has no neighbour. Entity 1 is mentioned twice, and its neighbour is 2.
+NEAR = Neighbourhoods.fit(Ragged.from_lists([[0, 1], [], [1]]), Ragged.from_lists([[], [2], [1]]))
+NEIGHBOUR_WEIGHTS = NEIGHBOUR_GAIN * np.array([[0.5, 0.5], [0, 0], [0.5**0.5, 0.5**0.5]])
 
 
 def run(**shape):
     tables = (torch.tensor(table) for table in (ENTITIES, CONTEXT))
-    network = Dkn(DknShape(width=3, filters=2, **shape), WordEmbedding(4, 4, 3, False), *tables)
+    network = Dkn(DknShape(width=3, filters=2, **shape), WordEmbedding(4, 4, 3, False), *tables, NEAR.n_learnt)
     w = numbers(network)
     clicks, mask = torch.tensor([[0, 1, 2]]), torch.tensor([[True, True, False]])
-    return w, network(TitleSet.of(TITLES, LEXICON).tensors(np.arange(3)), clicks, mask, torch.tensor([[2, 0]]))
+    return w, network(TitleSet.of(TITLES, LEXICON).tensors(np.arange(3), NEAR), clicks, mask, torch.tensor([[2, 0]]))
 
 
 def encoded(w, title, tables):
@@ -51,6 +55,7 @@ def test_dkn_follows_its_equations(heads, switches, tables):
     w, output = run(heads=heads, **switches)
     vectors = [encoded(w, title, tables) for title in TITLES]
     vectors = np.array([dense(w, "projection", v) for v in vectors] if heads == "dot" else vectors)
+    vectors += NEIGHBOUR_WEIGHTS @ w["neighbours"]
     for n, candidate in enumerate(vectors[[2, 0]]):
         if switches.get("attention") == "uniform":
             alpha = np.array([0.5, 0.5])

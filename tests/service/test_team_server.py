@@ -15,7 +15,7 @@ import heedful
 from heedful.pipelines.registry.runs import Run
 from heedful.pipelines.registry.store import Store
 from heedful.tasks.diagnoses import sample
-from tests.helpers import QUICK, nearly
+from tests.helpers import QUICK, nearly, text_in
 from tests.service.servers import running
 from tests.test_stored_formats import BUNDLES
 
@@ -102,6 +102,22 @@ def test_a_deleted_version_leaves_no_bundle_on_the_server_or_here(proxy, run):
         False,
     )
     assert "has no version 2" in run("promote", "deleted", 2, status=2).err
+
+
+def test_a_forgotten_user_leaves_the_server_and_every_machines_copy(proxy, run, monkeypatch, tmp_path):
+    run_id = json.loads(run("register", ACF, "--name", "erased", "--json").out)["run_id"]
+    with monkeypatch.context() as elsewhere:
+        elsewhere.setenv("HEEDFUL_HOME", str(tmp_path / "other"))
+        assert "shopper-399" in text_in(Store().locate("erased").folder)
+    proxy.fault = lambda path, _: 413 if "store.users.parquet" in path else None
+    assert "erased/1 may still hold them" in run("forget", "erased", "--user", "shopper-399", status=2).err
+    proxy.fault = lambda *_: None
+    run("forget", "erased", "--user", "shopper-399")
+    assert "shopper-399" not in text_in(tmp_path / "home")
+    monkeypatch.setenv("HEEDFUL_HOME", str(tmp_path / "other"))
+    assert "shopper-398" in heedful.load("erased").scorer.task.stored_users()
+    mlflow.MlflowClient().download_artifacts(run_id, "model", str(tmp_path))
+    assert "shopper-399" not in text_in(tmp_path)
 
 
 def test_a_failed_upload_keeps_the_bundle_and_says_how_to_register_it(proxy, run):

@@ -14,8 +14,12 @@ from heedful.pipelines.located import Located, checked_name
 Reference = str | PathLike[str]
 
 
+def is_path(reference: Reference) -> bool:
+    return not isinstance(reference, str) or reference.startswith(".") or Path(reference).is_absolute()
+
+
 def locate(reference: Reference) -> Located:
-    if not isinstance(reference, str) or reference.startswith(".") or Path(reference).is_absolute():
+    if not isinstance(reference, str) or is_path(reference):
         folder = Path(reference).resolve()
         return Located(folder=folder, name=read_manifest(folder).name)
 

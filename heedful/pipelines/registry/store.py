@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import os
-import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
@@ -17,7 +16,6 @@ from filelock import FileLock
 from mlflow.entities import RunInfo
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from pydantic import BaseModel
 
 from heedful.bundle import read_manifest, read_record
@@ -26,7 +24,6 @@ from heedful.evaluation.result import Record, Result
 from heedful.home import (
     ARTIFACTS,
     CHECKPOINTS,
-    DOWNLOADS,
     clear_scratch,
     embedded_store,
     home,
@@ -39,13 +36,15 @@ from heedful.home import (
 )
 from heedful.pipelines.checkpoints import interrupted
 from heedful.pipelines.located import Located, checked_name
-from heedful.pipelines.pyfunc import BUNDLE_IN_MODEL, save_pyfunc
+from heedful.pipelines.pyfunc import save_pyfunc
+from heedful.pipelines.registry.files import BUNDLE, RunFiles, bundles_in_the_home
 from heedful.pipelines.registry.mlflow_calls import all_pages, already_there, reporting_failures
 from heedful.pipelines.registry.runs import MODEL_TAG, Run, tags_of
 
 EXPERIMENT = "heedful"
 CHAMPION = "champion"
 CHAMPIONS_TAG = "heedful.champions"
+REVISION_TAG = "heedful.revision"
 MAX_CHAMPIONS = 100
 
 
@@ -69,11 +68,6 @@ class Version(BaseModel):
             *figures,
             "synthetic" * self.synthetic,
         )
-
-
-def embedded_model(run_id: str) -> Path:
-    """MLflow records absolute paths, which are wrong once the home has been moved or copied."""
-    return home() / ARTIFACTS / run_id / "artifacts" / "model"
 
 
 class Store:
@@ -145,20 +139,38 @@ class Store:
 
     def locate(self, name: str, number: int | None = None, alias: str | None = None) -> Located:
         version = self.find(name, number, alias)
-        run_id = str(version.run_id)
-        embedded = embedded_model(run_id) / BUNDLE_IN_MODEL
-        folder, followed = self._download(run_id) if team_server() else embedded, None if number else alias or CHAMPION
-        return Located(folder=folder, name=name, version=int(version.version), alias=followed)
+        revision, followed = version.tags.get(REVISION_TAG, ""), None if number else alias or CHAMPION
+        folder = self._files(version).bundle(revision)
+        return Located(folder=folder, name=name, version=int(version.version), alias=followed, revision=revision)
 
-    def _download(self, run_id: str) -> Path:
-        folder = private_folder(DOWNLOADS) / run_id
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.exists():
-                with scratch_folder() as scratch, reporting_failures():
-                    fetched = Path(self.client.download_artifacts(run_id, f"model/{BUNDLE_IN_MODEL}", str(scratch)))
-                    read_manifest(fetched)
-                    fetched.rename(folder)
-        return folder
+    def _files(self, version: ModelVersion) -> RunFiles:
+        return RunFiles(self.client, str(version.run_id))
+
+    def numbers(self, name: str) -> list[int]:
+        if not (versions := self._versions(name)):
+            raise unknown_name("registered model", name, self.names())
+        return [int(version.version) for version in versions]
+
+    def revision_of(self, name: str, number: int) -> str:
+        with reporting_failures():
+            return self.client.get_model_version(name, str(number)).tags.get(REVISION_TAG, "")
+
+    def revise(self, name: str, number: int, source: Path | None) -> None:
+        """Puts this bundle, if any, in the version's place. The tag tells services and other machines to fetch it."""
+        version = self.find(name, number)
+        files, revision = self._files(version), version.tags.get(REVISION_TAG, "")
+        manifest = read_manifest(source or files.bundle(revision))
+        with reporting_failures(Exception):
+            if source:
+                files.replace(source)
+            if manifest.revised and manifest.checksum != revision:
+                self.client.set_model_version_tag(name, str(number), REVISION_TAG, manifest.checksum)
+                files.remove_copies()
+
+    def unregistered_bundles(self, name: str) -> list[Path]:
+        """Such as those whose registration failed, or whose version was deleted on MLflow's own pages."""
+        registered = {self._files(version).embedded / BUNDLE for version in self._versions(name)}
+        return [folder for folder in bundles_in_the_home(name) if folder not in registered]
 
     def promote(self, name: str, number: int, in_place_of: int | None = None) -> bool:
         """Nothing changes if the champion is no longer `in_place_of`."""
@@ -172,15 +184,10 @@ class Store:
     def delete(self, name: str, number: int) -> None:
         """Its bundle goes first, so that a failure can be mended by trying again. The run's figures and report stay."""
         with self.turn, reporting_failures(Exception):
-            run_id = str(self.find(name, number).run_id)
+            version = self.find(name, number)
             if self.aliases(name).get(CHAMPION) == number:
                 raise UserError(f"Version {number} is the champion of {name}. Promote another first.")
-            if team_server():
-                shutil.rmtree(home() / DOWNLOADS / run_id, ignore_errors=True)
-                artifacts = get_artifact_repository(self.client.get_run(run_id).info.artifact_uri, tracking_uri())
-                artifacts.delete_artifacts("model")
-            elif (folder := embedded_model(run_id)).exists():
-                shutil.rmtree(folder)
+            self._files(version).delete()
             self.client.delete_model_version(name, str(number))
 
     def tag_run(self, run_id: str, key: str, value: str) -> None:

@@ -16,7 +16,7 @@ from heedful.ragged import Ragged
 from heedful.tables.dataset import Dataset
 from heedful.tasks.clicks.request import MAX_MENTIONS, MAX_TITLE_CHARACTERS
 from heedful.tasks.clicks.titles import Linker, Title, places_of
-from heedful.tasks.recommenders.store import read_items
+from heedful.tasks.recommenders.store import read_titles
 
 MENTION_COLUMNS = ["item_id", "entity_id", "text"]
 
@@ -29,11 +29,11 @@ class Articles:
     mentions: pd.DataFrame
 
     @classmethod
-    def read(cls, dataset: Dataset) -> Articles:
+    def read(cls, dataset: Dataset, titles: pd.Series | None = None) -> Articles:
+        """`titles` take the place of the items table."""
         summary = dataset.summary
-        titles = read_items(dataset.require("items", "Clicks need an items table: item_id and title."), summary)[
-            "title"
-        ]
+        if titles is None:
+            titles = read_titles(dataset.require("items", "Clicks need an items table: item_id and title."), summary)
         mentions = pd.DataFrame(columns=MENTION_COLUMNS, dtype=str)
         if len(dataset.tables.get("mentions", ())):
             table = summary.drop_incomplete(dataset.tables["mentions"], "mentions", "item_id", "entity_id")
@@ -87,6 +87,35 @@ class Catalogue:
         )
         catalogue.titles = [annotated.get(item) or catalogue.read(text) for item, text in texts.items()]
         return catalogue
+
+    def updated(self, articles: Articles, entities: Vocabulary, labels: list[tuple[str, str]]) -> Catalogue:
+        """`articles` has every title, with this catalogue's first, and `entities` has its entities first."""
+        given, new = articles.mentions_by_item(), Catalogue.of(articles, entities, labels, self.title_words)
+        names = [
+            new_name if old == id_ else old
+            for id_, old, new_name in zip(entities, self.entity_names, new.entity_names, strict=False)
+        ]
+        is_new = {name: row for name, row in new.linker.names.items() if row >= len(self.entities)}
+        later = Catalogue(
+            [],
+            entities,
+            names + new.entity_names[len(names) :],
+            Linker(is_new | dict(self.linker.names)),
+            self.title_words,
+        )
+        for row, (item, text) in enumerate(articles.titles.items()):
+            if item in given:
+                later.titles.append(new.titles[row])
+            elif row < len(self.titles) and self.titles[row].words == new.titles[row].words:
+                later.titles.append(self.titles[row])
+            else:
+                kept = (
+                    [(entities[entity], names[entity]) for entity in self.titles[row].entities]
+                    if row < len(self.titles)
+                    else []
+                )
+                later.titles.append(later.read(text, kept or None))
+        return later
 
     def read(self, text: str, mentions: Iterable[tuple[str, str | None]] | None = None) -> Title:
         """With no (entity, text) pairs given, the title is linked by name. Unknown entities are left out."""

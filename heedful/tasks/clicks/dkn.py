@@ -28,6 +28,7 @@ from heedful.ragged import Bools, Floats, Ints, Ragged, sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tasks.clicks.cases import ClickCases
 from heedful.tasks.clicks.entity_vectors import EntityVectors, GraphSettings, given_vectors
+from heedful.tasks.clicks.neighbourhoods import Neighbourhoods
 from heedful.tasks.clicks.settings import ClickSettings
 from heedful.tasks.clicks.task import ClickTask
 from heedful.tasks.clicks.title_tensors import TitleSet
@@ -59,7 +60,9 @@ class DknSettings(DknShape, GraphSettings, WordSettings, ClickSettings):
         "hops": 1,
         "recency": False,
         "averaging": 0.0,
+        "neighbours": False,
     }
+    FORMER: ClassVar[Mapping[str, Any]] = {"neighbours": False}
 
     epochs: int = Settings.with_default("epochs", 10)
     batch_size: int = Settings.with_default("batch_size", 256)
@@ -95,12 +98,22 @@ class DknModel(Model[ClickTask, Dkn, Encoded]):
     TASK, SETTINGS = ClickTask, DknSettings
     CONTRASTS = True
     entities: EntityVectors | None = None
+    neighbourhoods: Neighbourhoods | None = None
 
     def read_tables(self, dataset: Dataset) -> None:
         self.summary, self.given_vectors = dataset.summary, given_vectors(dataset, self.task.catalogue.entities)
         self.pretrained = self.settings.read_word_vectors(
             (title.words for title in self.task.catalogue.titles), dataset
         )
+        if self.settings.neighbours and self.settings.context:
+            self.neighbourhoods = Neighbourhoods.fit(self.task.catalogue.mentions, self.task.baselines.neighbours)
+
+    def read_update(self, dataset: Dataset) -> None:
+        assert self.entities
+        neighbours = self.task.baselines.neighbours
+        self.entities = self.entities.with_placed(neighbours, self.task.relinked)
+        if known := self.neighbourhoods:
+            self.neighbourhoods = Neighbourhoods.of(known.counts, known.n_titles, neighbours)
 
     def fit_encoders(self) -> None:
         log, training, titles = self.split.examples, self.split.parts[Part.TRAINING], self.task.catalogue.titles
@@ -111,21 +124,28 @@ class DknModel(Model[ClickTask, Dkn, Encoded]):
     def save(self, contents: Contents, network: Dkn) -> None:
         assert self.entities
         save_lexicon(self.lexicon, contents)
-        contents.encoders.arrays |= {"entities": self.entities.entities, "context": self.entities.context}
-        contents.calibration.arrays["calibration"] = line = self.calibration(network)
-        if line[0] <= LEAST_SLOPE and FLAT_SCORES not in self.summary.notes:
-            self.summary.notes.append(FLAT_SCORES)
-            say(FLAT_SCORES)
+        self.entities.save(contents)
+        if self.neighbourhoods:
+            self.neighbourhoods.save(contents)
+        if self.split.parts:
+            self.slope, self.intercept = self.calibration(network).tolist()
+            if self.slope <= LEAST_SLOPE and FLAT_SCORES not in self.summary.notes:
+                self.summary.notes.append(FLAT_SCORES)
+                say(FLAT_SCORES)
+        contents.calibration.arrays["calibration"] = np.array([self.slope, self.intercept])
 
     def load(self, contents: Contents) -> None:
         self.lexicon, self.pretrained = load_lexicon(contents), None
-        self.entities = EntityVectors(contents.encoders.arrays["entities"], contents.encoders.arrays["context"], {})
+        self.entities = EntityVectors.load(contents)
+        if self.settings.neighbours and self.settings.context:
+            self.neighbourhoods = Neighbourhoods.load(contents, self.task.baselines.neighbours)
         self.slope, self.intercept = contents.calibration.arrays["calibration"].tolist()
 
     def build(self) -> Dkn:
         assert self.entities
         words = self.settings.word_embedding(self.lexicon, self.pretrained)
-        return Dkn(self.settings, words, torch.tensor(self.entities.entities), torch.tensor(self.entities.context))
+        entities, context = torch.tensor(self.entities.entities), torch.tensor(self.entities.context)
+        return Dkn(self.settings, words, entities, context, self.neighbourhoods.n_learnt if self.neighbourhoods else 0)
 
     def new_network(self, rng: np.random.Generator) -> Dkn:
         assert self.task.graph
@@ -154,7 +174,7 @@ class DknModel(Model[ClickTask, Dkn, Encoded]):
         items, truth = sorted_set(clicks, candidates), np.zeros(mask.shape, dtype=np.float32)
         truth[mask] = clicked
         arrays = (np.searchsorted(items, clicks), click_mask, np.searchsorted(items, candidates), mask, truth)
-        return Step(self.titles.tensors(items), *map(torch.from_numpy, arrays))
+        return Step(self.titles.tensors(items, self.neighbourhoods), *map(torch.from_numpy, arrays))
 
     def loss(self, network: Dkn, step: Step) -> Tensor:
         logits, mask = network(*step[:4]).logits, step.candidate_mask
@@ -179,7 +199,7 @@ class DknModel(Model[ClickTask, Dkn, Encoded]):
         for start in range(0, len(titles), TITLES_A_PASS):
             stop_if_unwanted()
             some = titles[start : start + TITLES_A_PASS]
-            tensors = TitleSet.of(some, self.lexicon).tensors(np.arange(len(some)))
+            tensors = TitleSet.of(some, self.lexicon).tensors(np.arange(len(some)), self.neighbourhoods)
             vectors.append(self.network.encode(to_device(tensors, self.device)))
         return torch.cat(vectors) if vectors else torch.zeros(0)
 

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
+from heedful.bundle import Contents
 from heedful.features.limits import MAX_WIDTH
 from heedful.features.vocabulary import Vocabulary
 from heedful.graph.knowledge import KnowledgeGraph, context_of
 from heedful.progress import say
-from heedful.ragged import Floats
+from heedful.ragged import Floats, Ints, Ragged, grown
 from heedful.tables.dataset import Dataset
 
 
@@ -29,6 +30,7 @@ class EntityVectors:
     entities: Floats
     context: Floats
     figures: dict[str, float]
+    embedded: Floats | None = None  # what contexts are means of, where the entities' own vectors came with the data
 
     @classmethod
     def learn(
@@ -50,7 +52,26 @@ class EntityVectors:
         entities = (
             vectors if given is None else np.where(given.any(1, keepdims=True), given, rng.normal(size=given.shape))
         )
-        return cls(standardised(entities), standardised(context_of(graph.neighbours(), vectors)), figures)
+        context = standardised(context_of(graph.neighbours(), vectors))
+        return cls(standardised(entities), context, figures, None if given is None else standardised(vectors))
+
+    def with_placed(self, neighbours: Ragged, relinked: Ints) -> EntityVectors:
+        """A new entity has no vector of its own, like one that training hides. Its context is made as others' were."""
+        entities, context = grown(self.entities, len(neighbours)), grown(self.context, len(neighbours))
+        embedded = entities if self.embedded is None else grown(self.embedded, len(neighbours))
+        if embedded.shape == context.shape:  # not so for a bundle from before format 4 whose vectors came with the data
+            context[relinked] = standardised(context_of(neighbours.take(relinked), embedded.astype(np.float32)))
+        return replace(self, entities=entities, context=context)
+
+    def save(self, contents: Contents) -> None:
+        contents.encoders.arrays |= {"entities": self.entities, "context": self.context}
+        if self.embedded is not None:
+            contents.encoders.arrays["embedded_entities"] = self.embedded
+
+    @classmethod
+    def load(cls, contents: Contents) -> EntityVectors:
+        arrays = contents.encoders.arrays
+        return cls(arrays["entities"], arrays["context"], {}, arrays.get("embedded_entities"))
 
 
 def standardised(vectors: Floats) -> Floats:

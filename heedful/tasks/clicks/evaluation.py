@@ -17,7 +17,7 @@ from heedful.explain.messages import Requests
 from heedful.explain.predictor import AnyPredictor
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
-from heedful.ragged import Bools, Floats, Ints, Ragged, sorted_set
+from heedful.ragged import Bools, Floats, Ints, Ragged, grown, sorted_set
 from heedful.tables.times import Moment
 from heedful.tasks.clicks.log import ClickLog
 from heedful.tasks.clicks.titles import Title
@@ -42,6 +42,9 @@ class Baselines:
             np.bincount(shown.values[clicked], minlength=n_items),
             neighbours,
         )
+
+    def extended(self, n_items: int, neighbours: Ragged) -> Baselines:
+        return Baselines(grown(self.times_shown, n_items), grown(self.times_clicked, n_items), neighbours)
 
     def save(self, contents: Contents) -> None:
         contents.store.arrays |= {"times_shown": self.times_shown, "times_clicked": self.times_clicked}

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
+import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.text import words_of
+from heedful.features.vocabulary import Vocabulary
 from heedful.graph.knowledge import KnowledgeGraph
-from heedful.ragged import sorted_set
+from heedful.ragged import Ints, Ragged, sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tables.table import Table
 from heedful.tasks.clicks.catalogue import Articles
@@ -16,9 +20,11 @@ from heedful.tasks.clicks.titles import Linker
 TRIPLE_COLUMNS = ["head", "relation", "tail"]
 
 
-def read_graph(dataset: Dataset, articles: Articles, hops: int) -> tuple[KnowledgeGraph, list[tuple[str, str]]]:
-    """The graph around the articles' entities, and its (entity, name) labels."""
-    summary, mentioned = dataset.summary, set(articles.mentions["entity_id"].tolist())
+def read_graph(
+    dataset: Dataset, articles: Articles, hops: int, known: Iterable[str] = ()
+) -> tuple[KnowledgeGraph, list[tuple[str, str]]]:
+    """The graph around the articles' entities and any that are `known`, and its (entity, name) labels."""
+    summary, mentioned = dataset.summary, {*articles.mentions["entity_id"].tolist(), *known}
     triples, labels = pd.DataFrame(columns=TRIPLE_COLUMNS, dtype=str), []
     if table := dataset.tables.get("triples"):
         table = with_ids_like(mentioned, table)
@@ -35,11 +41,18 @@ def read_graph(dataset: Dataset, articles: Articles, hops: int) -> tuple[Knowled
             f"{table.origin} holds none of the articles' entities. Its `head` and `tail` must use the ids in the "
             "`entity_id` column of a mentions table."
         )
-    summary.count("entities", len(graph.entities))
-    summary.count("entities in triples", len(sorted_set(graph.triples[:, ::2])))
     summary.count("triples", len(graph.triples))
     summary.leave_out("triples that are repeated or far from every mentioned entity", len(triples) - len(graph.triples))
     return graph, labels
+
+
+def with_links(neighbours: Ragged, n_embedded: int, graph: KnowledgeGraph, entities: Vocabulary) -> tuple[Ragged, Ints]:
+    """Also the entities that gained a neighbour. One that training embedded with neighbours keeps just those."""
+    known, added, rows = neighbours.resized(len(entities)), graph.neighbours(), entities.rows(graph.entities)
+    owners, others = rows[added.owners], rows[added.values]
+    is_new = ((owners >= n_embedded) | (known.lengths[owners] == 0)) & ~known.holds(owners, others)
+    pairs = np.append(known.owners, owners[is_new]), np.append(known.values, others[is_new])
+    return Ragged.from_pairs(*pairs, len(entities)), sorted_set(owners[is_new])
 
 
 def with_ids_like(mentioned: set[str], table: Table) -> Table:

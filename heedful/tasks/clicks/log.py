@@ -18,6 +18,7 @@ from heedful.tables.dataset import Dataset
 from heedful.tables.table import Table
 from heedful.tables.times import Times
 from heedful.tasks.clicks.settings import ClickSettings
+from heedful.tasks.recommenders.availability import Availability
 from heedful.tasks.recommenders.log import UserLog, tie_key
 
 NEARBY_CLICKS = 1_000
@@ -81,18 +82,23 @@ class ClickLog:
         return item_histories(clicks.values, starts, ends, window).mapped(clicks.values)
 
 
-def read_log(
-    dataset: Dataset, items: Vocabulary, settings: ClickSettings, seed: int, split_column: str | None = None
-) -> ClickLog:
-    """Rows that cannot be used are left out, and counted."""
-    summary, table, earlier = dataset.summary, dataset.tables["impressions"], dataset.tables.get("earlier_clicks")
+def read_impressions(dataset: Dataset, items: Vocabulary, settings: ClickSettings) -> tuple[Table, Times, Bools]:
+    """Rows that cannot be used are left out, and counted. Also whether each was clicked."""
+    summary, table = dataset.summary, dataset.tables["impressions"]
     has_labels = "clicked" in table.frame
     table = summary.drop_incomplete(table, "impressions", "user_id", "item_id", *["clicked"] * has_labels)
     table = summary.drop(table, items.rows(table["item_id"]) < 0, "impressions rows whose article is not in items")
     table, times = summary.timed(table, "impressions", settings.dates)
     summary.note_times(times)
     check_histories(table, "user_id", table.distinct("user_id")[0], MAX_EVENTS_A_USER, "rows")
-    clicked = table.flags("clicked") if has_labels else np.ones(len(table), dtype=bool)
+    return table, times, table.flags("clicked") if has_labels else np.ones(len(table), dtype=bool)
+
+
+def read_log(
+    dataset: Dataset, items: Vocabulary, settings: ClickSettings, seed: int, split_column: str | None = None
+) -> ClickLog:
+    summary, earlier = dataset.summary, dataset.tables.get("earlier_clicks")
+    table, times, clicked = read_impressions(dataset, items, settings)
     if not clicked.any():
         raise UserError(f"{table.origin}: 'clicked' is never 1, so there is nothing to learn or measure.")
     log = ClickLog.of(table, times, clicked, items, earlier)
@@ -118,7 +124,11 @@ def read_log(
             f"The log holds only clicks, so {settings.negatives} unclicked articles were drawn for each. "
             "Probabilities and metrics are relative to that mix."
         )
-        log = with_negatives(log, len(items), settings.negatives, np.random.default_rng(seed))
+        availability = Availability.always(0, times.are_dates).updated(
+            dataset.tables.get("items"), items, settings.dates
+        )
+        availability = availability.in_the_past(log.shown.values, log.times[log.shown.owners])
+        log = with_negatives(log, availability, settings.negatives, np.random.default_rng(seed))
     return log
 
 
@@ -130,13 +140,13 @@ def impression_keys(table: Table, times: Floats) -> Ints:
     return np.where(table["impression_id"] != "", pd.factorize(table["impression_id"], sort=True)[0], by_time)
 
 
-def with_negatives(log: ClickLog, n_items: int, each: int, rng: np.random.Generator) -> ClickLog:
-    """Articles that the user never clicked and others clicked at about that time, so that age is no clue.
+def with_negatives(log: ClickLog, availability: Availability, each: int, rng: np.random.Generator) -> ClickLog:
+    """Available articles that the user never clicked and others clicked at about that time, so that age is no clue.
 
     The last rounds draw from the whole catalogue, for users who have clicked all that was popular.
     """
     clicks, n_clicks = np.repeat(np.arange(len(log.shown.values)), each), len(log.shown.values)
-    impressions = log.shown.owners[clicks]
+    impressions, n_items = log.shown.owners[clicks], len(log.clicks.item_ids)
     ever_clicked = log.clicks.timeline.events.owners * n_items + log.clicks.timeline.events.values
     drawn = np.full(len(clicks), -1)
     for attempt in range(SAMPLING_ROUNDS):
@@ -147,7 +157,8 @@ def with_negatives(log: ClickLog, n_items: int, each: int, rng: np.random.Genera
         )
         nearby = attempt < SAMPLING_ROUNDS - 2
         items = log.shown.values[rng.integers(low, high)] if nearby else rng.integers(n_items, size=len(missing))
-        drawn[missing] = np.where(np.isin(log.users[impressions[missing]] * n_items + items, ever_clicked), -1, items)
+        is_own = np.isin(log.users[impressions[missing]] * n_items + items, ever_clicked)
+        drawn[missing] = np.where(is_own | ~availability.holds(items, log.times[impressions[missing]]), -1, items)
     if (drawn < 0).all():
         raise UserError("Every user clicked every article, so there is nothing to tell apart. Add a `clicked` column.")
     owners = np.concatenate([log.shown.owners, impressions])

@@ -19,9 +19,9 @@ from heedful.explain.predictor import AnyPredictor
 from heedful.explain.reasons import Topic
 from heedful.features.limits import MAX_TRIPLES
 from heedful.features.splits import Part, rows_by_part, split_by_time
-from heedful.features.vocabulary import Ids
+from heedful.features.vocabulary import Ids, Vocabulary
 from heedful.graph.knowledge import KnowledgeGraph
-from heedful.ragged import Ints, objects, offsets_of, sorted_set
+from heedful.ragged import Ints, Ragged, objects, offsets_of, sorted_set
 from heedful.tables.dataset import Dataset, Layout
 from heedful.tables.table import Table, TableSpec, content_hash
 from heedful.tables.times import Moment, Times
@@ -32,14 +32,16 @@ from heedful.tasks.clicks.evaluation import Baselines
 from heedful.tasks.clicks.formats.dkn import read_dkn
 from heedful.tasks.clicks.formats.mind import read_mind
 from heedful.tasks.clicks.formats.ntriples import read_triples
-from heedful.tasks.clicks.knowledge import read_graph
-from heedful.tasks.clicks.log import ClickLog, read_log
+from heedful.tasks.clicks.knowledge import read_graph, with_links
+from heedful.tasks.clicks.log import ClickLog, read_impressions, read_log
 from heedful.tasks.clicks.request import ClickRequest
 from heedful.tasks.clicks.settings import ClickSettings
 from heedful.tasks.clicks.topics import Topics
+from heedful.tasks.recommenders import availability
 from heedful.tasks.recommenders.columns import recommender_table
+from heedful.tasks.recommenders.log import STORED
 from heedful.tasks.recommenders.recbole import read_recbole_clicks
-from heedful.tasks.recommenders.store import Period, UserStore
+from heedful.tasks.recommenders.store import Period, UserStore, read_titles
 from heedful.tasks.recommenders.topics import check_unmentioned
 from heedful.tasks.rows import Rows, refusal, untimed
 from heedful.tasks.task import Split, Task
@@ -63,6 +65,8 @@ class ClickTask(Task[ClickLog]):
     graph: KnowledgeGraph | None = None  # in training
     new_articles: dict[str, dict[str, Any]] = field(default_factory=dict)  # of other data, as a request gives them
     earlier_clicks: Table | None = None
+    relinked: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))  # the entities that an update linked
+    n_embedded: int = 0  # the entities that training knew, which come first
 
     @staticmethod
     def layout(settings: Any) -> Layout:
@@ -72,7 +76,7 @@ class ClickTask(Task[ClickLog]):
                     IMPRESSIONS, ("user_id", "item_id", "time"), ("clicked", "impression_id"), decisive=("clicked",)
                 )
             ),
-            recommender_table("items", ("item_id", "title")),
+            recommender_table("items", ("item_id", "title"), availability.COLUMNS),
             recommender_table("mentions", ("item_id", "entity_id"), ("text",)),
             recommender_table("triples", ("head", "relation", "tail"), max_rows=MAX_TRIPLES),
         )
@@ -90,6 +94,8 @@ class ClickTask(Task[ClickLog]):
         summary, articles = dataset.summary, Articles.read(dataset)
         summary.count("articles", len(articles.titles))
         graph, labels = read_graph(dataset, articles, settings.hops)
+        summary.count("entities", len(graph.entities))
+        summary.count("entities in triples", len(sorted_set(graph.triples[:, ::2])))
         catalogue = Catalogue.of(articles, graph.entities, labels, settings.title_words)
         summary.count("articles with entities", with_entities := np.count_nonzero(catalogue.mentions.lengths))
         if linked := with_entities - articles.mentions["item_id"].nunique():
@@ -112,11 +118,14 @@ class ClickTask(Task[ClickLog]):
             Ids(log.clicks.user_ids),
             items,
             objects(articles.titles.tolist()),
-            log.clicks.timeline.until(stored_until),
+            Ragged.empty(len(log.clicks.user_ids)),
             Period(stored_until, trained_until, log.times_are_dates),
         )
+        store = log.clicks.where(log.clicks.timeline.times <= stored_until).stored_in(store)
         baselines = Baselines.fit(log, parts[Part.TRAINING], graph.neighbours())
-        return cls(settings, store, catalogue, baselines, graph), Split(log, parts, settings.split_sentence)
+        return cls(settings, store, catalogue, baselines, graph, n_embedded=len(graph.entities)), Split(
+            log, parts, settings.split_sentence
+        )
 
     def refit(self, split: Split[ClickLog]) -> tuple[Self, Split[ClickLog]] | None:
         """Everything trains but the newest impressions, which calibrate."""
@@ -126,21 +135,56 @@ class ClickTask(Task[ClickLog]):
         parts, newest, clicks = np.full(len(log.times), Part.TRAINING), test[len(test) // 2 :], log.clicks.timeline
         parts[newest if has_both_kinds(log, newest) else test] = Part.VALIDATION
         again = replace(split, parts=rows_by_part(parts))
-        store = self.store.with_all(clicks.events, max(log.times.max(), clicks.times.max()))
+        store = log.clicks.stored_in(self.store.emptied()).through(max(log.times.max(), clicks.times.max()))
         baselines = Baselines.fit(log, again.parts[Part.TRAINING], self.baselines.neighbours)
         return replace(self, store=store, baselines=baselines), again
 
+    def updated(self, dataset: Dataset, settings: ClickSettings) -> Self:
+        summary, known = dataset.summary, self.catalogue.entities
+        titles = read_titles(table, summary).to_dict() if (table := dataset.tables.get("items")) else {}
+        store = self.store.with_items(titles, titles)
+        articles = Articles.read(
+            dataset, pd.Series(store.titles, index=pd.Index(store.items.ids, dtype=str), dtype=str)
+        )
+        graph, labels = read_graph(dataset, articles, 1, known)
+        entities = Ids(known).extended(graph.entities)
+        neighbours, relinked = with_links(self.baselines.neighbours, self.n_embedded, graph, entities)
+        if IMPRESSIONS in dataset.tables:
+            rows, times, clicked = read_impressions(dataset, store.items, settings)
+            self.period.check_like(times.are_dates)
+            clicks = ClickLog.of(rows, times, clicked, store.items, dataset.tables.get("earlier_clicks")).clicks
+            later = clicks.following(store, store.last_times_of(clicks.user_ids))
+            summary.leave_out(
+                "clicks that the model already holds", len(clicks.sources) - np.sum(later.sources != STORED)
+            )
+            store = later.stored_in(store).through(times.values.max())
+        catalogue, baselines = (
+            self.catalogue.updated(articles, entities, labels),
+            self.baselines.extended(len(store.items), neighbours),
+        )
+        return replace(self, store=store, catalogue=catalogue, baselines=baselines, relinked=relinked)
+
+    def held(self) -> dict[str, int]:
+        return self.store.sizes("clicks") | {"entities": len(self.catalogue.entities)}
+
+    def stored_users(self) -> Vocabulary:
+        return self.store.users
+
+    def only(self, users: Ints) -> Self:
+        return replace(self, store=self.store.only(users))
+
     def save(self, contents: Contents, split: Split[ClickLog]) -> None:
-        contents.store.put_ragged("clicks", self.store.histories)
-        for part in (self.store, self.catalogue, self.baselines):
+        contents.facts["embedded_entities"] = self.n_embedded
+        self.store.save(contents, "clicks")
+        for part in (self.catalogue, self.baselines):
             part.save(contents)
 
     @classmethod
     def load(cls, contents: Contents, settings: ClickSettings) -> Self:
         store = UserStore.load(contents, contents.store.ragged("clicks"))
-        return cls(
-            settings, store, Catalogue.load(contents, store.titles, settings.title_words), Baselines.load(contents)
-        )
+        catalogue = Catalogue.load(contents, store.titles, settings.title_words)
+        n_embedded = contents.facts.get("embedded_entities", len(catalogue.entities))
+        return cls(settings, store, catalogue, Baselines.load(contents), n_embedded=n_embedded)
 
     @property
     def period(self) -> Period:

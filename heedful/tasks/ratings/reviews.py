@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,8 @@ import pandas as pd
 from heedful.bundle import Contents
 from heedful.features.text import words_of
 from heedful.features.timeline import chronological
-from heedful.features.vocabulary import Vocabulary
-from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of
+from heedful.features.vocabulary import Ids, Vocabulary
+from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, positions_in
 from heedful.tasks.ratings.review_index import NO_KEY, ReviewIndex, Totals
 from heedful.tasks.recommenders.events import Events
 from heedful.tasks.recommenders.log import tie_key
@@ -84,6 +84,13 @@ class Reviews:
         columns = {name: getattr(self, name)[rows] for name in ("users", "items", "ratings", "keys")}
         return replace(self, texts=[self.texts[row] for row in rows], **columns)
 
+    def followed_by(self, later: Reviews) -> Reviews:
+        """Whose vocabularies begin with these."""
+        columns: dict[str, Any] = {
+            name: np.append(getattr(self, name), getattr(later, name)) for name in ("users", "items", "ratings", "keys")
+        }
+        return replace(later, texts=self.texts + later.texts, **columns)
+
     def copies_in(self, users: Ints, items: Ints, keys: Ints) -> Bools:
         """Which of these other reviews have a text that their user or their item has here."""
         sides = ((self.users, users), (self.items, items))
@@ -99,6 +106,16 @@ class StoredReviews:
     reviews: Reviews
     scale: Scale
     window: int
+    n_trained: int  # the first reviews, which alone make the biases, so that an update moves no other score
+
+    @property
+    def is_trained(self) -> Bools:
+        return np.arange(len(self.reviews.keys)) < self.n_trained
+
+    def only(self, users: Ints) -> StoredReviews:
+        rows, kept = positions_in(users, self.reviews.users), Ids(self.reviews.user_ids.array[users])
+        reviews = replace(self.reviews, user_ids=kept, users=rows).take(np.flatnonzero(rows >= 0))
+        return replace(self, reviews=reviews, n_trained=int(np.sum(rows[: self.n_trained] >= 0)))
 
     @cached_property
     def by_user(self) -> ReviewIndex:
@@ -111,19 +128,23 @@ class StoredReviews:
     def _index(self, owners: Ints, n_owners: int, others: Ints) -> ReviewIndex:
         """A residual is a rating less the other side's bias, which leaves out this owner's rating and its copies."""
         values, keys = pd.Series(self.scale.standardised(self.reviews.ratings)), self.reviews.keys
-        every, copies = values.groupby(others), values.groupby([others, keys])
-        sums, counts = (every.transform(how) - copies.transform(how) for how in ("sum", "size"))
+        sums, counts = (
+            own.groupby(others).transform("sum") - own.groupby([others, keys]).transform("sum")
+            for own in (values * self.is_trained, pd.Series(self.is_trained))
+        )
         reviews = Ragged(np.argsort(owners, kind="stable"), offsets_of(np.bincount(owners, minlength=n_owners + 1)))
         return ReviewIndex(reviews, keys, (values - sums / (counts + OTHER_SIDE_SHRINKAGE)).to_numpy(), self.window)
 
     @cached_property
     def histories(self) -> Ragged:
-        return self.by_user.reviews.mapped(self.reviews.items)
+        """Without the index's extra row."""
+        return Ragged(self.reviews.items[self.by_user.reviews.values], self.by_user.reviews.offsets[:-1])
 
     @cached_property
     def _item_totals(self) -> Totals:
-        items, n_items = self.reviews.items, len(self.reviews.item_ids)
-        return Totals(items, self.reviews.keys, self.scale.standardised(self.reviews.ratings), n_items + 1)
+        trained = self.reviews.take(np.arange(self.n_trained))
+        ratings = self.scale.standardised(trained.ratings)
+        return Totals(trained.items, trained.keys, ratings, len(trained.item_ids) + 1)
 
     def residuals_of_sent(self, items: Ints, ratings: Floats, keys: Ints) -> Floats:
         """What `by_user` would give reviews that came with a request. An unknown item is -1."""
@@ -144,6 +165,7 @@ class StoredReviews:
             columns | {"text": pd.Series(reviews.texts).where(readable, "")}
         )
         contents.encoders.arrays["rating_scale"] = np.array(self.scale)
+        contents.facts["trained_reviews"] = self.n_trained
 
     @classmethod
     def load(cls, contents: Contents, window: int) -> StoredReviews:
@@ -151,4 +173,5 @@ class StoredReviews:
         users, items, ratings, keys = (table[name].to_numpy() for name in ("user", "item", "rating", "key"))
         kept = contents.encoders.arrays.get("rating_scale")  # since format 4
         scale = Scale.fit(ratings) if kept is None else Scale(*kept.tolist())
-        return cls(Reviews(*ids, users, items, ratings, keys, table["text"].tolist()), scale, window)
+        reviews = Reviews(*ids, users, items, ratings, keys, table["text"].tolist())
+        return cls(reviews, scale, window, contents.facts.get("trained_reviews", len(table)))

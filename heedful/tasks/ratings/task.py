@@ -17,7 +17,7 @@ from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
 from heedful.explain.reasons import Topic
 from heedful.features.splits import Part, rows_by_part
-from heedful.features.vocabulary import Ids
+from heedful.features.vocabulary import Ids, Vocabulary
 from heedful.ragged import Ints, objects
 from heedful.tables.dataset import Dataset, Layout
 from heedful.tables.table import TableSpec
@@ -31,7 +31,7 @@ from heedful.tasks.ratings.settings import RatingSettings
 from heedful.tasks.ratings.topics import rating_topics
 from heedful.tasks.recommenders.columns import recommender_table
 from heedful.tasks.recommenders.events import read_events
-from heedful.tasks.recommenders.store import UserStore, read_items
+from heedful.tasks.recommenders.store import UserStore, read_titles
 from heedful.tasks.recommenders.topics import check_unmentioned
 from heedful.tasks.rows import Rows, refusal
 from heedful.tasks.task import Split, Task
@@ -77,7 +77,7 @@ class RatingTask(Task[Reviews]):
             dataset.summary,
             read_events(dataset, REVIEWS, settings, seed, "rating", split_column=settings.split_column),
         )
-        titles = read_items(table, summary)["title"].to_dict() if (table := dataset.tables.get("items")) else {}
+        titles = read_titles(table, summary).to_dict() if (table := dataset.tables.get("items")) else {}
         items = Ids.of([*events.table["item_id"].unique(), *titles])
         summary.count("items", len(items))
         check_unmentioned(settings.not_in_reasons, items.ids)
@@ -111,8 +111,37 @@ class RatingTask(Task[Reviews]):
             stored_for_training(split.examples, self.settings),
             np.full(len(split.examples.keys), Part.TRAINING),
         )
-        task = replace(self, store=self.store.with_all(stored.histories, self.last_time), stored=stored)
+        task = replace(
+            self, store=replace(self.store.emptied(), histories=stored.histories).through(self.last_time), stored=stored
+        )
         return task, replace(split, parts=rows_by_part(parts))
+
+    def updated(self, dataset: Dataset, settings: RatingSettings) -> Self:
+        titles = read_titles(table, dataset.summary).to_dict() if (table := dataset.tables.get("items")) else {}
+        store = self.store.with_items(titles, titles)
+        reviews = replace(self.stored.reviews, item_ids=store.items)
+        if REVIEWS in dataset.tables:
+            (events := read_events(dataset, REVIEWS, settings, 0, "rating")).check_like(store)
+            problem = f"is far outside the model's scale, which is {self.stored.scale}."
+            events.table.refuse(~self.stored.scale.allows(events.table.numbers("rating")), "rating", problem)
+            store = (
+                store.with_items(events.table["item_id"], {}).with_users(events.user_ids).through(events.times.max())
+            )
+            later = Reviews.of(events, store.users, store.items)[0]
+            is_held = store.histories.holds(later.users, later.items)
+            dataset.summary.leave_out(f"{REVIEWS} of an item that their user has already reviewed", is_held.sum())
+            reviews = reviews.followed_by(later.take(np.flatnonzero(~is_held)))
+        stored = replace(self.stored, reviews=reviews)
+        return replace(self, store=replace(store, histories=stored.histories), stored=stored)
+
+    def held(self) -> dict[str, int]:
+        return self.store.sizes(REVIEWS)
+
+    def stored_users(self) -> Vocabulary:
+        return self.store.users
+
+    def only(self, users: Ints) -> Self:
+        return replace(self, store=self.store.only(users), stored=self.stored.only(users))
 
     def save(self, contents: Contents, split: Split[Reviews]) -> None:
         self.store.save(contents)
@@ -172,7 +201,7 @@ class RatingTask(Task[Reviews]):
 
 
 def stored_for_training(reviews: Reviews, settings: RatingSettings) -> StoredReviews:
-    return StoredReviews(reviews, Scale.fit(reviews.ratings), settings.window)
+    return StoredReviews(reviews, Scale.fit(reviews.ratings), settings.window, len(reviews.keys))
 
 
 TASK = RatingTask

@@ -16,23 +16,30 @@ from heedful.features.images import PIXELS
 from heedful.models.acf import Acf, AcfShape, Items, Past, Sizes
 from heedful.ragged import Ints, Ragged, is_among, sorted_set
 from heedful.tables.dataset import Dataset
-from heedful.tables.table import Table
 from heedful.tasks.model import to_device
-from heedful.tasks.recommendations.components import Components, ImageSettings, read_components
-from heedful.tasks.recommendations.next_item import Encoded, Histories, NextItemModel, NextItemSettings
-from heedful.tasks.recommendations.task import RecommendationCases
+from heedful.tasks.recommendations.cases import RecommendationCases
+from heedful.tasks.recommendations.components import Components, ImageSettings
+from heedful.tasks.recommendations.context import Histories
+from heedful.tasks.recommendations.new_items import NewItems
+from heedful.tasks.recommendations.next_item import Encoded, NextItemModel, NextItemSettings
 from heedful.tasks.settings import Range, Settings, Space
 
 
-class AcfSettings(AcfShape, NextItemSettings, ImageSettings):
+class AcfSettings(NextItemSettings, AcfShape, ImageSettings):
     PAPER: ClassVar[Mapping[str, Any]] = {
-        "loss": "bpr",
+        **NextItemSettings.PAPER,
         "recency": False,
         "content": False,
         "dropout": 0.0,
         "user_dropout": 0.0,
         "item_dropout": 0.0,
-        "averaging": 0.0,
+        "equal_lengths": False,
+    }
+    FORMER: ClassVar[Mapping[str, Any]] = {
+        "links": False,
+        "least_recency": 0.0,
+        "equal_lengths": False,
+        "repeats": False,
     }
 
     epochs: int = Settings.with_default("epochs", 12)
@@ -54,11 +61,16 @@ class AcfModel(NextItemModel[Acf]):
     SETTINGS = AcfSettings
     SAMPLE_SETTINGS: ClassVar[Mapping[str, Any]] = {"image_model": PIXELS}
     NEIGHBOURS_TOGETHER = 8
+    USER_WEIGHTS = ("users.weight",)
 
-    def read_components(self, dataset: Dataset, parts: Table) -> None:
+    def read_tables(self, dataset: Dataset) -> None:
+        super().read_tables(dataset)
         store = self.task.store
         self.settings = self.settings.model_copy(update={"recency": self.settings.recency and store.period is not None})
-        self.components = read_components(dataset, parts, self.tags, store.items, self.settings)
+        self.components = Components.none().updated(dataset, store.items, self.settings, may_fit=True)
+
+    def read_update(self, dataset: Dataset) -> None:
+        self.components = self.components.updated(dataset, self.task.store.items, self.settings, may_fit=False)
 
     def save(self, contents: Contents, network: Acf) -> None:
         super().save(contents, network)
@@ -66,17 +78,18 @@ class AcfModel(NextItemModel[Acf]):
 
     def load(self, contents: Contents) -> None:
         super().load(contents)
-        self.components = Components.load(contents, self.tags)
+        self.components = Components.load(contents)
 
     def build(self) -> Acf:
         store, parts = self.task.store, self.components
-        widths = (features.table.shape[1] for features in (parts.vectors, parts.regions))
-        return Acf(self.settings, Sizes(len(store.users), len(store.items), len(self.tags.names), *widths))
+        counts = (len(store.users), len(store.items), len(self.tags.names))
+        widths = (parts.vectors.table.shape[1], parts.regions.table.shape[1])
+        return Acf(self.settings, Sizes(*counts, *widths, len(self.task.attributes.values)))
 
     def new_network(self, rng: np.random.Generator) -> Acf:
-        network = self.build()
+        network, trained = self.build(), self.examples.trained_items
         for table in (network.v, network.p):
-            table.weight.data[self.trained_items] = 0.01 * torch.randn(len(self.trained_items), self.settings.width)
+            table.weight.data[trained] = 0.01 * torch.randn(len(trained), self.settings.width)
         return network
 
     def history_tensors(self, histories: Histories) -> Past:
@@ -88,16 +101,18 @@ class AcfModel(NextItemModel[Acf]):
         items = histories.items[entries] if len(entries) else np.zeros(1, dtype=np.int64)  # for padding to point at
         entry_users = np.zeros_like(items)
         entry_users[rows] = who[positions.owners]
-        arrays = (users, entry_users, who, *Ragged(rows, positions.offsets).padded())
-        return Past(self.components.tensors(items), *map(torch.from_numpy, arrays))
+        log_weights = histories.log_weights(entries) if len(entries) else np.zeros(1, dtype=np.float32)
+        arrays = (log_weights, users, entry_users, who, *Ragged(rows, positions.offsets).padded())
+        return Past(self.components.tensors(items, self.tags, histories.new_items), *map(torch.from_numpy, arrays))
 
-    def item_tensors(self, items: Ints) -> Items:
-        return self.components.tensors(items, pooled=True)
+    def item_tensors(self, items: Ints, new_items: NewItems | None = None) -> Items:
+        return self.components.tensors(items, self.tags, new_items, pooled=True)
 
     def encode(self, cases: RecommendationCases) -> Encoded:
+        batch = Encoded(cases, NewItems.of(cases, self.tags, self.components.vectors.projection))
         every_entry = Ragged(np.arange(len(cases.items)), cases.history.offsets)
-        past = self.history_tensors(Histories(cases.users, every_entry, cases.items))
-        return Encoded(cases, (*self.network.read(to_device(past, self.device)), past.items.owners.numpy()))
+        past = self.history_tensors(batch.histories(np.arange(len(every_entry)), every_entry))
+        return batch._replace(shared=(*self.network.read(to_device(past, self.device)), past.items.owners.numpy()))
 
     def profiles(self, batch: Encoded, cases: Ints, positions: Ragged) -> tuple[Tensor, Tensor]:
         users, entries, _ = batch.shared
@@ -111,7 +126,7 @@ class AcfModel(NextItemModel[Acf]):
         ):
             weights[owner].append(weight)
         return [
-            serialised(self.components.components_of(item, weights[n]))
+            serialised(self.components.components_of(item, self.tags, batch.new_items, weights[n]))
             for n, item in zip(positions.tolist(), items, strict=True)
         ]
 

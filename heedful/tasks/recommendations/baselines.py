@@ -1,9 +1,9 @@
-"""Most popular, and EASE (Steck, WWW 2019) or item neighbours, with and without weight on recent items."""
+"""Most popular, EASE (Steck, WWW 2019) or item neighbours, recent neighbours, and a user's own most frequent."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +12,13 @@ from scipy import linalg, sparse
 from heedful.evaluation import metrics
 from heedful.ragged import Floats, Ints, Ragged
 from heedful.ranking import best_first
+from heedful.tasks.recommendations.links import first_choices, nearness
 from heedful.tasks.recommendations.questions import Questions
 
 MAX_EASE_ITEMS = 6_000
 PENALTIES = (30.0, 200.0, 1_000.0)
 HALF_LIVES = (2.0, 5.0, 20.0)
+NEIGHBOURS_HALF_LIVES = (1.0, 2.0, 5.0, 20.0)
 QUESTIONS_FOR_TUNING = 1_000
 TUNED_AT = 20
 SCORES_A_PASS = 8_000_000
@@ -27,12 +29,13 @@ Similarity = Callable[[sparse.csr_array], Floats]  # from weighted histories to 
 class Tuning(NamedTuple):
     penalty: float
     half_life: float | None  # in items; None where there are no times
+    neighbours_half_life: float = 2.0
 
 
 class Baselines:
     def __init__(self, histories: Ragged, n_items: int) -> None:
-        seen = histories.matrix(n_items)
-        self.counts = seen.sum(0)
+        self.choices = first_choices(histories)
+        seen, self.counts = self.choices.matrix(n_items), np.bincount(histories.values, minlength=n_items)
         self.trained = np.flatnonzero(self.counts)
         self.seen = seen[:, self.trained]
         self.name = "ease" if len(self.trained) <= MAX_EASE_ITEMS else "item_neighbours"
@@ -47,10 +50,18 @@ class Baselines:
                 self.together + np.diag(np.full(len(self.trained), penalty, np.float32)), overwrite_a=True
             )
             weights = np.ascontiguousarray(inverse / -np.diag(inverse))
-            return lambda histories: histories @ weights  # its diagonal touches only seen items, which are left out
-        unit = (self.seen * self.counts[self.trained] ** -0.5).tocsr()
+            np.fill_diagonal(weights, 0)
+            return lambda histories: histories @ weights
+        unit = (self.seen * self.seen.sum(0) ** -0.5).tocsr()
         by_item = unit.T.tocsr()
         return lambda histories: ((histories @ by_item) @ unit).toarray()
+
+    @cached_property
+    def neighbours(self) -> Similarity:
+        """How often an item came soon before or after another, over the root of that other's count."""
+        near = nearness(self.choices, len(self.counts))[self.trained][:, self.trained]
+        weights = (near * self.seen.sum(0)[:, None] ** -0.5).tocsr()
+        return lambda histories: (histories @ weights).toarray()
 
     def scores(self, histories: Ragged, similarity: Similarity | None, half_life: float | None) -> Floats:
         """Popularity alone without a similarity. With one, popularity breaks ties and serves empty histories."""
@@ -66,30 +77,48 @@ class Baselines:
     def top_k(
         self, questions: Questions, rows: Ints, k: int, similarity: Similarity | None, half_life: float | None
     ) -> Ints:
-        """The k best unseen items, padded with -1."""
+        """The k best items that may be recommended, padded with -1."""
         top = np.full((len(rows), k), -1)
         for part in np.array_split(np.arange(len(rows)), 1 + len(rows) * len(self.counts) // SCORES_A_PASS):
-            histories = questions.histories(rows[part])
+            histories, left_out = questions.histories(rows[part])
             for n, scores in enumerate(self.scores(histories, similarity, half_life)):
-                scores[histories[n][histories[n] < len(scores)]] = -np.inf
+                scores[left_out[n][left_out[n] < len(scores)]] = -np.inf
+                if questions.availability.is_limited:
+                    scores[~questions.is_available(rows[part[n]])] = -np.inf
                 best = best_first(scores, k)
                 best = best[np.isfinite(scores[best])]
                 top[part[n], : len(best)] = best
         return top
 
-    def tune(self, questions: Questions, has_times: bool) -> Tuning:
-        rows = np.arange(len(questions))[:: 1 + len(questions) // QUESTIONS_FOR_TUNING]
+    def tune(self, questions: Questions) -> Tuning:
+        rows, has_times = (
+            np.arange(len(questions))[:: 1 + len(questions) // QUESTIONS_FOR_TUNING],
+            questions.times is not None,
+        )
+
+        def quality(similarity: Similarity, half_life: float | None) -> float:
+            hits = questions.hits(rows, self.top_k(questions, rows, TUNED_AT, similarity, half_life))
+            return float(metrics.ndcg(hits, questions.answers.lengths[rows], TUNED_AT).mean())
+
         results = {}
         for penalty in PENALTIES if self.name == "ease" else PENALTIES[:1]:
             similarity = self.similarity(penalty)
             for half_life in HALF_LIVES if has_times else [None]:
-                hits = questions.hits(rows, self.top_k(questions, rows, TUNED_AT, similarity, half_life))
-                results[Tuning(penalty, half_life)] = metrics.ndcg(
-                    hits, questions.answers.lengths[rows], TUNED_AT
-                ).mean()
-        return max(results, key=results.__getitem__)
+                results[Tuning(penalty, half_life)] = quality(similarity, half_life)
+        best = max(results, key=results.__getitem__)
+        return (
+            best._replace(neighbours_half_life=max(NEIGHBOURS_HALF_LIVES, key=partial(quality, self.neighbours)))
+            if has_times
+            else best
+        )
 
-    def methods(self, tuning: Tuning) -> dict[str, tuple[Similarity | None, float | None]]:
+    def methods(self, tuning: Tuning, repeats: bool) -> dict[str, tuple[Similarity | None, float | None]]:
         similarity = self.similarity(tuning.penalty)
-        recent = {f"{self.name}_recent": (similarity, tuning.half_life)} if tuning.half_life else {}
-        return {"most_popular": (None, None), self.name: (similarity, None), **recent}
+        methods: dict[str, tuple[Similarity | None, float | None]] = {
+            "most_popular": (None, None),
+            self.name: (similarity, None),
+        }
+        if tuning.half_life:
+            methods[f"{self.name}_recent"] = similarity, tuning.half_life
+            methods["recent_neighbours"] = self.neighbours, tuning.neighbours_half_life
+        return methods | ({"own_most_frequent": (sparse.csr_array.toarray, None)} if repeats else {})

@@ -11,7 +11,7 @@ from heedful.explain.predictor import AnyPredictor
 from heedful.progress import progress
 from heedful.ragged import Ints
 from heedful.tasks.recommendations.baselines import Baselines, Tuning
-from heedful.tasks.recommendations.questions import Questions, request_at
+from heedful.tasks.recommendations.questions import Questions
 
 CUTOFFS = (10, 20, 100)
 DEPTH = max(CUTOFFS)
@@ -21,9 +21,9 @@ def evaluate(predictor: AnyPredictor, questions: Questions, baselines: Baselines
     rows, n_items, log = np.arange(len(questions)), len(baselines.counts), questions.log
     others = {
         name: measured(questions, baselines.top_k(questions, rows, DEPTH, *method), n_items)
-        for name, method in progress(baselines.methods(tuning).items(), "Baselines")
+        for name, method in progress(baselines.methods(tuning, questions.feedback.repeats).items(), "Baselines")
     }
-    requests = Requests(len(rows), lambda row: request_at(log, questions.users[row], questions.ends[row], k=DEPTH))
+    requests = Requests(len(rows), lambda row: questions.request(row, DEPTH))
     top = np.full((len(rows), DEPTH), -1)
     for row, scores in enumerate(progress(predictor.scores(requests), "Measuring", len(rows))):
         top[row, : len(scores)] = log.item_ids.rows(scores)
@@ -33,15 +33,20 @@ def evaluate(predictor: AnyPredictor, questions: Questions, baselines: Baselines
             log.user_ids[questions.users[row]], dict.fromkeys(log.item_ids.array[questions.answers[row]], 1.0), 0.0
         )
 
-    return Evaluation(questions.users, "user", "ndcg_at_20", measured(questions, top, n_items), others, requests, truth)
+    names = {"_without_history": " for users with no history"}
+    return Evaluation(
+        questions.users, "user", "ndcg_at_20", measured(questions, top, n_items), others, requests, truth, names
+    )
 
 
 def measured(questions: Questions, top: Ints, n_items: int) -> Metrics:
     hits, n_true = questions.hits(np.arange(len(questions)), top), questions.answers.lengths
+    is_new = questions.ends == questions.log.timeline.events.offsets[questions.users]
     return {
         **{f"hit_rate_at_{k}": metrics.mean(hits[:, :k].any(1).astype(float)) for k in CUTOFFS},
         **{f"recall_at_{k}": metrics.mean(metrics.recall(hits, n_true, k)) for k in CUTOFFS},
         **{f"ndcg_at_{k}": metrics.mean(metrics.ndcg(hits, n_true, k)) for k in CUTOFFS},
+        "ndcg_at_20_without_history": metrics.mean(np.where(is_new, metrics.ndcg(hits, n_true, 20), np.nan)),
         **{f"coverage_at_{k}": coverage(top[:, :k], n_items) for k in CUTOFFS},
     }
 

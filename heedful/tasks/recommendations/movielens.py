@@ -1,4 +1,4 @@
-"""MovieLens, in its CSV, `::` and 100K layouts. Every rating is an interaction; genres and the decade are tags."""
+"""MovieLens, in its CSV, `::` and 100K layouts. Genres and the decade are tags."""
 
 from pathlib import Path
 
@@ -26,7 +26,7 @@ def read_movielens(folder: Path, summary: Summary) -> dict[str, Table]:
         ratings = read_either(required_file(folder, "ratings", "movielens"), RATINGS)
         if file := find_file(folder, "movies"):
             movies = read_either(file, MOVIES)
-    tables = {"interactions": Table(ratings.frame.drop(columns="rating"), ratings.origin)}
+    tables = {"interactions": Table(ratings.frame, ratings.origin)}
     if movies:
         genres = movies.frame.assign(component=movies["genres"].str.split("|")).explode("component")
         decades = movies.frame.assign(component=movies["title"].str.extract(r"\((\d{3})\d\)\s*$")[0] + "0s")

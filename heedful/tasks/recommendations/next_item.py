@@ -1,13 +1,14 @@
 """The base of models that score an item by its product with a profile of the history.
 
-A subclass makes tensors of histories and of items. Sampling, losses, ranking and evidence are here.
+A subclass makes tensors of histories and of items. Losses, ranking and evidence are here.
 """
 
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
@@ -17,115 +18,111 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from heedful.bundle import Contents
-from heedful.explain.cases import Targets
+from heedful.explain.cases import Choices, Outputs, Targets
 from heedful.explain.masks import Masks
 from heedful.explain.nodes import Node, node
 from heedful.explain.reasons import Topic
 from heedful.features.splits import Part
-from heedful.features.timeline import item_histories
-from heedful.ragged import Bools, Floats, Ints, Ragged, padded_spans, sorted_set
+from heedful.models.next_item import NextItemShape
+from heedful.ragged import Floats, Ints, Ragged, sorted_set
 from heedful.tables.dataset import Dataset
-from heedful.tables.table import Table
 from heedful.tasks.model import Model, N, to_device
+from heedful.tasks.recommendations.cases import RecommendationCases
+from heedful.tasks.recommendations.context import Histories, context_of
+from heedful.tasks.recommendations.examples import Examples
+from heedful.tasks.recommendations.links import Links, TrainingLinks
+from heedful.tasks.recommendations.new_items import NewItems
 from heedful.tasks.recommendations.settings import RecommendationSettings
-from heedful.tasks.recommendations.tags import Tags, component_rows
-from heedful.tasks.recommendations.task import RecommendationCases, RecommendationTask
+from heedful.tasks.recommendations.similarity import CONTENDERS, diversified, likeness
+from heedful.tasks.recommendations.tags import Tags
+from heedful.tasks.recommendations.task import RecommendationTask
 from heedful.tasks.recommendations.topics import Topics
-from heedful.tasks.recommenders.topics import check_unmentioned
 
 MAX_VALIDATION_STEPS = 40
 MAX_STEPS_AN_EPOCH = 1_000
-SAMPLING_ROUNDS = 4
 EXCLUDED = -1e4
 ITEMS_A_PASS = 16_384
 ENTRIES_A_PASS = 16_384
 
 
-class NextItemSettings(RecommendationSettings):
+class NextItemSettings(RecommendationSettings, NextItemShape):
+    PAPER: ClassVar[Mapping[str, Any]] = {"loss": "bpr", "links": False, "least_recency": 0.0, "averaging": 0.0}
+
     loss: Literal["softmax", "bpr"] = Field("softmax", description="`bpr` compares each item with one unseen item.")
     softmax_items: int = Field(4096, ge=1, description="With more items than this, the softmax is over a sample.")
     components: bool = Field(True, description="Read the items' tags, and any vectors and images that the model uses.")
-    tag_separator: str | None = Field(
-        None, min_length=1, description="What parts several tags in a cell, `space` or `none`. Default: from the data."
-    )
-
-
-class Histories(NamedTuple):
-    """The same in training and in scoring. Histories that overlap point at the same entries."""
-
-    users: Ints  # for each history; -1 for a new user
-    positions: Ragged  # in `items`, oldest first
-    items: Ints
 
 
 class Encoded(NamedTuple):
     cases: RecommendationCases
+    new_items: NewItems | None
     shared: Any = None  # what a model makes of the entries before any mask
+
+    def histories(self, cases: Ints, positions: Ragged) -> Histories:
+        return Histories(self.cases.users[cases], positions, self.cases.items, self.cases.weights, self.new_items)
 
 
 class Step(NamedTuple):
     histories: Any
+    context: Any
     pool: Any  # the items that are scored
-    offsets: Tensor  # [E, pool], added to the scores: seen items are out, and sampled ones are corrected
+    offsets: (
+        Tensor  # [E, pool], added to the scores: seen and unavailable items are out, and sampled ones are corrected
+    )
     targets: Tensor  # [E, horizon], columns of the pool
-    target_mask: Tensor
+    weights: Tensor
     rivals: Tensor  # [E, horizon], for BPR
 
 
 class NextItemModel(Model[RecommendationTask, N, Encoded]):
-    """Its network's `candidates(items)` gives their vectors and biases, and calling it scores histories x items."""
+    """Its network is a `NextItemNetwork`."""
 
     TASK = RecommendationTask
     CONTRASTS = True
     NEIGHBOURS_TOGETHER: ClassVar[int]  # examples that follow each other, and so share most of their history
     network: Any
+    links: Links | None = None
 
     @abstractmethod
     def history_tensors(self, histories: Histories) -> Any: ...
 
     @abstractmethod
-    def item_tensors(self, items: Ints) -> Any: ...
+    def item_tensors(self, items: Ints, new_items: NewItems | None = None) -> Any: ...
 
-    @abstractmethod
     def profiles(self, batch: Encoded, cases: Ints, positions: Ragged) -> tuple[Tensor, Tensor]:
         """For these cases, with these of their entries: [E, D], and the attention [E, W] on each, oldest first."""
+        return self.network.attend(to_device(self.history_tensors(batch.histories(cases, positions)), self.device))
 
     def parts_of(self, batch: Encoded, positions: Ints) -> list[Any]:
         """What the network attended to within each of these entries."""
         return [None] * len(positions)
 
-    def history_starts(self, firsts: Ints, examples: Ints) -> Ints:
+    def history_starts(self, firsts: Ints, ends: Ints) -> Ints:
         """In training, from each user's first event. A later start may let examples share more."""
         return firsts
 
-    def read_components(self, dataset: Dataset, parts: Table) -> None:
-        """What a model takes from them besides the tags, which serve reasons."""
+    @property
+    def tags(self) -> Tags:
+        """Those that the network reads."""
+        return self.task.catalogue.tags.learnt if self.settings.components else Tags.none(len(self.task.store.items))
 
     def read_tables(self, dataset: Dataset) -> None:
-        parts, items = component_rows(dataset, self.settings.components), self.task.store.items
-        self.tags = Tags.read(parts, items, self.settings.tag_separator, dataset.summary)
-        check_unmentioned(self.settings.not_in_reasons, items.ids, self.tags.names.ids)
-        self.read_components(dataset, parts)
+        if self.task.store.period is None:
+            self.settings = self.settings.model_copy(update={"links": False, "least_recency": 0.0})
 
     def save(self, contents: Contents, network: N) -> None:
-        self.tags.save(contents)
+        if self.links:
+            self.links.save(contents)
 
     def load(self, contents: Contents) -> None:
-        self.tags = Tags.load(contents)
+        self.links = Links.load(contents) if self.settings.links else None
 
     def fit_encoders(self) -> None:
-        events = self.split.examples.timeline.events
-        self.items, self.users, self.user_offsets = events.values, events.owners, events.offsets
-        self.part_of = np.zeros(len(self.items), dtype=np.int64)
-        for part, rows in self.split.parts.items():
-            self.part_of[rows] = part
-        stored = self.task.store.histories
-        self.counts = np.bincount(stored.values, minlength=len(self.task.store.items))
-        self.trained_items = np.flatnonzero(self.counts)
-        self.seen_pairs = np.sort(stored.owners * len(self.counts) + stored.values)
+        self.examples, store = Examples(self.task, self.split), self.task.store
+        self.links = TrainingLinks.fit(store.liked, len(store.items)) if self.settings.links else None
 
     def plan(self, part: Part, rng: np.random.Generator) -> list[Ints]:
-        steps = self.steps_of_runs(self.split.parts[part], self.NEIGHBOURS_TOGETHER, rng)
+        steps = self.steps_of_runs(self.examples.parts[part], self.NEIGHBOURS_TOGETHER, rng)
         return steps if part == Part.TRAINING else steps[:MAX_VALIDATION_STEPS]
 
     def step_size(self, n_examples: int) -> int:
@@ -133,61 +130,45 @@ class NextItemModel(Model[RecommendationTask, N, Encoded]):
         return max(super().step_size(n_examples), min(4 * self.settings.batch_size, n_examples // MAX_STEPS_AN_EPOCH))
 
     def training_histories(self, examples: Ints) -> Histories:
-        users = self.users[examples]
-        starts = self.history_starts(self.user_offsets[users], examples)
-        return Histories(users, item_histories(self.items, starts, examples, self.settings.window), self.items)
+        log = self.examples
+        positions = log.histories(self.history_starts(log.firsts[examples], log.ends[examples]), examples)
+        return Histories(log.users[examples], positions, log.items, log.weights)
 
     def collate(self, examples: Ints, rng: np.random.Generator) -> Step:
-        settings, items, histories = self.settings, self.items, self.training_histories(examples)
-        ends = np.minimum(self.user_offsets[histories.users + 1], examples + settings.horizon)
-        ahead, is_target = padded_spans(examples, ends)
-        is_target &= self.part_of[ahead] == self.part_of[examples][:, None]
-        rivals = targets = np.where(is_target, items[ahead], items[examples][:, None])
+        log, histories = self.examples, self.training_histories(examples)
+        answers = log.answers_of(examples)
         corrections: Floats = np.zeros(1)
-        if settings.loss == "bpr" and self.part_of[examples[0]] == Part.TRAINING:
-            rivals = self.unseen_items(histories.users, targets, rng)
-            pool = sorted_set(targets, rivals)
+        if self.settings.loss == "bpr" and log.part_of[examples[0]] == Part.TRAINING:
+            rivals = log.rivals(examples, answers, rng)
+            pool = sorted_set(answers.items, rivals)
         else:
-            pool, corrections = self.softmax_pool(targets, is_target, rng)
-        offsets, seen = np.empty((len(examples), len(pool)), dtype=np.float32), histories.positions.mapped(items)
+            rivals, (pool, corrections) = answers.items, log.softmax_pool(answers, self.settings.softmax_items, rng)
+        offsets, seen = np.empty((len(examples), len(pool)), dtype=np.float32), histories.positions.mapped(log.items)
         offsets[:] = corrections
-        columns = np.searchsorted(pool, seen.values).clip(max=len(pool) - 1)
-        in_pool = pool[columns] == seen.values
-        offsets[seen.owners[in_pool], columns[in_pool]] = EXCLUDED
-        arrays = (offsets, np.searchsorted(pool, targets), is_target, np.searchsorted(pool, rivals))
-        return Step(self.history_tensors(histories), self.item_tensors(pool), *map(torch.from_numpy, arrays))
+        if log.availability.is_limited:
+            offsets[~log.is_available(examples, pool)] = EXCLUDED
+        if not self.settings.repeats:
+            columns = np.searchsorted(pool, seen.values).clip(max=len(pool) - 1)
+            in_pool = pool[columns] == seen.values
+            offsets[seen.owners[in_pool], columns[in_pool]] = EXCLUDED
+        arrays = (offsets, np.searchsorted(pool, answers.items), answers.weights, np.searchsorted(pool, rivals))
+        context = self.context(histories, self.task.attributes.rows.take(histories.users), pool)
+        return Step(self.history_tensors(histories), context, self.item_tensors(pool), *map(torch.from_numpy, arrays))
 
-    def softmax_pool(self, targets: Ints, is_target: Bools, rng: np.random.Generator) -> tuple[Ints, Floats]:
-        """Every trained item, or else the step's targets and a uniform sample, less the log of each one's chance."""
-        n_trained, n_drawn = len(self.trained_items), self.settings.softmax_items // 2
-        if n_trained <= self.settings.softmax_items:
-            return sorted_set(self.trained_items, targets), np.zeros(1)
-        pool = sorted_set(rng.choice(self.trained_items, n_drawn), targets)
-        n_targets = len(sorted_set(targets[is_target]))
-        expected = n_drawn / n_trained + n_targets * self.counts[pool] / len(self.seen_pairs)
-        return pool, -np.log(-np.expm1(-expected))
-
-    def unseen_items(self, users: Ints, targets: Ints, rng: np.random.Generator) -> Ints:
-        """Where none is found, as for a user who has seen everything, the target stands in and teaches nothing."""
-        rivals = targets
-        for _ in range(SAMPLING_ROUNDS):
-            drawn = rng.choice(self.trained_items, targets.shape)
-            pairs = users[:, None] * len(self.counts) + drawn
-            seen = self.seen_pairs[np.searchsorted(self.seen_pairs, pairs).clip(max=len(self.seen_pairs) - 1)] == pairs
-            rivals = np.where(seen, rivals, drawn)
-        return rivals
+    def context(self, histories: Histories, attributes: Ragged, pool: Ints | None) -> Any:
+        return context_of(histories, attributes, pool, len(self.task.store.items), self.links, self.settings.repeats)
 
     def loss(self, network: N, step: Step) -> Tensor:
-        scores = network(step.histories, step.pool).float() + step.offsets
+        scores = network(*step[:3]) + step.offsets
         if self.settings.loss == "bpr":
-            return mean_over_targets(F.softplus(scores.gather(1, step.rivals) - scores.gather(1, step.targets)), step)
-        return mean_over_targets(-scores.log_softmax(-1).gather(1, step.targets), step)
+            return weighted_sum(F.softplus(scores.gather(1, step.rivals) - scores.gather(1, step.targets)), step)
+        return weighted_sum(-scores.log_softmax(-1).gather(1, step.targets), step)
 
     def validation_loss(self, network: N, step: Step) -> Tensor:
         """1 - 1 / log2(1 + rank). A log loss would be ruled by the few items that training never saw."""
-        scores = network(step.histories, step.pool).float() + step.offsets.masked_fill(step.offsets > EXCLUDED, 0)
+        scores = network(*step[:3]) + step.offsets.masked_fill(step.offsets > EXCLUDED, 0)
         ranks = torch.stack([(scores >= own[:, None]).sum(-1) for own in scores.gather(1, step.targets).T], 1)
-        return mean_over_targets(1 - 1 / torch.log2(1 + ranks), step)
+        return weighted_sum(1 - 1 / torch.log2(1 + ranks), step)
 
     @cached_property
     def catalogue(self) -> tuple[Tensor, Tensor]:
@@ -198,43 +179,79 @@ class NextItemModel(Model[RecommendationTask, N, Encoded]):
         vectors, biases = (torch.cat(column) for column in zip(*parts, strict=True))
         return vectors.T.contiguous(), biases
 
+    def columns_of(self, batch: Encoded, items: Ints) -> tuple[Tensor, Tensor]:
+        (columns, biases), rows = self.catalogue, self.tensor(items % len(self.task.store.items))
+        columns, biases, is_new = columns.index_select(1, rows), biases[rows], items >= len(self.task.store.items)
+        if is_new.any():
+            new = self.network.candidates(to_device(self.item_tensors(items[is_new], batch.new_items), self.device))
+            columns[:, self.tensor(is_new)], biases[self.tensor(is_new)] = new[0].T, new[1]
+        return columns, biases
+
+    def vectors_of(self, batch: Encoded, items: Ints) -> Tensor:
+        return self.columns_of(batch, items)[0].T
+
     def encode(self, cases: RecommendationCases) -> Encoded:
-        return Encoded(cases)
+        return Encoded(cases, NewItems.of(cases, self.tags, None))
 
     def work(self, batch: Encoded, masks: Masks, n_targets: Ints) -> Floats:
         offsets = batch.cases.history.offsets
         return (1 + offsets[masks.cases + 1] - offsets[masks.cases] + n_targets) / ENTRIES_A_PASS
 
+    def scores(self, batch: Encoded, masks: Masks, pool: Ints | None) -> Floats:
+        """Masks x the sorted pool, or else the catalogue."""
+        cases, (columns, biases) = batch.cases, self.catalogue if pool is None else self.columns_of(batch, pool)
+        kept, attributes = masks.kept(cases.history), masks.kept(cases.attributes.group).mapped(cases.attributes.rows)
+        context = to_device(self.context(batch.histories(masks.cases, kept), attributes, pool), self.device)
+        scores = self.network.scores(*self.profiles(batch, masks.cases, kept), context, columns, biases)
+        if len(cases.similar_to.rows) and len(own := np.diff(cases.similar_to.group.offsets)[masks.cases].nonzero()[0]):
+            given = masks.take(own).kept(cases.similar_to.group).mapped(cases.similar_to.rows)
+            scores[self.tensor(own)] = likeness(given, self.vectors_of(batch, given.values), columns)
+        return scores.cpu().numpy()
+
     def score_every_label(self, batch: Encoded, masks: Masks) -> Floats:
-        (columns, biases), kept = self.catalogue, masks.kept(batch.cases.history)
-        return torch.addmm(biases, self.profiles(batch, masks.cases, kept)[0], columns).cpu().numpy()
+        return self.scores(batch, masks, None)
 
     def score(self, batch: Encoded, masks: Masks, targets: Targets) -> Floats:
-        (columns, biases), kept = self.catalogue, masks.kept(batch.cases.history)
-        profiles = self.profiles(batch, masks.cases, kept)[0].index_select(0, self.tensor(targets.rows.owners))
-        items = self.tensor(targets.rows.values)
-        return ((profiles * columns.index_select(1, items).T).sum(-1) + biases[items]).cpu().numpy()
+        pool = sorted_set(targets.rows.values)
+        return self.scores(batch, masks, pool)[targets.rows.owners, pool.searchsorted(targets.rows.values)]
+
+    def decode(self, batch: Encoded, masks: Masks, choices: Choices) -> Outputs:
+        if not (diversity := batch.cases.diversity[masks.cases]).any():
+            return super().decode(batch, masks, choices)
+        contenders = replace(choices, k=np.maximum(choices.k, CONTENDERS * (diversity > 0)))
+        return diversified(
+            super().decode(batch, masks, contenders), diversity, choices.k, partial(self.vectors_of, batch)
+        )
 
     def evidence(self, batch: Encoded, mask: Masks, targets: Targets) -> list[list[Node]]:
-        history, store = batch.cases.history, self.task.store
-        items = batch.cases.items[(kept := mask.kept(history)).values]
-        columns = (history.pointers.written(kept.values), store.items.array[items], store.titles[items])
-        attention = self.profiles(batch, mask.cases, kept)[1][0].tolist()
+        cases, kept = batch.cases, mask.kept(batch.cases.history)
+        similar, attributes = (mask.kept(own.group).values for own in (cases.similar_to, cases.attributes))
+        items = np.concatenate([cases.items[kept.values], cases.similar_to.rows[similar]])
+        columns = (
+            cases.history.pointers.written(kept.values) + cases.similar_to.group.pointers.written(similar),
+            targets.labels[items],
+            targets.names[items],
+            [1 / len(similar)] * len(similar)
+            if len(similar)
+            else self.profiles(batch, mask.cases, kept)[1][0].tolist(),
+            self.parts_of(batch, kept.values) + [None] * len(similar),
+        )
         tree = [
             node("item", input=pointer, id=id_, name=title, attention=weight, parts=parts)
-            for pointer, id_, title, weight, parts in zip(
-                *columns, attention, self.parts_of(batch, kept.values), strict=False
-            )
+            for pointer, id_, title, weight, parts in zip(*columns, strict=False)
         ]
+        values = (self.task.attributes.listed[row] for row in cases.attributes.rows[attributes].tolist())
+        for pointer, (column, value) in zip(cases.attributes.group.pointers.written(attributes), values, strict=True):
+            tree.append(node("attribute", input=pointer, id=column, name=f"{column}: {value}"))
         return [tree] * len(targets.rows.values)
 
     @cached_property
     def _topics(self) -> Topics:
-        return Topics(self.task.store, self.tags, self.settings)
+        return Topics(self.task.store, self.task.catalogue.tags, self.settings)
 
     def topics(self, evidence: list[Node], labels: list[str]) -> Iterator[Topic]:
         return self._topics.of(evidence, labels)
 
 
-def mean_over_targets(values: Tensor, step: Step) -> Tensor:
-    return (values * step.target_mask).sum(-1) / step.target_mask.sum(-1)
+def weighted_sum(values: Tensor, step: Step) -> Tensor:
+    return (values * step.weights).sum(-1)

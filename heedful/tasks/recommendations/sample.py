@@ -49,6 +49,10 @@ def generate(n_users: int = 400, seed: int = 0, signal: bool = True) -> dict[str
     }
 
 
+def with_prices(tables: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    return tables | {"items": tables["items"].assign(price=[10 + 7 * item % 90 for item in range(N_ITEMS)])}
+
+
 def with_pictures(tables: dict[str, pd.DataFrame], folder: Path) -> dict[str, pd.DataFrame]:
     (folder / "pictures").mkdir(parents=True, exist_ok=True)
     paths = [f"pictures/{item}.png" for item in range(N_ITEMS)]
@@ -58,4 +62,4 @@ def with_pictures(tables: dict[str, pd.DataFrame], folder: Path) -> dict[str, pd
 
 
 def write_sample(folder: Path) -> None:
-    write_tables(folder, with_pictures(generate(), folder), REQUEST)
+    write_tables(folder, with_pictures(with_prices(generate()), folder), REQUEST)

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import pandas as pd
 
@@ -27,13 +28,30 @@ MEMBER = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^,\s][^,]*""")
 class Tags:
     names: Vocabulary
     rows: Ragged  # each item's
+    separator: str | None = None
+    n_learnt: int | None = None  # if training knew only the first of them
 
     @classmethod
-    def read(cls, parts: Table, items: Vocabulary, separator: str | None, summary: Summary) -> Tags:
-        tagged = one_tag_a_row(parts.where(parts["vector"] == ""), separator, summary)
-        names, rows = Vocabulary.with_rows(tagged["component"])
-        summary.count("tags", len(names))
-        return cls(names, Ragged.from_pairs(items.rows(tagged["item_id"]), rows, len(items)))
+    def none(cls, n_items: int, separator: str | None = None) -> Tags:
+        return cls(Vocabulary([]), Ragged.empty(n_items), separator)
+
+    def updated(self, parts: Table, items: Vocabulary, summary: Summary) -> Tags:
+        """An item's tags here take the place of those that it had."""
+        tagged = parts.where(parts["vector"] == "")
+        cells = [cell for cell in tagged["component"].unique().tolist() if cell not in self.names]
+        separator = self.separator or (separator_of(cells) if cells else None)
+        tagged = one_tag_a_row(tagged, cells, separator, summary)
+        names = Vocabulary(dict.fromkeys([*self.names, *Vocabulary.of(tagged["component"])]))
+        summary.count("new tags" if len(self.names) else "tags", len(names) - len(self.names))
+        given = Ragged.from_pairs(items.rows(tagged["item_id"]), names.rows(tagged["component"]), len(items))
+        return Tags(names, self.rows.overridden_by(given), separator, self.n_learnt)
+
+    @cached_property
+    def learnt(self) -> Tags:
+        """Those that a network has a vector for."""
+        if self.n_learnt is None:
+            return self
+        return Tags(Vocabulary(self.names.ids[: self.n_learnt]), self.rows.where(self.rows.values < self.n_learnt))
 
     def of(self, item: int) -> list[str]:
         return self.names.array[self.rows[item]].tolist()
@@ -41,27 +59,30 @@ class Tags:
     def save(self, contents: Contents) -> None:
         contents.encoders.put_vocabulary("tags", self.names)
         contents.store.put_ragged("tags", self.rows)
+        contents.facts |= {"tag_separator": self.separator, "learnt_tags": len(self.learnt.names)}
 
     @classmethod
-    def load(cls, contents: Contents) -> Tags:
-        return cls(contents.encoders.vocabulary("tags"), contents.store.ragged("tags"))
+    def load(cls, contents: Contents, separator: str | None) -> Tags:
+        names, facts = contents.encoders.vocabulary("tags"), contents.facts
+        rows = contents.store.ragged("tags")
+        return cls(names, rows, facts.get("tag_separator", separator), facts.get("learnt_tags", len(names)))
 
 
-def component_rows(dataset: Dataset, are_used: bool) -> Table:
+def component_rows(dataset: Dataset, summary: Summary) -> Table:
     """The complete rows of `components`, or none. Those of tags have an empty `vector`."""
     columns = ["item_id", "component", "vector"]
-    if not (are_used and (table := dataset.tables.get("components"))):
+    if not (table := dataset.tables.get("components")):
         return Table(pd.DataFrame(columns=columns, dtype=str), "")
-    table = dataset.summary.drop_incomplete(table, "components", "item_id", "component")
+    table = summary.drop_incomplete(table, "components", "item_id", "component")
     return replace(table, frame=table.frame.reindex(columns=columns, fill_value=""))
 
 
-def one_tag_a_row(table: Table, separator: str | None, summary: Summary) -> Table:
-    cells = table["component"].unique().tolist()
+def one_tag_a_row(table: Table, cells: list[str], separator: str | None, summary: Summary) -> Table:
+    """Only `cells` may hold several."""
     if separator == "none" or not cells:
         return table
-    separator = " " if separator == "space" else separator or separator_of(cells)
-    tags = {cell: tags_in(cell, separator) for cell in cells}
+    separator = " " if separator == "space" else separator
+    tags = {cell: [cell] for cell in table["component"].unique()} | {cell: tags_in(cell, separator) for cell in cells}
     rows = table.frame.assign(component=table["component"].astype(object).map(tags)).explode("component").dropna()
     if len(rows) > len(table):
         how = f"parted by {separator!r}" if separator else "as a list"

@@ -24,7 +24,11 @@ COLUMNS = {
     ),
     "clicked": Column(Kind.FLAG, alias=r"click|is_?click(ed)?", lookalike=r"label|target|y|clicks|has_?clicked"),
     "impression_id": Column(Kind.GROUP_ID, lookalike=r"(session|request|slate)_?id"),
-    "rating": Column(Kind.VALUE, synonyms=(r"stars?|score|overall|grade", r".*rating.*")),
+    "rating": Column(Kind.VALUE, lookalike=r"stars?|ratings", synonyms=(r"stars?|score|overall|grade", r".*rating.*")),
+    "event": Column(Kind.VALUE, lookalike=r"(event|action|interaction|behaviou?r)_?(type|name|kind)|action"),
+    "available": Column(Kind.FLAG, lookalike=r"(is_?)?in_?stock|is_?available|availability|stock"),
+    "available_from": Column(Kind.TIME, lookalike=r"(valid|listed)_?from|available_?(since|start)"),
+    "available_until": Column(Kind.TIME, lookalike=r"(valid|listed)_?(until|to)|available_?(to|till|end)"),
     "text": Column(
         Kind.PROSE,
         lookalike=r"mention|surface_?form",

@@ -119,13 +119,15 @@ class EntryReader:
                 self.inputs.refusals.setdefault(number // 2, error.with_traceback(None))
         return times
 
-    def used(self, history: Entries, is_known: Bools, otherwise: str = "") -> Ints:
+    def used(self, history: Entries, is_known: Bools, otherwise: str = "", repeats: bool = False) -> Ints:
         """The positions of the known entries that training would use. The others are listed as ignored."""
         known = Ragged.from_owners(history.cases[is_known], is_known.nonzero()[0], len(self.requests))
         starts, ends = known.offsets[:-1], known.offsets[1:]
         is_old, is_unused = np.zeros(len(history), dtype=bool), np.ones(len(history), dtype=bool)
         is_old[known.values[Ragged.from_ranges(starts, window_starts(starts, ends, self.window)).values]] = True
-        is_unused[known.values[item_histories(history.items[known.values], starts, ends, self.window).values]] = False
+        is_unused[
+            known.values[item_histories(history.items[known.values], starts, ends, self.window, repeats).values]
+        ] = False
         reasons = {
             otherwise: ~is_known,
             f"beyond the history window of {self.window}": is_old,

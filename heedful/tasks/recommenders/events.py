@@ -1,7 +1,8 @@
-"""Users' interactions or reviews: one for each user and item, in order of user and time."""
+"""Users' interactions or reviews, in order of user and time."""
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,11 +13,12 @@ from heedful.features.limits import MAX_EVENTS_A_USER, check_histories
 from heedful.features.splits import Part, parts_in, split_by_time, with_validation
 from heedful.features.timeline import Timeline, chronological
 from heedful.features.vocabulary import Ids, Vocabulary
-from heedful.ragged import Bools, Floats, Ints, Objects, Ragged, is_repeat, sorted_set
+from heedful.ragged import Bools, Floats, Ints, Objects, Ragged, sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table, content_hash
 from heedful.tables.times import Times
+from heedful.tasks.recommenders.feedback import Feedback
 from heedful.tasks.recommenders.log import UserLog, tie_key
 from heedful.tasks.recommenders.store import Period, UserStore
 from heedful.tasks.settings import Settings
@@ -33,27 +35,35 @@ class Events:
     user_ids: Ids
     users: Ints
     times: Floats
+    weights: Floats
+    feedback: Feedback
     has_times: bool
     times_are_dates: bool
     given_parts: Ints | None = None  # from the user's own column
 
     @classmethod
-    def of(cls, name: str, table: Table, times: Times | None, seed: int = 0, parts: Ints | None = None) -> Events:
-        """Of a user's repeats of one item, the first is kept, so that none is in both training and test."""
+    def of(
+        cls, name: str, table: Table, times: Times | None, feedback: Feedback, seed: int = 0, parts: Ints | None = None
+    ) -> Events:
+        """Without the rows that weigh nothing, or say nothing new."""
         moments = times.values if times else tie_key(table["user_id"], table["item_id"], seed) / 2.0**64
         moments = moments if times or parts is None else moments + parts
-        user_ids, users = Ids.with_rows(table["user_id"])
+        (user_ids, users), weights = Ids.with_rows(table["user_id"]), feedback.weights(table)
 
         def tie_keys(rows: Ints) -> list[NDArray]:
             tied = table.frame.iloc[rows].drop(columns="time", errors="ignore")
             return [
                 content_hash(tied),
+                np.where(weights[rows] < 0, np.inf, weights[rows]),
                 tie_key(tied["user_id"], tied["item_id"]),
                 *([] if parts is None else [parts[rows]]),
             ]
 
         order = chronological(users, moments, tie_keys)
-        order = order[~is_repeat(users[order], table.distinct("item_id")[0][order])]
+        order = order[weights[order] != 0]
+        order = order[
+            feedback.is_news(*(column[order] for column in (users, table.distinct("item_id")[0], moments, weights)))
+        ]
         ordered = Table(table.frame.iloc[order], table.origin)
         return cls(
             name,
@@ -61,6 +71,8 @@ class Events:
             user_ids,
             users[order],
             moments[order],
+            weights[order],
+            feedback,
             bool(times),
             bool(times and times.are_dates),
             None if parts is None else parts[order],
@@ -68,7 +80,7 @@ class Events:
 
     def log(self, items: Vocabulary) -> UserLog:
         rows = Ragged.from_owners(self.users, items.rows(self.table["item_id"]), len(self.user_ids))
-        return UserLog.of(self.user_ids, items, Timeline(rows, self.times))
+        return UserLog.of(self.user_ids, items, Timeline(rows, self.times), self.weights)
 
     def split(self, settings: Settings, summary: Summary) -> Ints:
         if len(self.times) < MIN_EVENTS:
@@ -100,12 +112,22 @@ class Events:
 
     def store(self, items: Ids, titles: Objects, parts: Ints) -> UserStore:
         """Of a model that is trained on the training part."""
-        rows, period = self.log(items).timeline.events, None
+        log, period = self.log(items), None
         if self.has_times:
             ends = (float(self.times[parts <= part].max()) for part in (Part.TRAINING, Part.VALIDATION))
             period = Period(next(ends), next(ends), self.times_are_dates)
-        histories, validated_on = (rows.where(parts == part) for part in (Part.TRAINING, Part.VALIDATION))
-        return UserStore(self.user_ids, items, titles, histories, period, validated_on)
+        validated_on = log.timeline.events.where(parts == Part.VALIDATION)
+        empty = UserStore(self.user_ids, items, titles, Ragged.empty(len(self.user_ids)), period, validated_on)
+        return log.where(parts == Part.TRAINING).stored_in(empty)
+
+    def check_like(self, store: UserStore) -> None:
+        """For events that are to follow the stored ones."""
+        if store.period:
+            if not self.has_times:
+                raise UserError(
+                    f"{self.table.origin} has no `time`, and the training data had. See --column time=NAME."
+                )
+            store.period.check_like(self.times_are_dates)
 
     def unseen_by(self, store: UserStore, summary: Summary, are_copies: Bools | bool = False) -> Ints:
         """The events that a model can fairly be measured on: later than its training, and no part of it."""
@@ -115,6 +137,7 @@ class Events:
         users, items = store.users.rows(self.user_ids)[self.users], store.items.rows(self.table["item_id"])
         are_seen = store.histories.holds(users, items) | are_copies
         are_seen |= store.validated_on.holds(users, items) if store.validated_on else False
+        are_seen &= not (self.feedback.repeats and self.has_times)
         summary.leave_out(f"{self.name} that repeat what the model was trained on", np.sum(later & are_seen))
         if not (later & ~are_seen).any():
             raise NothingUnseen(f"All these {self.name} repeat what the model was trained on. Give it new ones.")
@@ -122,7 +145,13 @@ class Events:
 
 
 def read_events(
-    dataset: Dataset, name: str, settings: Settings, seed: int, *required: str, split_column: str | None = None
+    dataset: Dataset,
+    name: str,
+    settings: Settings,
+    seed: int,
+    *required: str,
+    split_column: str | None = None,
+    feedback_for: Callable[[Table, Times | None], Feedback] = lambda table, times: Feedback(),
 ) -> Events:
     """Rows that cannot be used are left out, and counted."""
     summary, table, times = dataset.summary, dataset.tables[name], None
@@ -132,7 +161,12 @@ def read_events(
         table, times = summary.timed(table, name, settings.dates)
         summary.note_times(times)
     check_histories(table, "user_id", table.distinct("user_id")[0], MAX_EVENTS_A_USER, name)
-    events = Events.of(name, table, times, seed, parts_in(table, split_column) if split_column else None)
+    feedback = feedback_for(table, times)
+    events = Events.of(name, table, times, feedback, seed, parts_in(table, split_column) if split_column else None)
     summary.count("users", len(events.user_ids))
-    summary.leave_out(f"{name} that repeat a user's earlier one for the same item", len(table) - len(events.users))
+    summary.leave_out(f"{name} whose kind of event has no weight", n_weightless := np.sum(feedback.weights(table) == 0))
+    n_repeats = len(table) - n_weightless - len(events.users)
+    summary.leave_out(f"{name} that repeat a user's earlier one for the same item", n_repeats)
+    if n_dislikes := np.sum(events.weights < 0):
+        summary.count("dislikes", n_dislikes)
     return events

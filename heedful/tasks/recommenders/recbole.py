@@ -12,7 +12,9 @@ from heedful.tables.summary import Summary
 from heedful.tables.table import Table
 from heedful.tasks.recommenders.columns import GLOSSARY, recommender_table
 
-INTERACTIONS = recommender_table("interactions", ("user_id", "item_id"), ("time", "label"), decisive=("time",))
+INTERACTIONS = recommender_table(
+    "interactions", ("user_id", "item_id"), ("time", "rating", "label"), decisive=("time",)
+)
 ITEMS = recommender_table("items", ("item_id",), keeps_others=True)
 MIN_ITEMS_A_TAG = 2  # on average; a field with fewer is a name or an id
 

@@ -52,9 +52,10 @@ def test_an_unknown_user_or_history_gets_the_cold_result(acf, trained):
     assert reasons_of(unknown) == {"/history/0": "not in the catalogue"}
 
 
-def test_an_item_with_no_interactions_is_ranked_by_its_tags(acf):
+@pytest.mark.parametrize("model", ["acf", "sasrec"])
+def test_an_item_with_no_interactions_is_ranked_by_its_tags(model, trained):
     for kind in range(4):
-        response = acf.predict({"history": EVERYTHING[kind:24:4], "candidates": UNSOLD, "k": 3})
+        response = trained(model).predictor.predict({"history": EVERYTHING[kind:24:4], "candidates": UNSOLD, "k": 3})
         assert {number(label) % 4 for label in scores_of(response)} == {kind}
 
 
@@ -120,10 +121,11 @@ def test_sasrec_learns_an_order_that_the_set_of_items_does_not_show():
 
 def test_sasrec_says_what_it_cannot_use():
     data = sample.generate()
-    notes = " ".join(heedful.check("sasrec", data | {"interactions": data["interactions"].drop(columns="time")}).notes)
+    untimed, vectors = data["interactions"].drop(columns="time"), data["components"].assign(vector="1 2")
+    notes = " ".join(heedful.check("sasrec", {"interactions": untimed, "components": vectors}).notes)
     assert "have no times" in notes
-    assert "does not use tags" in notes
-    assert "SASRec" not in " ".join(heedful.check("sasrec", data["interactions"]).notes)
+    assert "does not use vectors" in notes
+    assert "SASRec" not in " ".join(heedful.check("sasrec", data).notes)
 
 
 def test_evaluate_measures_only_later_interactions_after_the_stored_histories(trained):
