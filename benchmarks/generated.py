@@ -70,7 +70,7 @@ def clicks(scale: float) -> Tables:
 
 
 def interactions(scale: float, n_items: int | None = None) -> Tables:
-    """2,000 users with 50 of 4,000 items each. An item has five tags."""
+    """2,000 users with 50 of 4,000 items each. An item has five tags and a price."""
     rng, n_rows, n_items = np.random.default_rng(0), int(100_000 * scale), n_items or int(4_000 * scale)
     rows = {
         "user_id": named("u", np.arange(n_rows) % (n_rows // 50)),
@@ -80,7 +80,9 @@ def interactions(scale: float, n_items: int | None = None) -> Tables:
         "item_id": named("i", np.repeat(np.arange(n_items), 5)),
         "component": named("t", rng.integers(300, size=5 * n_items)),
     }
-    return {"interactions": pd.DataFrame(rows).assign(time=np.arange(n_rows)), "components": pd.DataFrame(tags)}
+    items = pd.DataFrame({"item_id": named("i", np.arange(n_items)), "price": rng.integers(10_000, size=n_items) / 100})
+    events = pd.DataFrame(rows).assign(time=np.arange(n_rows))
+    return {"interactions": events, "items": items, "components": pd.DataFrame(tags)}
 
 
 def reviews(scale: float) -> Tables:
@@ -97,7 +99,7 @@ def reviews(scale: float) -> Tables:
 
 
 def tables_for(model: str, scale: float = 1) -> Tables:
-    makers = {"dkn": clicks, "acf": interactions, "dattn": reviews}
+    makers = {"dkn": clicks, "acf": interactions, "sasrec": interactions, "dattn": reviews}
     return makers[model](scale) if model in makers else {"visits": visits(int(5_000 * scale))}
 
 

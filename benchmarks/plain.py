@@ -8,7 +8,8 @@ from heedful.ragged import Ints, Ragged
 from heedful.tasks.ratings.dattn import DattnModel, side_of
 from heedful.tasks.ratings.review_index import ReviewIndex
 from heedful.tasks.recommendations.acf import AcfModel
-from heedful.tasks.recommendations.next_item import Histories, Step
+from heedful.tasks.recommendations.context import Histories
+from heedful.tasks.recommendations.next_item import Step
 
 
 class PlainAcf(AcfModel):
@@ -16,14 +17,16 @@ class PlainAcf(AcfModel):
 
     def collate(self, examples: Ints, rng: np.random.Generator) -> Step:
         step = super().collate(examples, rng)
-        pairs, slots = step.target_mask.nonzero().T
-        users, positions, items = self.training_histories(examples[pairs.numpy()])
-        apart = Histories(users, Ragged(np.arange(len(positions.values)), positions.offsets), items[positions.values])
+        pairs, slots = step.weights.nonzero().T
+        users, positions, items, weights, _ = self.training_histories(examples[pairs.numpy()])
+        entries = Ragged(np.arange(len(positions.values)), positions.offsets)
+        apart = Histories(users, entries, items[positions.values], weights[positions.values])
         return step._replace(
             histories=self.history_tensors(apart),
+            context=self.context(apart, Ragged.empty(len(users)), step.pool.ids.numpy()),
             offsets=step.offsets[pairs],
             targets=step.targets[pairs, slots, None],
-            target_mask=step.target_mask[pairs, slots, None],
+            weights=step.weights[pairs, slots, None],
             rivals=step.rivals[pairs, slots, None],
         )
 

@@ -85,14 +85,23 @@ def rows_of(
         yield Row(f"{title} over HTTP, effects", ours, "An empty endpoint", theirs, "ms", 4)
 
 
-def top_ten_row() -> Row:
+def top_ten_rows() -> Iterator[Row]:
     predictor = heedful.load(bundle_of("acf", WORK, interactions(1, n_items=100_000), "acf-large"))
     requests = [request | {"explain": "none"} for request in requests_for("acf", REQUESTS)]
     items, user = torch.randn(100_000, 64), torch.randn(64)
     ours, theirs = medians(REQUESTS, lambda n: predictor.predict(requests[n]), lambda _: (items @ user).topk(10))
-    return Row("ACF's top 10 of 100,000", ours, "One product and `topk`", theirs, "ms", 1.5)
+    yield Row("ACF's top 10 of 100,000", ours, "One product and `topk`", theirs, "ms", 1.5)
+    for title, filter_of in {
+        "a price": lambda n: {"price": {"max": n / 2}},
+        "a price and two tags": lambda n: {"price": {"max": n / 2}, "tag": [f"t{n}", f"t{n + 1}"]},
+    }.items():
+        filtered = [request | {"filter": filter_of(n)} for n, request in enumerate(requests)]
+        ours, theirs = medians(
+            REQUESTS, *(lambda n, own=own: predictor.predict(own[n]) for own in (filtered, requests))
+        )
+        yield Row(f"The same, filtered by {title}", ours, "Unfiltered", theirs, "ms", 1.5)
 
 
 def rows() -> Iterator[Row]:
     yield from http_rows()
-    yield top_ten_row()
+    yield from top_ten_rows()

@@ -109,6 +109,9 @@ class NextItemModel(Model[RecommendationTask, N, Encoded]):
     def read_tables(self, dataset: Dataset) -> None:
         if self.task.store.period is None:
             self.settings = self.settings.model_copy(update={"links": False, "least_recency": 0.0})
+        if self.settings.repeats and "least_recency" not in self.settings.model_fields_set:
+            # How often an item was bought shows only if older purchases count too.
+            self.settings = self.settings.model_copy(update={"least_recency": 0.0})
 
     def save(self, contents: Contents, network: N) -> None:
         if self.links:

@@ -113,7 +113,7 @@ def test_common_repeats_are_kept_recommended_and_measured_beside_their_own_most_
     ours, own, popular = (
         m["ndcg_at_20"] for m in (result.metrics, *map(result.baselines.get, ("own_most_frequent", "most_popular")))
     )
-    assert ours > 0.9 * own > 3 * popular
+    assert ours > 0.93 * own > 3 * popular
     bought = set(rows.query("user_id == 'u0' and time < '2024-03-01'")["item_id"])
     usual, new = predictor.predict([{"user_id": "u0", "k": 3}, {"user_id": "u0", "include_seen": False}])
     assert (set(scores_of(usual)) <= bought, bought.isdisjoint(scores_of(new))) == (True, True)
