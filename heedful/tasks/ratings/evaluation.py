@@ -54,6 +54,7 @@ def evaluate(predictor: AnyPredictor, stored: Reviews, asked: Reviews, penalties
     )
     ours = np.array([max(scores.values()) for scores in progress(predictor.scores(pairs), "Measuring", pairs.count)])
     n_reviews = np.bincount(stored.users, minlength=len(asked.user_ids))[asked.users]
+    of_item = np.bincount(stored.items, minlength=len(asked.item_ids))[asked.items]
 
     def measured(predicted: Floats) -> Metrics:
         errors = {"mse": np.square(predicted - asked.ratings), "mae": np.abs(predicted - asked.ratings)}
@@ -61,6 +62,7 @@ def evaluate(predictor: AnyPredictor, stored: Reviews, asked: Reviews, penalties
             errors[f"{name}_with_{band}_reviews"] = np.where(
                 (low <= n_reviews) & (n_reviews <= high), errors[name], np.nan
             )
+        errors["mse_of_items_with_under_5_reviews"] = np.where(of_item < 5, errors["mse"], np.nan)
         return {name: metrics.mean(values, lower_is_better=True) for name, values in errors.items()}
 
     baselines = {
@@ -72,4 +74,6 @@ def evaluate(predictor: AnyPredictor, stored: Reviews, asked: Reviews, penalties
         return Truth(asked.user_ids[asked.users[n]], {asked.item_ids[asked.items[n]]: float(asked.ratings[n])})
 
     others = {name: measured(values) for name, values in baselines.items()}
-    return Evaluation(asked.users, "user", "mse", measured(ours), others, pairs, truth, {"_with_": " for users with "})
+    return Evaluation(
+        asked.users, "user", "mse", measured(ours), others, pairs, truth, {"(?<!items)_with_": " for users with "}
+    )
