@@ -186,7 +186,8 @@ def parse_request(raw: RawRequest, request_type: type[R]) -> R:
     except ValidationError as error:
         if error.error_count() > MAX_FAULTS:
             raise RequestError("", f"More than {MAX_FAULTS} of this request's fields are unknown or wrong.") from None
-        problem = max(error.errors(include_input=False), key=lambda problem: len(problem["loc"]))
+        # Of a union's members, the one that was meant got furthest, or was at least of the right type.
+        problem = max(error.errors(include_input=False), key=lambda own: (len(own["loc"]), own["type"] == "too_short"))
         # The names of a union's members are no part of a pointer.
         steps = [str(step) for step in problem["loc"] if not is_union_member(step)]
         message = "This request has no such field" if problem["type"] == "extra_forbidden" else problem["msg"]

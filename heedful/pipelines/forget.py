@@ -90,7 +90,10 @@ class Eraser:
 
 def forget(name: Reference, users: str | int | Iterable[str | int]) -> Forgotten:
     """From every version of a registered name, or from the bundle at a path. Their files are rewritten in place."""
-    ids = [plain_id(str(user).strip()) for user in ([users] if isinstance(users, str | int) else users)]
+    ids = [
+        plain_id(str(user).strip())
+        for user in ([users] if isinstance(users, str) or not isinstance(users, Iterable) else users)
+    ]
     if not ids or not all(ids):
         raise UserError("Name each user to forget by their id.")
     eraser = Eraser(list(dict.fromkeys(ids)))

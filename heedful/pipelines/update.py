@@ -17,7 +17,10 @@ from heedful.pipelines.located import Located
 from heedful.pipelines.predictors import predictor_of, reading_settings
 from heedful.pipelines.registry.references import Reference, locate
 from heedful.pipelines.revision import contents_of, revised, turn
-from heedful.tables.dataset import Data, Source, TableSource, read_dataset
+from heedful.tables.dataset import Data, Dataset, Layout, Source, TableSource, read_dataset
+from heedful.tables.summary import Summary
+from heedful.tasks.rows import check_present
+from heedful.tasks.settings import Settings
 
 
 def update(
@@ -53,22 +56,36 @@ def update(
 
 
 def updated(located: Located, source: Source, settings: Mapping[str, Any], device: str) -> Bundle:
-    bundle = read_bundle(located.folder)
+    record = Record.model_validate((bundle := read_bundle(located.folder)).record)
     with cpu_threads():
         model, reading = predictor_of(bundle, located).scorer, reading_settings(bundle.manifest, settings)
         if not (held := model.task.held()):
             raise UserError(
                 f"{bundle.manifest.model} stores no users or items, so there is nothing to update. Train again."
             )
-        dataset = read_dataset(source, replace(model.task.layout(reading), needs_first=False))
-        dataset.tables = {name: table for name, table in dataset.tables.items() if len(table)}
+        dataset = read_like_training(source, model.task.layout(reading), record.result.data, reading)
         dataset.device = str(choose_device(device))
         later = model.updated(dataset, reading)
         dataset.summary.show(dataset.synthetic)
         earlier = read_before_refit(located.folder, bundle)
         result = revised(bundle, later, contents_of(predictor_of(earlier, located).scorer if earlier else model))
-    record = Record.model_validate(bundle.record)
     added = {what: count - held[what] for what, count in later.task.held().items()}
     record.result.update = Updated(of=str(located), added=added, data=dataset.summary)
     record.result.synthetic = result.manifest.synthetic = bundle.manifest.synthetic or dataset.synthetic
     return replace(result, record=record.model_dump(mode="json"))
+
+
+def read_like_training(source: Source, layout: Layout, training: Summary, reading: Settings) -> Dataset:
+    """A column may have the name that it had then, or ours. Empty tables are left out."""
+    usual = {
+        f"{table}.{ours}": theirs
+        for table, names in training.columns.items()
+        for ours, theirs in names.items()
+        if ours != theirs and ours not in source.columns
+    }
+    dataset = read_dataset(replace(source, usual_columns=usual), replace(layout, needs_first=False))
+    dataset.tables, first = {name: table for name, table in dataset.tables.items() if len(table)}, layout.tables[0]
+    for column in first.decisive if first.name in dataset.tables else ():
+        if column in training.columns.get(first.name, ()):
+            check_present(dataset.tables[first.name], column, reading.allow_missing)
+    return dataset

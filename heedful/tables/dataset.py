@@ -56,6 +56,7 @@ class Source:
     format: str | None = None
     columns: Renames = field(default_factory=dict)
     tables: Mapping[str, TableSource] = field(default_factory=dict)
+    usual_columns: Renames = field(default_factory=dict)  # as `columns`, but no table need have them
 
 
 @dataclass
@@ -104,8 +105,14 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
             raise unknown_name("table", name, specs)
         table = readable(name, place, database)
         try:
-            dataset.tables[name] = layout.readers.get(name, read_table)(table, specs[name], source.columns)
-        except LacksColumns:
+            dataset.tables[name] = layout.readers.get(name, read_table)(
+                table, specs[name], {**source.usual_columns, **source.columns}
+            )
+        except LacksColumns as error:
+            if name == first and not layout.needs_first and name not in source.tables:
+                raise LacksColumns(
+                    f"{error} If this is another table, name its file after it: {', '.join(specs)}."
+                ) from None
             if name in source.tables or not specs[name].may_be_other:
                 raise
             dataset.summary.notes.append(f"The table {name} is not read: it lacks {' or '.join(specs[name].required)}.")
@@ -165,6 +172,14 @@ def tables_at_path(path: Path, source: Source, layout: Layout, dataset: Dataset)
     is_lone = first.name in missing and not any(found.values()) and len(files := find_files(path, "*")) == 1
     if is_lone and not likely_format_of_path(path, first.glossary):
         return {first.name: files[0]}
+    if not (layout.needs_first or source.format):
+        read = {
+            Path(place).name
+            for place in (*found.values(), *source.tables.values())
+            if isinstance(place, str | PathLike)
+        }
+        if others := [file.name for file in find_files(path, "*") if file.name not in read]:
+            dataset.summary.notes.append(f"Not read: {', '.join(others[:10])}. To read one, give --table NAME=FILE.")
     return {name: file for name, file in found.items() if file}
 
 

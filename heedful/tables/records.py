@@ -90,13 +90,22 @@ def from_frame(frame: pd.DataFrame, columns: ColumnFinder, first_row: int = 1) -
         frame = frame.reset_index()
     chosen = {ours: frame.iloc[:, position] for ours, position in columns.positions(list(frame.columns)).items()}
     rows = range(first_row, first_row + len(frame))
-    text = pd.DataFrame({ours: as_text(cells).array for ours, cells in chosen.items()}, index=rows)
+    texts = {}
+    for ours, cells in chosen.items():
+        try:
+            texts[ours] = as_text(cells).array
+        except UnicodeDecodeError:
+            if ours in columns.spec.columns:
+                raise UserError(f"{columns.origin}: '{ours}' holds bytes that are not text.") from None
+            columns.notes[ours] = (
+                f"The column {ours} of {columns.spec.name} holds bytes that are not text, and is not read."
+            )
     numeric = frozenset(
         ours
         for ours, cells in chosen.items()
         if pd.api.types.is_numeric_dtype(cells.infer_objects()) and cells.notna().any()
     )
-    return Table(text, columns.origin, numeric)
+    return Table(pd.DataFrame(texts, index=rows), columns.origin, numeric)
 
 
 def as_text(cells: pd.Series) -> pd.Series:

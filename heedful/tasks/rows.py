@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from heedful.errors import UserError
 from heedful.explain.messages import Problem, Refusal
 from heedful.tables.numbers import Style, number_style
 from heedful.tables.summary import Summary
@@ -45,6 +46,15 @@ def refusal(id_: str, row: int, problem: str) -> Refusal:
 def untimed(id_: str, row: int) -> Refusal:
     """Without that row the score might be stale, and with it the order is unknown."""
     return refusal(id_, row, "has no usable time: it is empty, a placeholder, or not written like the others.")
+
+
+def check_present(table: Table, column: str, may_be_missing: Collection[str]) -> None:
+    """For a column that training had, and without which rows mean something else."""
+    if column not in table.frame and column not in may_be_missing:
+        raise UserError(
+            f"{table.origin} has no column '{column}', and the training data had. Name it with "
+            f"--column {column}=NAME, or go on without it with --set allow_missing={column}."
+        )
 
 
 def of_people(table: Table, person: str, summary: Summary) -> Table:

@@ -12,6 +12,7 @@ import heedful
 from heedful.bundle import read_before_refit, read_bundle
 from heedful.pipelines.registry.references import locate
 from heedful.pipelines.registry.store import Store
+from heedful.tasks.ratings import sample as ratings
 from heedful.tasks.recommendations import sample
 from tests.helpers import QUICK, reasons_of, scores_of, text_in
 
@@ -71,6 +72,17 @@ def test_a_users_reviews_attributes_and_own_vector_go_too(tmp_path):
         assert np.array_equal(new, np.delete(old, row, 0))
     evidence = heedful.load(folder).predict({"user_id": "shopper-11"}).predictions[0].evidence
     assert evidence[-1].name == "room: study"
+
+
+def test_a_word_that_only_they_wrote_goes_too(tmp_path):
+    reviews = ratings.generate(60)["reviews"]
+    writer = reviews["user_id"].value_counts().index[0]
+    signed = reviews.assign(text=reviews["text"] + np.where(reviews["user_id"] == writer, " Zebrawood", ""))
+    heedful.train("dattn", signed, settings=QUICK | {"epochs": 1, "min_count": 2}, output=tmp_path / "bundle")
+    before = heedful.load(tmp_path / "bundle").scorer.lexicon.words
+    heedful.forget(tmp_path / "bundle", [np.int64(7), writer])
+    assert set(before) - set(heedful.load(tmp_path / "bundle").scorer.lexicon.words) == {"zebrawood"}
+    assert "zebrawood" not in text_in(tmp_path).lower()
 
 
 def test_no_version_keeps_the_user_so_a_rollback_cannot_bring_them_back(run, home):

@@ -1,6 +1,7 @@
 """`heedful update`, for every recommender."""
 
 from dataclasses import replace
+from datetime import date, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -135,6 +136,23 @@ def test_new_articles_are_understood_through_new_triples(trained, updated):
     assert answers(later, model.probes) == nearly(answers(model.predictor, model.probes))
 
 
+def test_a_days_files_are_read_as_trainings_were_and_none_is_passed_over_in_silence(tmp_path, updated):
+    data = shop.generate(60)
+    data = {"interactions": data["interactions"].assign(what="buy"), "items": data["items"].assign(qty=5)}
+    options = {"columns": {"available": "qty", "event": "what"}, "settings": QUICK | {"events": "view:0,buy:1"}}
+    heedful.train("acf", data, output=tmp_path / "bundle", **options)
+    (today := tmp_path / "today").mkdir()
+    (today / "items.csv").write_text("item_id,qty\nitem-1,0\n")
+    (today / "interactions.csv").write_text("user_id,item_id,time,event\nu,item-2,2024-08-01,view\n")
+    (today / "returns.csv").write_text("user_id,item_id,time,what\nu,item-3,2024-08-01,return\n")
+    later, folder, update = updated(tmp_path / "bundle", today)
+    assert (update.added["interactions"], update.data.counts["out of stock"]) == (0, 1)
+    assert "Not read: returns.csv. To read one, give --table NAME=FILE." in update.data.notes
+    later = updated(folder, today / "returns.csv")[0]
+    listed = scores_of(later.predict({"user_id": "u", "k": 999, "include_seen": True}))
+    assert set(data["items"]["item_id"]) - set(listed) == {"item-1", "item-3"}
+
+
 def test_with_repeats_a_row_is_added_once_and_as_scoring_its_table_would(tmp_path, updated):
     rows = shop.generate(60)["interactions"]
     heedful.train("acf", rows, settings=QUICK | {"repeats": True}, output=tmp_path / "bundle")
@@ -149,8 +167,16 @@ def test_with_repeats_a_row_is_added_once_and_as_scoring_its_table_would(tmp_pat
 @pytest.mark.parametrize(
     ("model", "rows", "message"),
     [
-        ("acf", "user_id,item_id\na,b", "has no `time`, and the training data had"),
+        ("acf", "user_id,item_id\na,b", "has no column 'time', and the training data had"),
         ("acf", "user_id,item_id,time\na,b,7", "must hold dates if the training data's did"),
+        (
+            "acf",
+            f"user_id,item_id,time\na,b,{date.today()}\na,c,{date.today() + timedelta(400)}",
+            "row 2: 'time' is in the future",
+        ),
+        ("acf", "user_id,item_id,time,rating\na,b,2024-08-01,1", "has ratings, and the model was trained without"),
+        ("acf", "item_id,available\na,0", "name its file after it"),
+        ("dkn", "user_id,item_id,time,opened\na,news-1,2024-08-01,0", "no column 'clicked', and the training data had"),
         ("dattn", "user_id,item_id,time,rating,text\na,b,2030-01-01,80,x", "row 1: 'rating' is far outside"),
         ("gram", "patient_id,time,code\na,1,428", "stores no users or items"),
     ],

@@ -135,7 +135,7 @@ class ClickTask(Task[ClickLog]):
         parts, newest, clicks = np.full(len(log.times), Part.TRAINING), test[len(test) // 2 :], log.clicks.timeline
         parts[newest if has_both_kinds(log, newest) else test] = Part.VALIDATION
         again = replace(split, parts=rows_by_part(parts))
-        store = log.clicks.stored_in(self.store.emptied()).through(max(log.times.max(), clicks.times.max()))
+        store = log.clicks.stored_in(self.store.emptied()).through(log.times, clicks.times)
         baselines = Baselines.fit(log, again.parts[Part.TRAINING], self.baselines.neighbours)
         return replace(self, store=store, baselines=baselines), again
 
@@ -151,13 +151,13 @@ class ClickTask(Task[ClickLog]):
         neighbours, relinked = with_links(self.baselines.neighbours, self.n_embedded, graph, entities)
         if IMPRESSIONS in dataset.tables:
             rows, times, clicked = read_impressions(dataset, store.items, settings)
-            self.period.check_like(times.are_dates)
+            self.period.check_follow(rows, times)
             clicks = ClickLog.of(rows, times, clicked, store.items, dataset.tables.get("earlier_clicks")).clicks
             later = clicks.following(store, store.last_times_of(clicks.user_ids))
             summary.leave_out(
                 "clicks that the model already holds", len(clicks.sources) - np.sum(later.sources != STORED)
             )
-            store = later.stored_in(store).through(times.values.max())
+            store = later.stored_in(store).through(times.values)
         catalogue, baselines = (
             self.catalogue.updated(articles, entities, labels),
             self.baselines.extended(len(store.items), neighbours),

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, cast
+from itertools import takewhile
+from typing import Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 import torch
@@ -25,7 +27,7 @@ from heedful.features.vocabulary import Vocabulary
 from heedful.models.attention import FAST_GAIN
 from heedful.models.dattn import Dattn, DattnShape, Side
 from heedful.models.words import Texts
-from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, sorted_set
+from heedful.ragged import Bools, Floats, Ints, Ragged, is_among, offsets_of, sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tasks.model import Model, to_device
 from heedful.tasks.ratings.cases import RatingCases
@@ -114,6 +116,21 @@ class DattnModel(Model[RatingTask, Dattn, Encoded]):
 
     def build(self) -> Dattn:
         return Dattn(self.settings, self.settings.word_embedding(self.lexicon, self.pretrained))
+
+    def without_users(self, users: Ints) -> Self:
+        """Also without the words that only their reviews hold, such as a name that they signed."""
+        later, reviews, words = super().without_users(users), self.task.stored.reviews, self.lexicon.words
+        theirs = (reviews.texts[row] for row in np.flatnonzero(is_among(reviews.users, users)))
+        own = {word for text in theirs for word in words_of(text) if word in words}
+        for text in takewhile(lambda _: own, later.task.stored.reviews.texts):
+            own.difference_update(words_of(text))
+        later.lexicon = replace(
+            self.lexicon, words=Vocabulary(f" {row}" if word in own else word for row, word in enumerate(words))
+        )
+        for table in (later.network.words.learned.weight, later.network.words.pretrained):
+            if table is not None:
+                table[[row for row in words.known_rows(own) if row < len(table)]] = 0
+        return later
 
     def plan(self, part: Part, rng: np.random.Generator) -> list[Ints]:
         """Reviews of one item share its tower's text, so a step takes them in runs."""

@@ -121,12 +121,10 @@ class RatingTask(Task[Reviews]):
         store = self.store.with_items(titles, titles)
         reviews = replace(self.stored.reviews, item_ids=store.items)
         if REVIEWS in dataset.tables:
-            (events := read_events(dataset, REVIEWS, settings, 0, "rating")).check_like(store)
+            (events := read_events(dataset, REVIEWS, settings, 0, "rating")).check_follow(store)
             problem = f"is far outside the model's scale, which is {self.stored.scale}."
             events.table.refuse(~self.stored.scale.allows(events.table.numbers("rating")), "rating", problem)
-            store = (
-                store.with_items(events.table["item_id"], {}).with_users(events.user_ids).through(events.times.max())
-            )
+            store = store.with_items(events.table["item_id"], {}).with_users(events.user_ids).through(events.times)
             later = Reviews.of(events, store.users, store.items)[0]
             is_held = store.histories.holds(later.users, later.items)
             dataset.summary.leave_out(f"{REVIEWS} of an item that their user has already reviewed", is_held.sum())

@@ -112,7 +112,10 @@ class RecommendationReader(EntryReader):
         for position, case, pointer, entry in history.detailed():
             weights[position] = entry.get(WEIGHT) or feedback.weight_of(entry.get("event"))
             ratings[position] = np.nan if entry.get("rating") is None else entry["rating"]
-            for field, is_used in (("event", bool(feedback.kinds)), ("rating", feedback.liked_from is not None)):
+            for field, is_used in (
+                ("event", feedback.kinds or weights[position] < 0),
+                ("rating", feedback.liked_from is not None),
+            ):
                 if entry.get(field) is not None and not is_used:
                     self.inputs.ignore_one(case, f"{pointer}/{field}", f"this model was trained without `{field}`")
         return feedback.rated(weights, ratings)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from heedful.bundle import Contents
 from heedful.features.vocabulary import Ids
+from heedful.ragged import grown
 from heedful.tables.dataset import Dataset
 from heedful.tables.summary import Summary
 from heedful.tasks.recommendations.item_columns import ItemColumns
@@ -31,8 +30,10 @@ class Catalogue:
     def updated(self, dataset: Dataset, items: Ids, settings: RecommendationSettings) -> Catalogue:
         table, summary = dataset.tables.get("items"), dataset.summary
         availability = self.availability.updated(table, items, settings.dates)
-        if not availability.in_stock.all():
-            summary.count("items out of stock", np.sum(~availability.in_stock))
+        before = grown(self.availability.in_stock, len(items), True)
+        for what, rows in (("out of", before > availability.in_stock), ("back in", before < availability.in_stock)):
+            if rows.any():
+                summary.count(f"{what} stock", rows.sum())
         return Catalogue(
             self.tags.updated(component_rows(dataset, summary), items, summary),
             self.columns.updated(table, items, settings.dates, summary),

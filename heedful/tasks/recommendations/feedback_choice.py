@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 import numpy as np
 
 from heedful.errors import UserError
@@ -12,12 +10,11 @@ from heedful.tables.summary import Summary
 from heedful.tables.table import Table
 from heedful.tables.times import Times
 from heedful.tasks.recommendations.settings import RecommendationSettings, written_weights
-from heedful.tasks.recommenders.feedback import DISLIKE, Feedback, kind_of, ratings_in
+from heedful.tasks.recommenders.feedback import Feedback, kind_of, ratings_in
 
 MAX_KINDS, MAX_RATING = 50, 100
 COMMON_REPEATS = 0.2
 WINDOW_WITH_REPEATS = 100
-DISLIKES = re.compile(r"(dis|un)liked?|thumbs?.?down|return(ed)?|refund(ed)?|not.?interested|hid(e|den)")
 
 
 def with_feedback(
@@ -45,7 +42,7 @@ def events_of(settings: RecommendationSettings, table: Table, summary: Summary) 
         )
         return settings.events
     kinds = {kind_of(cell) for cell in table["event"].unique()} - {""}
-    weights = {kind: DISLIKE if DISLIKES.fullmatch(kind) else 1 for kind in kinds}
+    weights = {kind: Feedback().weight_of(kind) for kind in kinds}
     if len(kinds) <= MAX_KINDS and len(set(weights.values())) > 1 and "," not in "".join(kinds):
         summary.notes.append(
             f"Events are weighed as with --set events={written_weights(weights)}. Below 0 is a dislike."
@@ -66,11 +63,12 @@ def liked_from(settings: RecommendationSettings, table: Table, summary: Summary)
                 f"{table.origin} has no numbers in a column 'rating'. Name yours with --column rating=NAME."
             )
         return settings.liked_from
-    if not table.has("rating") or len(values) == 1:
+    if not len(values):
         return None
-    if not len(values) or values[-1] > MAX_RATING or (counts.argmax() == 0 and (len(values) > 2 or values[0] > 0)):
+    is_mostly_lowest = counts.argmax() == 0 and len(values) > (1 if values[0] > 0 else 2)
+    if values[-1] > MAX_RATING or is_mostly_lowest:
         summary.notes.append("`rating` does not look like a scale, so every row is a liking. See --set liked_from.")
-        return None
+        return min(0.0, float(values[0]))
     middle = float(min(values[0], 1) + values[-1]) / 2
     summary.notes.append(f"A rating below {middle:g} is a dislike. See --set liked_from.")
     return middle

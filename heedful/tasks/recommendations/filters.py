@@ -82,12 +82,11 @@ class Filters:
             return ValueIndex(items, pd.Series(in_stock).astype(str), in_stock * 1.0)
         if name in ("item_id", "title"):
             texts = self.store.titles if name == "title" else self.store.items.array
-        elif name == "tag" and len(tags.names):
-            items, texts = tags.rows.owners, tags.names.array[tags.rows.values]
-        else:
-            own = self.catalogue.columns.values[self.catalogue.columns.values["column"] == name]
-            return ValueIndex(own["item"].to_numpy(), own["text"], own["number"].to_numpy())
-        return ValueIndex(items, pd.Series(texts, dtype=str), np.full(len(items), np.nan))
+            return ValueIndex(items, pd.Series(texts, dtype=str), np.full(len(items), np.nan))
+        own = self.catalogue.columns.values[self.catalogue.columns.values["column"] == name]
+        if name == "tag":
+            own = pd.concat([own, pd.DataFrame({"item": tags.rows.owners, "text": tags.names.array[tags.rows.values]})])
+        return ValueIndex(own["item"].to_numpy(), own["text"], own["number"].to_numpy())
 
     def restriction(self, filter_: Mapping[str, Any] | None, at: Any) -> Restriction:
         """Raises RequestError. The mask is made when it is first wanted."""
@@ -138,14 +137,14 @@ class Filters:
             yield from (Rule([items], True) for items in having(f"{pointer}/all", condition["all"]))
         if "not" in condition:
             yield Rule(having(f"{pointer}/not", condition["not"]), False)
-        if condition.keys() & {"min", "max"}:
+        if any(condition.get(end) is not None for end in ("min", "max")):
             if not len(index.numbers):
                 raise RequestError(pointer, "This column holds no numbers or dates, so it has no `min` or `max`.")
             yield Rule([index.between(*(bound_of(condition, end, pointer) for end in ("min", "max")))], True)
 
 
 def bound_of(condition: Mapping[str, Any], end: str, pointer: str) -> float:
-    if end not in condition:
+    if condition.get(end) is None:
         return -np.inf if end == "min" else np.inf
     if not (moment := moment_of(condition[end])):
         raise RequestError(f"{pointer}/{end}", "A bound is a number, or a date like 2024-03-01.")

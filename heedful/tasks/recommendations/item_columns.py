@@ -11,6 +11,7 @@ from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Floats, is_among
+from heedful.tables.cells import WORDS_FOR_NO_CODE
 from heedful.tables.columns import column_key
 from heedful.tables.numbers import check_number_style, number_style, numbers_of
 from heedful.tables.summary import Summary
@@ -46,12 +47,12 @@ class ItemColumns:
         rows = items.rows(table["item_id"])
         for heading in sorted(set(table.frame).difference(KEPT_ELSEWHERE)):
             name, cells = column_key(heading), pd.Series(table[heading].array, index=rows)
-            if (cells := cells[cells != ""]).str.len().mean() > MAX_CHARACTERS:
+            if (cells := cells[~cells.isin(WORDS_FOR_NO_CODE)]).str.len().mean() > MAX_CHARACTERS:
                 summary.notes.append(f"The column {heading} of items holds long texts, so it is not kept to filter by.")
                 continue
             if cells.str.match(r"[\[{]").any():
-                lists = cells.astype(object).map({cell: listed_in(cell) or [cell] for cell in cells.unique()})
-                cells = lists.explode().astype(str)
+                lists = cells.astype(object).map({cell: values_in(cell) for cell in cells.unique()})
+                cells = lists.explode().dropna().astype(str)
             places, distinct = pd.factorize(cells)
             numbers = numbers_in(pd.Series(distinct, dtype=str), order, f"The column {heading} of items", summary)
             own = pd.DataFrame({"item": cells.index, "column": name, "text": cells.array, "number": numbers[places]})
@@ -69,6 +70,17 @@ class ItemColumns:
         return cls(contents.store.tables[TABLE]) if TABLE in contents.store.tables else cls.none()
 
 
+def values_in(cell: str) -> list[str]:
+    members = None if cell.startswith("{") and ":" in cell else listed_in(cell)
+    return [cell] if members is None else members
+
+
+def as_written(numbers: Floats) -> Floats:
+    """A price of 49.99 that was kept in single precision arrives as 49.9900016."""
+    single = np.where(np.abs(numbers) < 2**24, numbers, 0).astype(np.float32)
+    return np.where(single == numbers, single.astype(str).astype(float), numbers)
+
+
 def numbers_in(cells: pd.Series, order: DateOrder | None, where: str, summary: Summary) -> Floats:
     """Of a column's distinct cells: a flag's 0 or 1, a date's seconds, and NaN for text."""
     if (words := cells.str.lower()).isin([*FLAGS, *MISSING]).all():
@@ -77,8 +89,9 @@ def numbers_in(cells: pd.Series, order: DateOrder | None, where: str, summary: S
         if look_like_dates(cells) and not cells.str.isdecimal().all():
             check_time_style(style := time_style(cells), order, where)
             return parsed_times(cells, style, order).values
-        check_number_style(style := number_style(cells), where)
-        return numbers_of(cells, style)
+        amounts = cells.str.strip("$€£¥ ")
+        check_number_style(style := number_style(amounts), where)
+        return as_written(numbers_of(amounts, style))
     except UserError as error:
         summary.notes.append(f"{error} Until then, `min` and `max` leave these items out.")
         return np.full(len(cells), np.nan)

@@ -14,7 +14,9 @@ MAX_COMPONENTS, MAX_SIMILAR, MAX_COLUMNS, MAX_VALUES = 100, 100, 100, 10_000
 
 Value = Id | StrictBool | StrictInt | StrictFloat
 Values = Annotated[list[Value], Field(min_length=1, max_length=MAX_VALUES, fail_fast=True), Tag("<values>")]
-Bounds = TypedDict("Bounds", {"min": Value, "max": Value, "all": Values, "not": Value | Values}, total=False)
+Bounds = TypedDict(
+    "Bounds", {"min": Value | None, "max": Value | None, "all": Values, "not": Value | Values}, total=False
+)
 entry(Bounds)
 Condition = Value | Values | Annotated[Bounds, Tag("<bounds>")]
 Vector = Annotated[list[StrictFloat], bounded(..., MAX_WIDTH)]

@@ -37,12 +37,12 @@ from heedful.tasks.recommendations.user_attributes import UserAttributes
 from heedful.tasks.recommenders import availability
 from heedful.tasks.recommenders.columns import recommender_table
 from heedful.tasks.recommenders.events import Events, read_events
-from heedful.tasks.recommenders.feedback import Feedback
+from heedful.tasks.recommenders.feedback import Feedback, ratings_in
 from heedful.tasks.recommenders.log import STORED, UserLog
 from heedful.tasks.recommenders.recbole import read_recbole
 from heedful.tasks.recommenders.store import UserStore
 from heedful.tasks.recommenders.topics import check_unmentioned
-from heedful.tasks.rows import Rows, untimed
+from heedful.tasks.rows import Rows, check_present, untimed
 from heedful.tasks.task import Split, Task
 
 INTERACTIONS = "interactions"
@@ -110,7 +110,7 @@ class RecommendationTask(Task[UserLog]):
         if not self.settings.refit:
             return None
         times = split.examples.timeline.times
-        store = split.examples.stored_in(self.store.emptied()).through(times.max())
+        store = split.examples.stored_in(self.store.emptied()).through(times)
         parts = rows_by_part(np.full(len(times), Part.TRAINING))
         return replace(self, store=store, tuning=self.tuned(split)), replace(split, parts=parts)
 
@@ -122,11 +122,16 @@ class RecommendationTask(Task[UserLog]):
         ids = [*(events.table["item_id"].unique() if events else ()), *(item for own in named.values() for item in own)]
         store = self.store.with_items(ids, titles).with_users(users_in(dataset))
         if events:
-            events.check_like(store)
+            events.check_follow(store)
+            if self.feedback.liked_from is None and np.isfinite(ratings_in(events.table)).any():
+                raise UserError(
+                    f"{events.table.origin} has ratings, and the model was trained without. Train it again, or count "
+                    "every row as a liking with --column rating= and nothing after it."
+                )
             log = self.after_store(events.log(store.items), events)
             n_new = np.sum(log.sources != STORED)
             dataset.summary.leave_out(f"{INTERACTIONS} that the model already holds", len(events.users) - n_new)
-            store = log.stored_in(store).through(events.times.max())
+            store = log.stored_in(store).through(events.times)
         return replace(
             self,
             store=store,
@@ -202,6 +207,8 @@ class RecommendationTask(Task[UserLog]):
                 f"{table.origin} has no column 'item_id', and is no list of users: it has times, or repeats them. "
                 "Name the items' column with --column item_id=NAME, or keep only user_id."
             )
+        if "item_id" in table.frame:
+            self.check_feedback(table, rows.settings)
         has_item = (rows.cells("item_id") != "").to_numpy()
         table = Table(table.frame.assign(item_id=rows.cells("item_id"))[has_item], table.origin)
         events = Events.of(
@@ -221,15 +228,14 @@ class RecommendationTask(Task[UserLog]):
             else:
                 yield request_at(log, user, log.timeline.events.offsets[user + 1], self.feedback.repeats, id=id_)
 
-    def events_in(self, dataset: Dataset, settings: RecommendationSettings) -> Events:
-        """Of other data. A dislike must not pass for a liking because its column is missing or misnamed."""
-        table = dataset.tables[INTERACTIONS]
+    def check_feedback(self, table: Table, settings: RecommendationSettings) -> None:
+        """A dislike must not pass for a liking because its column is missing or misnamed."""
         for column, is_used in (("event", self.feedback.kinds), ("rating", self.feedback.liked_from is not None)):
-            if is_used and column not in table.frame and column not in table.renamed:
-                raise UserError(
-                    f"{table.origin} has no column '{column}', and the training data had. Name it with "
-                    f"--column {column}=NAME, or say that there is none with --column {column}= and nothing after it."
-                )
+            if is_used:
+                check_present(table, column, settings.allow_missing)
+
+    def events_in(self, dataset: Dataset, settings: RecommendationSettings) -> Events:
+        self.check_feedback(dataset.tables[INTERACTIONS], settings)
         return read_events(dataset, INTERACTIONS, settings, seed=0, feedback_for=lambda *_: self.feedback)
 
     def held_out(self, dataset: Dataset, settings: RecommendationSettings) -> tuple[UserLog, Ints]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Bools, Floats, Ints, grown
 from heedful.tables.numbers import number_style, numbers_of
 from heedful.tables.table import FLAGS, Table
-from heedful.tables.times import DateOrder, read_times
+from heedful.tables.times import DateOrder, Times, read_times
 from heedful.tasks.recommenders.store import Period
 
 COLUMNS = ("available", "available_from", "available_until")
@@ -35,34 +35,24 @@ class Availability:
         return cls(np.ones(n_items, dtype=bool), np.full(n_items, -np.inf), np.full(n_items, np.inf), are_dates)
 
     def updated(self, table: Table | None, items: Vocabulary, order: DateOrder | None) -> Availability:
-        """An empty cell changes nothing. A start of 9999-12-31 is never, and any other placeholder is no limit."""
+        """An empty cell changes nothing. An item on several rows, as for its sizes, has the widest of their values."""
         count, are_dates = len(items), self.are_dates
         values = grown(self.in_stock, count, True), grown(self.starts, count, -np.inf), grown(self.ends, count, np.inf)
         for column, own in zip(COLUMNS, values, strict=True):
             if not (table and table.has(column)):
                 continue
-            given = replace(table, frame=table.frame[["item_id", column]]).where(
-                (table[column] != "") & (items.rows(table["item_id"]) >= 0)
-            )
-            given.indexed_by("item_id")  # refuses rows that disagree
+            given = table.where((table[column] != "") & (items.rows(table["item_id"]) >= 0))
             if column == "available":
-                own[items.rows(given["item_id"])] = stock_in(given)
-                continue
-            times = read_times(given, column, order or ("numbers" if are_dates is False else None), births=True)
-            if (is_known := ~np.isnan(times.values)).any():
-                if are_dates not in (None, times.are_dates):
-                    raise UserError(
-                        f"{table.origin}: '{column}' must hold dates if `time` does, and numbers if it does."
-                    )
-                are_dates = times.are_dates
-            if column == "available_from":
-                moments = np.where(
-                    is_known, times.values, np.where(given[column].str.contains("9999"), np.inf, -np.inf)
-                )
+                found = pd.Series(stock_in(given))
             else:
-                is_day = times.are_dates & (times.values % 86_400 == 0)
-                moments = np.where(is_known, times.values + REST_OF_THE_DAY * is_day, np.inf)
-            own[items.rows(given["item_id"])] = moments
+                times = read_times(given, column, order or ("numbers" if are_dates is False else None), births=True)
+                if not np.isnan(times.values).all():
+                    if are_dates not in (None, times.are_dates):
+                        raise UserError(f"{table.origin}: '{column}' must hold dates if `time` does, and else numbers.")
+                    are_dates = times.are_dates
+                found = pd.Series(starts_in(given[column], times) if column == "available_from" else ends_in(times))
+            widest = found.groupby(items.rows(given["item_id"])).agg("min" if column == "available_from" else "max")
+            own[widest.index] = widest
         return Availability(*values, are_dates)
 
     @cached_property
@@ -107,10 +97,21 @@ class Availability:
         return cls(in_stock, starts, ends, contents.facts["availability_is_dated"])
 
 
+def starts_in(cells: pd.Series, times: Times) -> Floats:
+    """A placeholder such as 9999-12-31 is never, and one such as 1900-01-01 is always."""
+    is_far_ahead = cells.str.contains(r"(?:2[1-9]|[3-9]\d)\d\d") & ~cells.str.contains(r"^(?:0|1[789])\d\d")
+    return np.where(np.isnan(times.values), np.where(is_far_ahead, np.inf, -np.inf), times.values)
+
+
+def ends_in(times: Times) -> Floats:
+    is_day = times.are_dates & (times.values % 86_400 == 0)
+    return np.where(np.isnan(times.values), np.inf, times.values + REST_OF_THE_DAY * is_day)
+
+
 def stock_in(table: Table) -> Bools:
     """A flag, or how many there are."""
     rows, cells = table.distinct("available")
-    words = cells.str.lower().str.replace(r"[\s_]", "", regex=True).map(STOCK_WORDS)
+    words = cells.str.lower().str.replace(r"[\s_-]", "", regex=True).map(STOCK_WORDS)
     cells = pd.Series(words.fillna(cells), dtype=str)
     counts = numbers_of(cells, number_style(cells))[rows]
     table.refuse(np.isnan(counts), "available", "must be true or false, yes or no, or the number in stock.")

@@ -120,14 +120,13 @@ class Events:
         empty = UserStore(self.user_ids, items, titles, Ragged.empty(len(self.user_ids)), period, validated_on)
         return log.where(parts == Part.TRAINING).stored_in(empty)
 
-    def check_like(self, store: UserStore) -> None:
-        """For events that are to follow the stored ones."""
+    def check_follow(self, store: UserStore) -> None:
         if store.period:
             if not self.has_times:
                 raise UserError(
                     f"{self.table.origin} has no `time`, and the training data had. See --column time=NAME."
                 )
-            store.period.check_like(self.times_are_dates)
+            store.period.check_follow(self.table, Times(self.times, self.times_are_dates))
 
     def unseen_by(self, store: UserStore, summary: Summary, are_copies: Bools | bool = False) -> Ints:
         """The events that a model can fairly be measured on: later than its training, and no part of it."""
@@ -164,7 +163,10 @@ def read_events(
     feedback = feedback_for(table, times)
     events = Events.of(name, table, times, feedback, seed, parts_in(table, split_column) if split_column else None)
     summary.count("users", len(events.user_ids))
-    summary.leave_out(f"{name} whose kind of event has no weight", n_weightless := np.sum(feedback.weights(table) == 0))
+    summary.leave_out(
+        f"{name} whose `event` has no weight, or `rating` is no number",
+        n_weightless := np.sum(feedback.weights(table) == 0),
+    )
     n_repeats = len(table) - n_weightless - len(events.users)
     summary.leave_out(f"{name} that repeat a user's earlier one for the same item", n_repeats)
     if n_dislikes := np.sum(events.weights < 0):

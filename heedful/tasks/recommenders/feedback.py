@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,6 +15,7 @@ from heedful.tables.numbers import number_style, numbers_of
 from heedful.tables.table import Table
 
 DISLIKE = -1.0
+DISLIKES = re.compile(r"(dis|un)liked?|thumbs?.?down|return(ed)?|refund(ed)?|not.?interested|hid(e|den)")
 
 
 def kind_of(event: str) -> str:
@@ -41,7 +43,9 @@ class Feedback:
         return max(self.kinds.values(), default=1.0)
 
     def weight_of(self, event: str | None) -> float:
-        return self.kinds.get(kind_of(event), 0.0) if event and self.kinds else 1.0
+        if not event:
+            return 1.0
+        return self.kinds.get(kind := kind_of(event), DISLIKE if DISLIKES.fullmatch(kind) else float(not self.kinds))
 
     def rated(self, weights: Floats, ratings: Floats) -> Floats:
         return weights if self.liked_from is None else np.where(ratings < self.liked_from, DISLIKE, weights)
@@ -51,11 +55,14 @@ class Feedback:
         if "event" in table.frame:
             rows, events = table.distinct("event")
             weights = np.array(list(map(self.weight_of, events)), dtype=float)[rows]
-        return self.rated(weights, ratings_in(table))
+        ratings = ratings_in(table)
+        if self.liked_from is not None and "rating" in table.frame:
+            weights = np.where(np.isnan(ratings) & (table["rating"] != ""), 0, weights)
+        return self.rated(weights, ratings)
 
     def is_verdict(self, weights: Floats) -> Bools:
-        """Only the heaviest kind of event undoes a dislike: buying again does, and looking again does not."""
-        return (weights < 0) | (weights >= self.heaviest)
+        """Only a kind of event that outweighs all others undoes a dislike: buying again does, and looking does not."""
+        return (weights < 0) | ((weights >= self.heaviest) & (list(self.kinds.values()).count(self.heaviest) == 1))
 
     def disliked(self, histories: Ragged, weights: Floats) -> Ragged:
         """The items of each history whose latest verdict is a dislike."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from time import time
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +32,16 @@ class Period(NamedTuple):
                 "`time` must hold dates if the training data's did, and numbers if its did. See --set dates."
             )
 
-    def through(self, time: float) -> Period:
+    def check_follow(self, table: Table, times: Times) -> None:
+        """For rows that are to be stored. After one mistyped year, every true row would seem to be an old one."""
+        self.check_like(times.are_dates)
+        is_ahead = times.values > (soon := time() + 2 * 86_400)
+        if times.are_dates and self.stored_until < soon and 2 * is_ahead.sum() <= len(is_ahead):
+            table.refuse(is_ahead, "time", "is in the future.")
+
+    def through(self, latest: float) -> Period:
         """Once the histories hold events as late as this."""
-        return Period(max(self.stored_until, time), max(self.trained_until, time), self.times_are_dates)
+        return Period(max(self.stored_until, latest), max(self.trained_until, latest), self.times_are_dates)
 
     def later(self, times: Times, summary: Summary, what: str) -> Bools:
         self.check_like(times.are_dates)
@@ -118,8 +126,9 @@ class UserStore:
     def liked(self) -> Ragged:
         return self.histories.where(self.weights > 0)
 
-    def through(self, time: float) -> UserStore:
-        return replace(self, period=self.period and self.period.through(float(time)))
+    def through(self, *times: Floats | float) -> UserStore:
+        latest = float(max(np.max(own, initial=-np.inf) for own in times))
+        return replace(self, period=self.period and self.period.through(latest))
 
     def emptied(self) -> UserStore:
         """For a model that is trained again, on every row."""

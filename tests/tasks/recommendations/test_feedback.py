@@ -47,7 +47,13 @@ def test_a_disliked_item_is_no_reason_and_is_never_recommended(model, tmp_path):
     assert scores_of(sent) == pytest.approx(scores_of(predictor.predict({"user_id": "shopper-0"})), abs=1e-5)
     regret = predictor.predict({"history": ["item-1", "item-2"], "recent": [{"item_id": "item-1", "rating": 1}]})
     assert [node.id for node in regret.predictions[0].evidence] == ["item-2"]
-    heedful.score(tmp_path / "bundle", own.drop(columns="rating"), tmp_path / "out.jsonl")
+    again = predictor.predict({"user_id": "shopper-0", "recent": list(disliked)})
+    assert {node.id for node in again.predictions[0].evidence} == liked
+    with pytest.raises(UserError, match="has no column 'rating', and the training data had"):
+        heedful.score(tmp_path / "bundle", own.drop(columns="rating"), tmp_path / "out.jsonl")
+    heedful.score(
+        tmp_path / "bundle", own.drop(columns="rating"), tmp_path / "out.jsonl", settings={"allow_missing": "rating"}
+    )
     assert {node["id"] for node in lines_of(tmp_path / "out.jsonl")[0]["predictions"][0]["evidence"]} == liked
 
 
@@ -61,7 +67,15 @@ def test_a_dislike_is_never_an_answer():
 
 @pytest.mark.parametrize(
     ("ratings", "liked_from"),
-    [([1, 3, 5, 5], 3), ([4, 5, 5], 3), ([0, 0, 1], 0.5), ([1, 1, 2, 9], None), ([5, 900, 900], None), (["PG"], None)],
+    [
+        ([1, 3, 5, 5], 3),
+        ([4, 5, 5], 3),
+        ([0, 0, 1], 0.5),
+        ([1, 1, 2, 9], 0),
+        ([5, 900, 900], 0),
+        ([5], 3),
+        (["PG"], None),
+    ],
 )
 def test_the_middle_of_a_scale_parts_likes_from_dislikes_and_a_count_has_none(ratings, liked_from):
     assert created("acf", ROWS.assign(rating=np.resize(ratings, len(ROWS))))[0].settings.liked_from == liked_from

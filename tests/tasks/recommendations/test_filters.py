@@ -58,6 +58,7 @@ def test_a_filtered_top_k_is_the_unfiltered_order_less_the_others(shop, filter_,
         ({"filter": {"sizes": {"max": 3}}}, "/filter/sizes", "holds no numbers"),
         ({"filter": {"price": {"max": "cheap"}}}, "/filter/price/max", "A bound is"),
         ({"filter": {"price": {"below": 3}}}, "/filter/price/below", "no such field"),
+        ({"filter": {"sizes": []}}, "/filter/sizes", "at least 1"),
         ({"at": 7}, "/at", "times are dates"),
         ({"similar_to": "nothing"}, "/similar_to", "no such item"),
     ],
@@ -140,10 +141,23 @@ def test_a_new_item_in_a_request_scores_as_an_unsold_one_with_its_tags(shop):
     assert sent.predictions[0].reasons[0].text == "Because you chose A vase"
 
 
-def test_an_item_on_several_rows_has_all_their_values():
-    items = table("item_id,aisle\nitem-0,a\nitem-0,b\nitem-1,b")
-    predictor = quickly_trained("acf", sample.generate(40) | {"items": items}, epochs=1)[1]
-    assert list(scores_of(predictor.predict({"filter": {"aisle": "a"}}))) == ["item-0"]
+def test_columns_as_shops_keep_them():
+    items = table(
+        """item_id,aisle,available,available_from,price,tag
+        item-0,a,out-of-stock,,$12.50,
+        item-0,b,4,1900-01-01,#N/A,
+        item-1,b,1,2999-12-31,3,green
+        item-2,b,1,,,green"""
+    ).assign(weight=np.float32(49.99), photo=b"\xff\xd8", size=[{"w": 1}, [], [], ["S"]])
+    result, predictor = quickly_trained("acf", sample.generate(40) | {"items": items}, epochs=1)
+
+    def passing(**filter_):
+        return sorted(scores_of(predictor.predict({"filter": filter_, "explain": "none"})))
+
+    assert passing(aisle="a") == passing(price={"min": 12.5, "max": None}) == ["item-0"]
+    assert (passing(tag="green"), passing(weight={"max": 49.99})) == (["item-2"], ["item-0", "item-2"])
+    assert passing(size=["w", "[]"]) == []
+    assert any("photo of items holds bytes" in note for note in result.data.notes)
 
 
 @pytest.mark.parametrize(
