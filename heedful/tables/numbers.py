@@ -15,10 +15,12 @@ COMMA_GROUPS = r"[+-]?[1-9]\d{0,2}(?:,\d{3})+"
 POINT_GROUPS = r"[+-]?[1-9]\d{0,2}(?:\.\d{3})+"
 SPACED_GROUPS = "[+-]?[1-9]\\d{0,2}(?:[ '\u00a0\u202f]\\d{3})+(?:[.,]\\d+)?"
 EXPONENT = r"(?:[eE][+-]?\d+)?"
+# The minus sign, and full-width signs and digits. NFKC would also turn 10\u00b2 into 102.
+PLAIN_FORMS = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
 
 
 def number_style(cells: pd.Series) -> Style:
-    marked = without_spacing(cells[cells.str.contains("[.,]")])
+    marked = plain_digits(cells[cells.str.contains("[.,\uff0e\uff0c]")])
     with_comma, with_point = (marked[marked.str.fullmatch(rf"[+-]?\d*{mark}\d+{EXPONENT}")] for mark in (",", r"\."))
     style = Style(
         commas=marked.str.fullmatch(r"[+-]?[\d.]*,[\d.,]+" + EXPONENT).sum(),
@@ -37,7 +39,7 @@ def check_number_style(style: Style, where: str) -> None:
 
 def numbers_of(cells: pd.Series, style: Style) -> Floats:
     """NaN for a cell that is not a finite number."""
-    text = without_spacing(cells)
+    text = plain_digits(cells)
     if style["decimal_commas"] and not style["decimal_points"]:
         text = text.mask(text.str.fullmatch(rf"{POINT_GROUPS}(?:,\d+)?"), text.str.replace(".", ""))
         text = text.str.replace(",", ".")
@@ -47,6 +49,6 @@ def numbers_of(cells: pd.Series, style: Style) -> Floats:
     return np.where(np.isfinite(values), values, np.nan)
 
 
-def without_spacing(cells: pd.Series) -> pd.Series:
-    text = cells.str.replace("\u2212", "-")
+def plain_digits(cells: pd.Series) -> pd.Series:
+    text = cells.where(is_plain := cells.str.isascii(), cells[~is_plain].str.translate(PLAIN_FORMS))
     return text.mask(text.str.fullmatch(SPACED_GROUPS), text.str.replace("[ '\u00a0\u202f]", "", regex=True))

@@ -11,6 +11,7 @@ import pandas as pd
 
 from heedful.errors import RequestError
 from heedful.explain.inputs import escaped
+from heedful.features.text import fold
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Bools, Floats, Ints, Ragged
 from heedful.tables.cells import plain_id
@@ -24,7 +25,7 @@ NO_ITEMS = np.zeros(0, dtype=np.int64)
 
 
 def key_of(text: str) -> str:
-    return plain_id(text.strip()).casefold()
+    return fold(plain_id(text.strip()))
 
 
 class ValueIndex:

@@ -89,7 +89,7 @@ def numbers_in(cells: pd.Series, order: DateOrder | None, where: str, summary: S
         if look_like_dates(cells) and not cells.str.isdecimal().all():
             check_time_style(style := time_style(cells), order, where)
             return parsed_times(cells, style, order).values
-        amounts = cells.str.strip("$€£¥ ")
+        amounts = cells.str.strip("$€£¥￥ ")
         check_number_style(style := number_style(amounts), where)
         return as_written(numbers_of(amounts, style))
     except UserError as error:

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from heedful.bundle import Contents
+from heedful.features.text import fold
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Ints, Ragged
 from heedful.tables.cells import plain_id
@@ -28,7 +29,7 @@ MAX_PLAIN_NUMBERS, BANDS, MAX_CHARACTERS = 12, 5, 100
 
 
 def key_of(value: Any) -> str:
-    return FLAGS.get(text := plain_id(str(value).strip()).casefold(), text)
+    return FLAGS.get(text := fold(plain_id(str(value).strip())), text)
 
 
 @dataclass(frozen=True)

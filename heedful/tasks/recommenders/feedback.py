@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from heedful.features.text import fold
 from heedful.ragged import Bools, Floats, Ints, Ragged, is_repeat
 from heedful.tables.numbers import number_style, numbers_of
 from heedful.tables.table import Table
@@ -19,7 +20,7 @@ DISLIKES = re.compile(r"(dis|un)liked?|thumbs?.?down|return(ed)?|refund(ed)?|not
 
 
 def kind_of(event: str) -> str:
-    return event.strip().casefold()
+    return fold(event.strip())
 
 
 def ratings_in(table: Table) -> Floats:
