@@ -131,7 +131,10 @@ def test_a_worse_model_never_becomes_the_champion_and_can_be_deleted(run, tmp_pa
         options = [part for setting in ("width=16", *settings) for part in ("--set", setting)]
         return json.loads(run("train", "acf", file, "--promote-if-better", "--json", *options).out)
 
-    first, bad = nightly("yesterday.csv", "epochs=3"), nightly("today.csv", "epochs=1", "learning_rate=0.00001")
+    first, bad = (
+        nightly("yesterday.csv", "epochs=3"),
+        nightly("today.csv", "epochs=1", "learning_rate=0.00001", "links=false"),
+    )
     assert (first["champion"], first["promotion"]["why"]) == (1, "There was no champion.")
     assert (bad["version"], bad["champion"], bad["promotion"]["promoted"]) == (2, 1, False)
     assert "acf/2 is worse than acf/1 on nDCG in the top 20" in bad["promotion"]["why"]

@@ -70,7 +70,7 @@ def test_a_word_for_missing_that_fills_an_id_column_is_nobody(word):
 )
 def test_several_tags_in_a_cell_are_several_tags(write):
     cells = SHOP["components"].groupby("item_id")["component"].agg(list).map(write).reset_index()
-    joined, apart = (created("acf", SHOP | {"components": rows})[0].components for rows in (cells, SHOP["components"]))
+    joined, apart = (created("acf", SHOP | {"components": rows})[0] for rows in (cells, SHOP["components"]))
     assert (joined.tags.names.ids, joined.tags.rows.values.tolist()) == (
         apart.tags.names.ids,
         apart.tags.rows.values.tolist(),
@@ -131,7 +131,10 @@ def test_recboles_atomic_files(tmp_path):
         clean.task.directory(),
         clean.tags.names.ids,
     )
-    assert (summary.period, ours.part_of.tolist()) == (expected.period, clean.part_of.tolist())
+    assert summary.period == expected.period
+    assert [rows.tolist() for rows in ours.split.parts.values()] == [
+        rows.tolist() for rows in clean.split.parts.values()
+    ]
     with pytest.raises(UserError, match="--format recbole"):
         heedful.check("acf", tmp_path)
 
