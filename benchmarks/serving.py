@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from statistics import median
 from typing import Any
 
@@ -31,6 +32,12 @@ def medians(count: int, *sides: Callable[[int], object]) -> list[float]:
     return [median(own[count // 10 :]) for own in times]
 
 
+def nothing(connection: Any, number: int) -> None:
+    if number == 0:
+        connection.close()  # the server has dropped it if it was idle, and the next request opens another
+    posted(connection, "/nothing", b"{}")
+
+
 def http_rows() -> Iterator[Row]:
     bundles = [bundle_of(model, WORK) for model in TITLES]
     with (
@@ -47,9 +54,7 @@ def http_rows() -> Iterator[Row]:
                 return reply
 
             for title, requests in cases_of(model, REQUESTS):
-                yield from rows_of(
-                    model, title, list(requests), ask, lambda _, idle=idle: posted(idle, "/nothing", b"{}")
-                )
+                yield from rows_of(model, title, list(requests), ask, partial(nothing, idle))
         print(f"The service of five models was ready in {ours.seconds_to_start:.1f} s.")
 
 

@@ -34,7 +34,7 @@ def test_a_daily_call_list(tmp_path):
     assert "is flagged" in " ".join(followed("call-list.md", tmp_path).split())
     calls = pd.read_csv(tmp_path / "call-list.csv")
     assert (len(calls), calls["score"].is_monotonic_decreasing) == (120, True)
-    assert calls["reason_1"].str.startswith("Heart failure").mean() > 0.9
+    assert calls["reason_1"].str.match("Heart failure|Creatinine").mean() > 0.9
     today = pd.read_sql("SELECT * FROM call_list", f"sqlite:///{tmp_path}/ehr.db")
     assert (set(today["time"]), today["flag"].isna().any()) == ({"2016-06-01"}, False)
 

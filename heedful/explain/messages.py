@@ -113,6 +113,7 @@ class Prediction(BaseModel):
     label: str
     name: str | None
     score: float
+    spread: float | None = omitted_if_none()
     flag: bool | None = omitted_if_none()
     reasons: list[Reason] | None = omitted_if_none()
     evidence: list[Evidence]

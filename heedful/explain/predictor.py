@@ -171,6 +171,7 @@ class Predictor(Generic[S]):
         decoded = self.decode(requests)
         counts, inputs = decoded.outputs.targets.rows.lengths.tolist(), decoded.inputs
         threshold_of, sets = self.scorer.threshold_of, decoded.label_sets
+        spreads = self.scorer.spreads(decoded.batch, decoded.masks, decoded.outputs.targets)
         for case, (request, ranking) in enumerate(zip(requests, decoded.rankings(), strict=True)):
             try:
                 if case in inputs.refusals:
@@ -181,6 +182,10 @@ class Predictor(Generic[S]):
                 predictions: list[dict[str, Any]] = [
                     {"label": label, "name": name, "score": score, "evidence": ()} for label, name, score in ranking
                 ]
+                if spreads is not None:
+                    own = spreads[decoded.outputs.targets.rows.offsets[case] :]
+                    for prediction, spread in zip(predictions, map(float, own), strict=False):
+                        add_fields(prediction, {"spread": spread})
                 if threshold_of:
                     for prediction in predictions:
                         add_fields(prediction, {"flag": prediction["score"] >= threshold_of(prediction["label"])})

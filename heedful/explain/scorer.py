@@ -24,6 +24,7 @@ B = TypeVar("B")
 MASKS_A_PASS = 256
 SCORES_A_PASS = 8_000_000
 SORTED_WHOLE = 64
+HAS_SPREADS = "has_spreads"  # among a bundle's facts
 
 
 class TokenEvidence(NamedTuple):
@@ -68,6 +69,10 @@ class Scorer(ABC, Generic[B]):
     @abstractmethod
     def evidence(self, batch: B, mask: Masks, targets: Targets) -> list[list[Node]]:
         """For each target of one mask, the kept inputs that bear on it, with their attention."""
+
+    def spreads(self, batch: B, masks: Masks, targets: Targets) -> Floats | None:
+        """For an ensemble, how much its members differ on each of `targets.rows.values`."""
+        return None
 
     def tokens(self, batch: B, mask: Masks, targets: Targets) -> list[list[TokenEvidence]]:
         """For each text of one mask, its tokens, in the order of the score's terms."""

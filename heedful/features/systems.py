@@ -45,6 +45,7 @@ INPUT_SYSTEMS = {
     "OMOP_DRUG": InputSystem(r"OMOPDRUG"),
     "SNOMED_EVENT": InputSystem(r"SNOMEDEVENT"),  # may be a finding, a procedure or a measurement
 }
+DRUG_SYSTEMS = ("ATC", "NDC", "RXNORM", "DRUG", "OMOP_DRUG")
 
 
 def system_key(name: str) -> str:

@@ -10,7 +10,7 @@ from heedful.progress import progress
 X_MAX = 100
 ALPHA = 0.75
 PAIRS_A_STEP = 4096
-MAX_STEPS = 400
+MAX_STEPS, MIN_STEPS, PASSES = 400, 50, 25
 
 
 def co_occurrence(counts: sparse.csr_array) -> sparse.coo_array:
@@ -26,7 +26,8 @@ def glove(counts: sparse.csr_array, width: int, rng: np.random.Generator) -> Ten
     nn.init.zeros_(biases.weight)
     optimizer = torch.optim.Adagrad([vectors.weight, biases.weight], lr=0.05)
     chances = np.cumsum(np.minimum(1.0, pairs.data.astype(np.float64) / X_MAX) ** ALPHA)
-    for _ in progress(range(min(MAX_STEPS, pairs.nnz)), "GloVe"):
+    steps = min(MAX_STEPS, max(MIN_STEPS, PASSES * pairs.nnz // PAIRS_A_STEP), pairs.nnz)
+    for _ in progress(range(steps), "GloVe"):
         drawn = np.searchsorted(chances, rng.random(min(PAIRS_A_STEP, pairs.nnz)) * chances[-1])
         i, j = (torch.as_tensor(side[drawn], dtype=torch.long) for side in pairs.coords)
         estimate = (vectors(i) * vectors(j)).sum(-1) + (biases(i) + biases(j)).squeeze(-1)

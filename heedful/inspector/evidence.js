@@ -123,6 +123,8 @@ function highlighted(review, view) {
 
 const VIEWS = {
   visit: timeline,
+  measurement: entries("Measurements", (series, view) =>
+    series.parts.map((value) => el(`div.code${removal(value, view)}`, {}, line(value, view)))),
   entity: entries("This candidate's entities"),
   click: heatMap,
   item: entries("Past items", components),

@@ -72,7 +72,14 @@ function visitsForm(form) {
     form.attributes.map((attribute) => attributeField(entry, attribute, place)),
     removeButton(form, list, place, `visit ${place + 1}`, "Remove visit"));
   const onclick = () => { (form.request.history ??= []).push({ codes: [] }); form.changed(); };
-  return [listIn(form.request, "history").map(visit), el("button", { "data-key": "add visit", onclick }, "Add a visit")];
+  const measurements = form.request.measurements ?? {};
+  const series = ([name, values]) => el("span.chip", {}, `${name}: ${values.map(({ value }) => value).join(", ")}`,
+    el("button", { "aria-label": `Remove ${name}`, onclick: () => { delete measurements[name]; form.changed(); } }, "\u00d7"));
+  return [
+    listIn(form.request, "history").map(visit),
+    el("button", { "data-key": "add visit", onclick }, "Add a visit"),
+    Object.keys(measurements).length > 0 && group("Measurements. Edit as JSON to change them", Object.entries(measurements).map(series)),
+  ];
 }
 
 function clicksForm(form) {

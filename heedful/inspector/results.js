@@ -70,7 +70,7 @@ class Results {
     const reasons = chosen.reasons ?? [];
     const none = "No evidence: the request has no usable input, or did not ask to explain this prediction.";
     return el("section.panel.evidence", { "aria-label": "Evidence" },
-      el("h2", {}, `${chosen.name ?? chosen.label}: ${chosen.score.toFixed(3)}${chosen.flag ? ", flagged" : ""}`),
+      el("h2", {}, `${chosen.name ?? chosen.label}: ${chosen.score.toFixed(3)}${chosen.spread == null ? "" : `, spread ${chosen.spread.toFixed(3)}`}${chosen.flag ? ", flagged" : ""}`),
       reasons.length > 0 && el("ol.reasons", { "aria-label": "Reasons" }, reasons.map(({ text, effect }) =>
         el("li", {}, text, " ", el(`span.number.${direction(effect)}`, {}, signed(effect))))),
       el("p.quiet", {}, LEGEND.map((part) => (Array.isArray(part) ? el(`b.${part[0]}`, {}, part[1]) : part))),

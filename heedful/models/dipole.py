@@ -7,21 +7,18 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from heedful.models.attention import FAST_GAIN, AdditiveScore, grouped_softmax, grouped_sum
-from heedful.models.recurrent import Pack, run_gru
+from heedful.models.attention import AdditiveScore, grouped_softmax, grouped_sum
+from heedful.models.odds import AddsOdds
+from heedful.models.recurrent import run_gru
+from heedful.models.series import SeriesLayout
 from heedful.models.visits import (
     NO_ATTRIBUTES,
+    NO_SERIES,
     AttributeLayout,
-    CodeVectors,
-    Lineages,
     VisitBatch,
-    VisitNetwork,
     VisitOutput,
     VisitShape,
 )
-
-MAX_LOGIT = 30.0
-STARTING_DECAY, STARTING_FLOOR = 2.0, -2.5
 
 
 class DipoleShape(VisitShape):
@@ -34,7 +31,7 @@ class DipoleShape(VisitShape):
     attend_to_latest: bool = Field(True, description="Attend to the latest visit's state too. Implies pooling=states.")
 
 
-class Dipole(VisitNetwork):
+class Dipole(AddsOdds):
     """Ma et al., "Dipole: Diagnosis Prediction in Healthcare via Attention-based Bidirectional RNNs", KDD 2017.
 
         v_t = ReLU(W x_t + b)                    h_t = [forward GRU; backward GRU]
@@ -44,26 +41,22 @@ class Dipole(VisitNetwork):
     The backward GRU runs once for each prefix, because one pass over a whole history would show it the answer.
 
     That is `pooling=states`. Every state holds every visit, so its attention says little about which visit mattered.
-    By default each visit gives its own logits y_i in their place, and each label l has its own attention:
-
-        r_i = (1 + the number of later visits)^-w        g_i = c exp(tanh(score_i)), with c such that sum g r = sum r
-        s_il = y_il + log g_i + log(r_i + floor_l)       alpha_il = softmax_i(s_il)
-        logit_l = log sum_i exp(s_il) = sum_i alpha_il (s_il - log alpha_il)
-
-    So a visit's attention is its share of the odds. The GRU only moves weight between visits, or it would learn to
-    make up for a missing one. The floor lets a label depend on visits long past.
+    By default the visits' own odds are added up in their place, as `AddsOdds` has it, and the GRU gives the scores.
 
     Other departures, which `preset=paper` also undoes: the latest visit is attended to, since many histories have no
     other; x_t also counts each code's category and CCS group; outputs are sigmoids, with the recurrence term; the gap
     since the previous visit is an input.
     """
 
-    READS_BACKWARDS = True
-
     def __init__(
-        self, shape: DipoleShape, n_nodes: int, n_labels: int, attributes: AttributeLayout = NO_ATTRIBUTES
+        self,
+        shape: DipoleShape,
+        n_nodes: int,
+        n_labels: int,
+        attributes: AttributeLayout = NO_ATTRIBUTES,
+        series: SeriesLayout = NO_SERIES,
     ) -> None:
-        super().__init__(shape, n_labels, attributes)
+        super().__init__(shape, n_labels, attributes, series)
         width = shape.width
         self.kind, self.attend_to_latest = shape.attention, shape.attend_to_latest
         self.nodes = nn.Embedding(n_nodes, width)
@@ -73,9 +66,7 @@ class Dipole(VisitNetwork):
         self.backward_gru = nn.GRU(width, width, batch_first=True)
         self.pools_visits = shape.pooling == "visits"
         if self.pools_visits:
-            self.decay, self.floor, self.label_floors = (
-                nn.Parameter(torch.zeros(size), requires_grad=self.kind != "uniform") for size in ((), (), n_labels)
-            )
+            self.add_decay(n_labels, self.kind == "uniform")
         else:
             self.combine = nn.Linear(4 * width, width)
         if self.kind == "location":
@@ -84,12 +75,6 @@ class Dipole(VisitNetwork):
             self.general = nn.Linear(2 * width, 2 * width, bias=False)
         elif self.kind == "concat":
             self.concat = AdditiveScore(2 * width, 2 * width, width // 2 + 1)
-
-    def embed(self, lineages: Lineages) -> CodeVectors:
-        nodes, _, offsets = lineages
-        return CodeVectors(
-            F.embedding_bag(nodes, self.nodes.weight, offsets, mode="sum", include_last_offset=True), None
-        )
 
     def read(self, visit_sums: Tensor, attributes: Tensor, batch: VisitBatch) -> VisitOutput:
         visits, pack, n = (
@@ -110,34 +95,6 @@ class Dipole(VisitNetwork):
         state = torch.tanh(self.combine(torch.cat([grouped_sum(attention[:, None] * states, examples, n), latest], -1)))
         logits = self.logits(state, attributes.index_select(0, batch.latest), batch.recurrence)
         return VisitOutput(logits, lambda labels: F.pad(attention, (first, 0))[:, None].expand(-1, len(labels)))
-
-    def pool_visits(self, logits: Tensor, scores: Tensor, pack: Pack, n: int) -> VisitOutput:
-        """[V, labels] and [N], without ever holding [N, labels]."""
-        examples, order = pack.sequences.sort()
-        starts = torch.searchsorted(examples, torch.arange(n, device=examples.device))
-        if self.kind == "uniform":
-            means = F.embedding_bag(pack.rows[order], logits, starts, mode="mean")
-            shares = grouped_softmax(scores, pack.sequences, n)
-            return VisitOutput(means, lambda labels: shares[:, None].expand(-1, len(labels)))
-        odds, decays = (
-            logits.clamp(-MAX_LOGIT, MAX_LOGIT).exp(),
-            (1 + pack.steps) ** -(STARTING_DECAY + FAST_GAIN * self.decay),
-        )
-        shares = grouped_softmax(scores + decays.log(), pack.sequences, n)
-        fading = shares * grouped_sum(decays, pack.sequences, n)[pack.sequences]
-        lasting = fading / decays
-        floors = (STARTING_FLOOR + FAST_GAIN * (self.floor + self.label_floors)).exp()
-        recent, every = (
-            F.embedding_bag(pack.rows[order], odds, starts, mode="sum", per_sample_weights=weights[order])
-            for weights in (fading, lasting)
-        )
-        totals = torch.addcmul(recent, floors, every)
-
-        def attention(labels: Tensor) -> Tensor:
-            weights = fading[:, None] + floors[labels] * lasting[:, None]
-            return (weights * odds[:, labels][pack.rows] / totals[:, labels][pack.sequences]).clamp(max=1)
-
-        return VisitOutput(totals.log(), attention)
 
     def scores(self, latest: Tensor, states: Tensor, examples: Tensor) -> Tensor:
         """[E, 2D], and [N, 2D] with the example of each, to [N]."""

@@ -9,8 +9,10 @@ from torch.nn import functional as F
 
 from heedful.models.attention import AdditiveScore, grouped_softmax
 from heedful.models.recurrent import run_gru
+from heedful.models.series import SeriesLayout
 from heedful.models.visits import (
     NO_ATTRIBUTES,
+    NO_SERIES,
     AttributeLayout,
     CodeVectors,
     Lineages,
@@ -41,9 +43,14 @@ class Gram(VisitNetwork):
     """
 
     def __init__(
-        self, shape: GramShape, n_nodes: int, n_labels: int, attributes: AttributeLayout = NO_ATTRIBUTES
+        self,
+        shape: GramShape,
+        n_nodes: int,
+        n_labels: int,
+        attributes: AttributeLayout = NO_ATTRIBUTES,
+        series: SeriesLayout = NO_SERIES,
     ) -> None:
-        super().__init__(shape, n_labels, attributes)
+        super().__init__(shape, n_labels, attributes, series)
         self.nodes = nn.Embedding(n_nodes, shape.width)
         nn.init.normal_(self.nodes.weight, std=0.1)
         self.score = (

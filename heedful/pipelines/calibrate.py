@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from heedful import home
-from heedful.bundle import FORMAT_VERSION, Bundle, BundlePart, read_before_refit, write_bundle
+from heedful.bundle import FORMAT_VERSION, Bundle, BundlePart, write_bundle
 from heedful.errors import NothingUnseen, UserError
 from heedful.evaluation import metrics
 from heedful.evaluation.calibration import TABLE, Pairs, Recalibration
@@ -57,30 +57,33 @@ def calibrate(
     level, covered = fraction("--flag", flag, "10%, or a risk such as 0.3"), fraction("--coverage", coverage, "90%")
     folder = Destination.of(output, promote).output
     with cpu_threads():
-        model = ModelOnData.read(
+        given = ModelOnData.read(
             locate(name), Source(data, format, columns or {}, tables or {}), settings or {}, device
         )
-        model = model.with_bundle(with_recalibration(model.bundle, None))
-        if not model.task.CALIBRATES:
+        served, earlier = (
+            own.with_bundle(with_recalibration(own.bundle, None)) for own in (given, given.before_refit())
+        )
+        if not (calibrates := served.task.CALIBRATES):
             raise UserError(
-                f"The scores of {model.bundle.manifest.model} are not probabilities, so it cannot be calibrated."
+                f"The scores of {given.bundle.manifest.model} are not probabilities, so it cannot be calibrated."
             )
-        examples, rows = rows_to_use(model, unseen)
+        model, examples, rows = rows_to_use(served, earlier, unseen)
         thirds = content_hash(model.task.identify(examples)["id"].iloc[rows], SEED) % 3
         if len(sorted_set(thirds)) < 3:
             raise UserError("There are too few people here to calibrate on.")
-        labels, pairs = pairs_of(model.evaluate(examples, rows[thirds > 0]), model.predictor, model.task.CALIBRATES)
+        labels, pairs = pairs_of(model.evaluate(examples, rows[thirds > 0]), model.predictor, calibrates)
         recalibration = fitted(labels, pairs, level, "%" in str(flag), covered)
         better = model.with_bundle(with_recalibration(model.bundle, recalibration))
         evaluation = better.evaluate(examples, rows[thirds == 0])
         model.dataset.summary.show(model.dataset.synthetic)
-        record, bundle = better.record(evaluation), better.bundle
-        held_out = pairs_of(evaluation, model.predictor, model.task.CALIBRATES, labels)[1]
+        record, bundle = better.record(evaluation), with_recalibration(served.bundle, recalibration)
+        held_out = pairs_of(evaluation, model.predictor, calibrates, labels)[1]
     record.result.calibration = figures_of(recalibration, held_out, str(model.located))
     record.result.synthetic |= bundle.manifest.synthetic
     record.split = "By person: two thirds calibrate the model, and the figures are from the other third."
-    earlier = read_before_refit(model.located.folder, model.bundle)
-    bundle.measured, bundle.record = earlier.contents if earlier else None, record.model_dump(mode="json")
+    bundle.record = record.model_dump(mode="json")
+    if bundle.manifest.measured_facts is not None:
+        bundle.measured = with_recalibration(earlier.bundle, recalibration).contents
     if folder:
         return write_with_report(bundle, folder)
     from heedful.pipelines.registry.store import Store
@@ -90,19 +93,21 @@ def calibrate(
         return Store(create=True).register(scratch, model.located.name, promote)
 
 
-def rows_to_use(model: ModelOnData, unseen: bool) -> tuple[Any, Ints]:
-    """A model's risks are too sure of the people whom it was trained on."""
-    if model.has_own_parts:
-        return model.own_parts(Part.VALIDATION, Part.TEST)
-    examples, rows = model.held_out()
-    with suppress(NothingUnseen):
-        known = rows if unseen else model.task.unseen(examples, rows)
-        if len(known) < len(rows) and model.task.identify(examples)["id"].iloc[known].nunique() >= ENOUGH_UNSEEN:
-            model.dataset.summary.leave_out(
-                "examples that the model may have been trained on: see --unseen", len(rows) - len(known)
-            )
-            return examples, known
-    return examples, rows
+def rows_to_use(served: ModelOnData, earlier: ModelOnData, unseen: bool) -> tuple[ModelOnData, Any, Ints]:
+    """A model's risks are too sure of the people whom it was trained on. After a refit those are all the people of its
+    data, so their risks come from the model before it.
+    """
+    if earlier.has_own_parts:
+        return earlier, *earlier.own_parts(Part.VALIDATION, Part.TEST)
+    examples, rows = served.held_out()
+    for model in () if unseen else (served, earlier):
+        with suppress(NothingUnseen):
+            known = model.task.unseen(examples, rows)
+            if len(known) == len(rows) or model.task.identify(examples)["id"].iloc[known].nunique() >= ENOUGH_UNSEEN:
+                what = "examples that the model may have been trained on: see --unseen"
+                model.dataset.summary.leave_out(what, len(rows) - len(known))
+                return model, examples, known
+    return served, examples, rows
 
 
 def fraction(option: str, given: str | float | None, example: str) -> float | None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from heedful.bundle import read_before_refit, read_manifest
+from heedful.bundle import read_manifest
 from heedful.errors import NothingUnseen, UserError
 from heedful.evaluation.calibration import is_recalibrated
 from heedful.evaluation.head_to_head import HeadToHead, head_to_head
@@ -75,11 +75,9 @@ def name_of(model: ModelOnData, given: Reference) -> str:
 def versions_of(*pair: ModelOnData) -> Iterator[tuple[list[ModelOnData], str]]:
     """The models as they are served, and then as they were before they were trained again on their held-out rows."""
     yield list(pair), "Both were measured as they are served."
-    earlier = [read_before_refit(model.located.folder, model.bundle) for model in pair]
-    if any(earlier):
-        who = "Both were" if all(earlier) else f"{pair[0 if earlier[0] else 1].located} was"
-        measured = [model.with_bundle(own or model.bundle) for model, own in zip(pair, earlier, strict=True)]
-        yield measured, f"{who} measured before the refit."
+    if refitted := [model for model in pair if model.bundle.manifest.measured_facts is not None]:
+        who = "Both were" if len(refitted) > 1 else f"{refitted[0].located} was"
+        yield [model.before_refit() for model in pair], f"{who} measured before the refit."
 
 
 def on_common_rows(pair: list[ModelOnData], by_digest: bool, unseen: bool) -> tuple[Evaluation, Evaluation]:

@@ -32,6 +32,7 @@ def evaluate(
     file = checked_predictions_file(predictions)
     with cpu_threads():
         model = ModelOnData.read(locate(name), source, settings or {}, device)
+        model = earlier if (earlier := model.before_refit()).has_own_parts else model
         evaluation = model.evaluate(*(model.own_parts(Part.TEST) if model.has_own_parts else model.held_out()))
         model.dataset.summary.show(model.dataset.synthetic)
         record = model.record(evaluation)

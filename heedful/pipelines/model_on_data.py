@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from heedful.bundle import Bundle, read_bundle
+from heedful.bundle import Bundle, read_before_refit, read_bundle
 from heedful.evaluation.metrics import Evaluation
 from heedful.evaluation.result import Record
 from heedful.features.splits import Part
@@ -53,6 +53,10 @@ class ModelOnData:
     def with_bundle(self, bundle: Bundle) -> ModelOnData:
         return replace(self, bundle=bundle, dataset=replace(self.dataset, tables=dict(self.dataset.tables)))
 
+    def before_refit(self) -> ModelOnData:
+        """The model that was measured, which has not seen the held-out rows."""
+        return self.with_bundle(read_before_refit(self.located.folder, self.bundle) or self.bundle)
+
     @cached_property
     def predictor(self) -> ModelPredictor:
         return predictor_of(self.bundle, self.located, self.dataset.device)
@@ -71,6 +75,8 @@ class ModelOnData:
         manifest, names = self.bundle.manifest, " and ".join(part.name.lower() for part in parts)
         split = self.task.fit(self.dataset, settings_of(manifest), manifest.seed)[1]
         self.dataset.summary.notes.append(f"This is the training data, so only its {names} part is used.")
+        if manifest.measured_facts is not None:
+            self.dataset.summary.notes.append("It is scored by the model as it was before its refit.")
         return split.examples, np.sort(np.concatenate([split.parts[part] for part in parts]))
 
     def held_out(self) -> tuple[Any, Ints]:

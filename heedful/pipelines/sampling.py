@@ -1,6 +1,7 @@
 """Requests for a sample of a data set's people, made as `heedful score` makes them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,17 +10,24 @@ from heedful.ragged import sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tables.summary import Summary
 from heedful.tables.table import content_hash
-from heedful.tables.times import check_time_style
-from heedful.tasks.rows import Rows, of_people, styles_of
+from heedful.tasks.rows import Rows, check_table_present, check_time_styles, of_people, styles_of
 from heedful.tasks.settings import Settings
 from heedful.tasks.task import AnyTask
 
 
 def sampled_requests(dataset: Dataset, task: AnyTask, settings: Settings, n_people: int) -> Iterator[RawRequest]:
     """The people are chosen by their ids' hashes."""
-    spec = task.scoring_table(settings)
-    table = of_people(dataset.tables[spec.name], task.PERSON, Summary())
-    styles, hashes = styles_of(table, spec), content_hash(table[task.PERSON])
-    check_time_style(styles["time"], settings.dates, f"{table.origin}: 'time'")
-    rows = Rows(table.where(np.isin(hashes, sorted_set(hashes)[:n_people])), styles, settings)
-    return task.requests(rows) if len(rows.table) else iter(())
+    first, *others = specs = (task.scoring_table(settings), *task.person_tables(settings))
+    for spec in specs:
+        check_table_present(spec.name, spec.name in dataset.tables, settings.allow_missing if spec in others else ())
+    tables = {
+        spec: of_people(dataset.tables[spec.name], task.PERSON, Summary())
+        for spec in specs
+        if spec.name in dataset.tables
+    }
+    hashes = {spec: content_hash(table[task.PERSON]) for spec, table in tables.items()}
+    chosen, rows = sorted_set(*hashes.values())[:n_people], {}
+    for spec, table in tables.items():
+        check_time_styles(styles := styles_of(table, spec), spec, table.origin, settings.dates)
+        rows[spec.name] = Rows(table.where(np.isin(hashes[spec], chosen)), styles, settings)
+    return task.requests(replace(rows.pop(first.name), others=rows)) if len(chosen) else iter(())

@@ -41,6 +41,7 @@ class Layout:
     other_file_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     database_formats: tuple[str, ...] = ()  # the formats that can be given a database in place of a folder
     needs_first: bool = True  # an update may hold any of the tables
+    stand_in: str | None = None  # a table with which the first is optional
 
     def format_named(self, name: str) -> Format:
         if name not in self.formats:
@@ -65,6 +66,7 @@ class Dataset:
     summary: Summary
     descriptions: dict[str, Table] = field(default_factory=dict)  # tables that only the report uses
     synthetic: bool = False
+    format: str | None = None
     folder: Path = Path()  # where the files that tables name are
     device: str = "cpu"  # for features that a network computes
     is_only_checked: bool = False  # so those features are not needed
@@ -90,7 +92,10 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
     specs = {spec.name: spec for spec in layout.tables}
     first, glossary = layout.tables[0].name, layout.tables[0].glossary
     check_renames(source.columns, layout)
-    dataset, data = Dataset({}, Summary()), Database.at(str(source.data)) if is_url(source.data) else source.data
+    dataset, data = (
+        Dataset({}, Summary(), format=source.format),
+        Database.at(str(source.data)) if is_url(source.data) else source.data,
+    )
     named: dict[str, TableSource]
     if database := data if isinstance(data, Database) else None:
         named = tables_of_database(database, source, layout, dataset)
@@ -117,7 +122,7 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
                 raise
             dataset.summary.notes.append(f"The table {name} is not read: it lacks {' or '.join(specs[name].required)}.")
     formats = f" For a known layout, give --format ({' or '.join(layout.formats)})." * bool(layout.formats)
-    if first not in dataset.tables and (layout.needs_first or not dataset.tables):
+    if not {first, layout.stand_in} & dataset.tables.keys() and (layout.needs_first or not dataset.tables):
         if isinstance(source.data, str | PathLike) and (likely := likely_format_of_path(Path(source.data), glossary)):
             formats = (
                 f" It looks like data for --format {likely}{', and another model' * (likely not in layout.formats)}."
@@ -145,10 +150,10 @@ def tables_of_database(database: Database, source: Source, layout: Layout, datas
             )
         dataset.tables = read(database, dataset.summary)
     missing = [spec.name for spec in layout.tables if spec.name not in {*dataset.tables, *source.tables}]
-    found = {
-        name: database.query(name, name) if name == first and layout.needs_first else database.find(name)
-        for name in missing
-    }
+    found = {name: database.find(name) for name in missing}
+    has_stand_in = layout.stand_in in {*source.tables, *filter(found.get, found)}
+    if first in missing and layout.needs_first and not has_stand_in:
+        found[first] = database.query(first, first)
     return {name: query for name, query in found.items() if query}
 
 
@@ -164,7 +169,7 @@ def tables_at_path(path: Path, source: Source, layout: Layout, dataset: Dataset)
             return {}
         sheets = sheet_names(path) if plain_name(path).suffix in WORKBOOK_SUFFIXES else set()
         own = [name for name in names if squeezed(name) in {*sheets, squeezed(plain_name(path).stem)}]
-        if own and not layout.needs_first:
+        if own and (not layout.needs_first or (layout.stand_in in own and first.name not in own)):
             return dict.fromkeys(own, path)
         return {name: path for name in names if name == first.name or squeezed(name) in sheets}
     missing = [name for name in names if name not in {*dataset.tables, *source.tables}]

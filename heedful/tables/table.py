@@ -29,9 +29,12 @@ class TableSpec:
     optional_extra: tuple[str, ...] = ()
     if_extra_is_absent: str = ""  # another cure than naming it
     decisive: tuple[str, ...] = ()  # optional, but the result is wrong if the table has one under another name
+    numbers: tuple[str, ...] = ()  # besides the extra ones, which batch scoring reads in the whole column's style
+    times: tuple[str, ...] = ("time",)  # and likewise
     keeps_others: bool = False  # its other columns are read too, under the file's own names
     wide: str | None = None  # a column that --column may spread over several
     max_rows: int | None = None
+    weight: int = 1  # a person has about this many times as many rows as in other tables, so batches hold fewer people
     describes: bool = False  # all its columns are read, for the report or for words, and none reaches a model
     may_be_other: bool = False  # its name is so common that one without its columns is taken for another table
     glossary: Glossary = NO_GLOSSARY

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 # `TASK` is in heedful/tasks/NAME/task.py, and each `MODEL` beside it in a file of the model's name.
 TASKS = {
-    "diagnoses": ("dipole", "gram"),
+    "diagnoses": ("dipole", "gram", "transformer"),
     "clicks": ("dkn",),
     "recommendations": ("acf", "sasrec"),
     "ratings": ("dattn",),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -13,7 +13,7 @@ from heedful.explain.messages import Problem, Refusal
 from heedful.tables.numbers import Style, number_style
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table, TableSpec
-from heedful.tables.times import Times, time_style, times_of
+from heedful.tables.times import DateOrder, Times, check_time_style, time_style, times_of
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,16 @@ class Rows:
     table: Table
     styles: Mapping[str, Style]
     settings: Any
+    others: Mapping[str, Rows] = field(default_factory=dict)  # the same people's rows of other tables
 
     @property
     def has_times(self) -> bool:
         return bool(self.styles["time"]["cells"])
 
-    def times(self) -> Times:
+    def times(self, column: str = "time") -> Times:
         """NaN where a row's is empty, a placeholder or unreadable."""
-        rows, cells = pd.factorize(self.cells("time"))
-        times = times_of(pd.Series(cells, dtype=str), self.styles["time"], self.settings.dates)
+        rows, cells = pd.factorize(self.cells(column))
+        times = times_of(pd.Series(cells, dtype=str), self.styles[column], self.settings.dates)
         return times._replace(values=times.values[rows])
 
     def cells(self, column: str) -> pd.Series:
@@ -65,6 +66,23 @@ def of_people(table: Table, person: str, summary: Summary) -> Table:
 
 def styles_of(table: Table, spec: TableSpec) -> dict[str, Style]:
     """How the table writes its times, and each column that may hold numbers."""
-    cells = {column: table.distinct(column)[1] for column in ("time", *spec.attributes) if column in table.frame}
-    styles = {column: number_style(cells[column]) if column in cells else Style() for column in spec.attributes}
-    return styles | {"time": time_style(cells["time"], table.headings.get("time")) if "time" in cells else Style()}
+    numbers = (*spec.attributes, *spec.numbers)
+    cells = {column: table.distinct(column)[1] for column in (*spec.times, *numbers) if column in table.frame}
+    styles = {column: number_style(cells[column]) if column in cells else Style() for column in numbers}
+    return styles | {
+        column: time_style(cells[column], table.headings.get(column)) if column in cells else Style()
+        for column in spec.times
+    }
+
+
+def check_time_styles(styles: Mapping[str, Style], spec: TableSpec, origin: str, order: DateOrder | None) -> None:
+    for column in spec.times:
+        check_time_style(styles[column], order, f"{origin}: '{column}'")
+
+
+def check_table_present(name: str, is_there: bool, may_be_missing: Collection[str]) -> None:
+    if not is_there and name not in may_be_missing:
+        raise UserError(
+            f"There is no {name} table, and the training data had one. Give the folder that holds both, or "
+            f"--table {name}=FILE, or go on without it with --set allow_missing={name}."
+        )

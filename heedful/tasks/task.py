@@ -64,6 +64,11 @@ class Task(ABC, Generic[X]):
         """The first table's columns, less those that only training needs."""
         return cls.layout(settings.for_scoring()).tables[0]
 
+    @classmethod
+    def person_tables(cls, settings: Any) -> tuple[TableSpec, ...]:
+        """The other tables whose rows scoring keeps together with each person's."""
+        return ()
+
     @staticmethod
     @abstractmethod
     def write_sample(folder: Path) -> None: ...

@@ -37,13 +37,13 @@ def snapshots(data):
             }
             visit["attributes"] = {name: rows[0][name] for name in ("age", "discharge") if name in rows[0]}
             requests.setdefault(patient, {"history": []})["history"].append(visit)
-        yield known, requests
+        yield {"visits": known}, requests
 
 
 def training_step(model, network, examples, rng):
     """The scores of one training step, and for each a request that holds only what came before its answer."""
     step = model.collate(examples, rng)
-    scores = network(step.lineages, step.visits).log_odds.sigmoid().tolist()
+    scores = network(step.lineages, step.patients).log_odds.sigmoid().tolist()
     cut, labels = model.examples.take(examples), model.task.encoder.labels.ids
     for start, end, row in zip(cut.starts, cut.ends, scores, strict=True):
         history = [visit | {"time": str(visit["time"])} for visit in model.split.examples.cohort.entries(start, end)]

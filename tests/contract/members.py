@@ -5,7 +5,7 @@ from types import ModuleType
 
 import heedful
 from heedful.tasks.registry import model_named
-from tests.contract import clicks, diagnoses, hospital, ratings, recommendations
+from tests.contract import clicks, diagnoses, hospital, ratings, recommendations, ward
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,8 @@ MEMBERS = {
     "dipole": Member("dipole", diagnoses, "ndcg_at_10", "most_frequent", 0.05, {"visit"}, SMALL),
     "dipole-outcomes": Member("dipole", hospital, "auroc", "own_history", 0.05, {"visit"}, OUTCOMES),
     "gram": Member("gram", diagnoses, "ndcg_at_10", "most_frequent", 0.05, {"ancestor"}, SMALL),
-    "gram-outcomes": Member("gram", hospital, "auroc", "own_history", 0.05, {"ancestor"}, OUTCOMES),
+    "gram-outcomes": Member("gram", ward, "auroc", "own_history", 0.05, {"ancestor"}, OUTCOMES | {"ensemble": 2}),
+    "transformer": Member("transformer", ward, "auroc", "own_history", 0.05, {"visit", "measurement"}, OUTCOMES),
     "dkn": Member(
         "dkn",
         clicks,

@@ -53,7 +53,8 @@ def test_training_evaluate_tables_requests_and_http_agree(name, tmp_path, monkey
 
     requests, of_tables = [], []
     for table, by_id in member.task.snapshots(data):
-        heedful.score(bundle, table, tmp_path / "table.jsonl", k=K, explain="none")
+        others = dict(table) if isinstance(table, dict) else {first: table}
+        heedful.score(bundle, others.pop(first), tmp_path / "table.jsonl", k=K, explain="none", tables=others)
         answers = {answer["id"]: answer for answer in lines_of(tmp_path / "table.jsonl")}
         requests += [request | {"k": K, "explain": "none"} for request in by_id.values()]
         of_tables += [in_answer(answers[id_]) for id_ in by_id]

@@ -223,7 +223,10 @@ def test_the_example_and_the_tasks_own_table_are_usable(model, tmp_path):
     assert example.predictions[0].evidence
     name, rows = next(iter(model.data.items()))
     people = rows.iloc[:, 0]
-    rows[people.isin(people.unique()[:3])].to_csv(tmp_path / f"{name}.csv", index=False)
+    scorer = model.predictor.scorer
+    for own in (name, *(spec.name for spec in scorer.task.person_tables(scorer.settings))):
+        rows = model.data[own]
+        rows[rows.iloc[:, 0].isin(people.unique()[:3])].to_csv(tmp_path / f"{own}.csv", index=False)
     tally = heedful.score(model.folder, tmp_path, tmp_path / "out.jsonl")
     answers = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
     assert (tally.scored, tally.refused) == (len(answers), 0)

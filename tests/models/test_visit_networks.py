@@ -1,10 +1,15 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import erf
 
 from heedful.models.attention import FAST_GAIN
 from heedful.models.dipole import Dipole, DipoleShape
+from heedful.models.ensemble import Ensemble
 from heedful.models.gram import Gram, GramShape
+from heedful.models.series import SeriesBatch, SeriesEmbedding, SeriesLayout
+from heedful.models.transformer import Transformer, TransformerShape
+from heedful.models.visits import PatientBatch
 from heedful.ragged import Ragged
 from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.batches import lineage_tensors, visit_batch
@@ -17,12 +22,12 @@ PREFIXES = [(0, 1), (0, 3), (0, 4), (2, 4)]
 NO_LABELS = np.full(3, -1)
 
 
-def run(network, code_labels=NO_LABELS, by_visit=False):
+def run(network, code_labels=NO_LABELS, by_visit=False, series=None):
     """Attention comes back as examples x visits x labels."""
     starts, ends = np.array(PREFIXES).T
     histories = Histories(Ragged.from_lists(VISITS), starts, ends, np.zeros((4, 1)), np.arange(4))
     batch = visit_batch(histories, code_labels, Attributes(), True, by_visit)
-    output = network(lineage_tensors(Ragged.from_lists(LINEAGES)), batch)
+    output = network(lineage_tensors(Ragged.from_lists(LINEAGES)), PatientBatch(4, torch.arange(4), batch, series))
     if output.attention is None:
         return output
     attention, pack = torch.zeros(len(PREFIXES), 4, 2), batch.backwards
@@ -115,3 +120,63 @@ def test_the_papers_softmax_output_sums_to_one():
     network = Gram(GramShape(width=3, output="softmax"), n_nodes=5, n_labels=4)
     numbers(network)
     assert sigmoid(run(network).log_odds.numpy()).sum(1) == pytest.approx(1, abs=1e-5)
+
+
+LAYOUT = SeriesLayout(n_names=2, n_figures=2, n_texts=1)
+FIGURES = torch.tensor([[0.0, 0.8], [0.5, torch.nan], [1.0, 0.31]])
+SERIES = SeriesBatch(torch.tensor([1, 1, 3]), torch.tensor([0, 1, 1]), FIGURES, torch.tensor([[0.0], [1.0], [0.0]]))
+
+
+def test_a_series_is_a_sum_of_bent_lines_that_are_zero_in_the_middle():
+    w = numbers(embedding := SeriesEmbedding(LAYOUT, 3))
+    for vector, name, figures, texts in zip(embedding(SERIES), *(part.numpy() for part in SERIES[1:]), strict=True):
+        ramps = np.clip(8 * np.nan_to_num(figures, nan=0.5)[:, None] - np.arange(8), 0, 1) - (np.arange(8) < 4)
+        expected = np.einsum("sk,skd->d", ramps, w["slopes"][name]) + np.append(1, texts) @ w["flags"][name]
+        assert vector.numpy() == pytest.approx(expected, abs=1e-5)
+
+
+def attended(w, x, heads=2):
+    normal = (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + 1e-5)
+    normal = normal * w["blocks.0.norm.weight"] + w["blocks.0.norm.bias"]
+    parts = (
+        *np.hsplit(normal @ w["blocks.0.project.weight"].T + w["blocks.0.project.bias"], 2),
+        x @ w["blocks.0.values.weight"].T,
+    )
+    met = [
+        np.array([softmax(k @ own / np.sqrt(len(own))) @ v for own in q])
+        for q, k, v in zip(*(np.hsplit(part, heads) for part in parts), strict=True)
+    ]
+    z = x + np.hstack(met) @ w["blocks.0.merge.weight"].T
+    inner = z @ w["blocks.0.feed_forward.0.weight"].T + w["blocks.0.feed_forward.0.bias"]
+    return z + (inner * (1 + erf(inner / np.sqrt(2))) / 2) @ w["blocks.0.feed_forward.3.weight"].T
+
+
+def test_the_transformer_follows_its_equations():
+    network = Transformer(TransformerShape(width=4, heads=2), n_nodes=5, n_labels=2, series=LAYOUT)
+    numbers(network)
+    for weights in (network.decay, network.floor, network.label_floors):
+        weights.zero_()
+    w = {name: weights.double().numpy() for name, weights in network.state_dict().items()}
+    output, series = run(network, by_visit=True, series=SERIES), network.series(SERIES).numpy()
+    for n, (start, end) in enumerate(PREFIXES):
+        counts = [
+            np.bincount([node for code in visit for node in LINEAGES[code]], minlength=5) for visit in VISITS[start:end]
+        ]
+        v, back = np.maximum(0, counts @ w["nodes.weight"] + w["visit_bias"]), np.arange(end - start, 0, -1)
+        x = np.vstack([v + w["places.weight"][(2 * np.log2(back)).astype(int)], series[SERIES.examples.numpy() == n]])
+        z = attended(w, x)
+        context = (z - x)[: len(v)]
+        g, r = np.exp(np.tanh([dense(w, "score", own).item() for own in v + context])), back**-2.0
+        odds = np.exp([dense(w, "output", own) for own in v]) * (g * r.sum() / (g @ r) * (r + np.exp(-2.5)))[:, None]
+        added = w["context_output.weight"] @ (g / back / (g / back).sum() @ context)
+        votes = 0.1 * z[len(v) :] @ w["votes.weight"].T
+        assert output.log_odds[n].numpy() == pytest.approx(np.log(odds.sum(0)) + added + votes.sum(0), abs=1e-4)
+        assert output.attention[n, : len(v)].numpy() == pytest.approx(odds / odds.sum(0), abs=1e-4)
+
+
+def test_an_ensembles_risk_is_the_mean_of_its_members():
+    members = [Gram(GramShape(width=3), n_nodes=5, n_labels=2) for _ in range(3)]
+    numbers(ensemble := Ensemble(members))
+    risks = np.array([sigmoid(run(member).log_odds.numpy()) for member in members])
+    assert np.ptp(risks, 0).max() > 0.1
+    assert sigmoid(run(ensemble).log_odds.numpy()) == pytest.approx(risks.mean(0), abs=1e-5)

@@ -22,7 +22,14 @@ from heedful.errors import UserError
 from heedful.explain.nodes import Answer, dumped
 
 SUFFIXES = (".jsonl", ".parquet", ".csv")
-TYPES = {"rank": pa.int32(), "score": pa.float64(), "flag": pa.bool_(), "truth": pa.float64(), "example": pa.int32()}
+TYPES = {
+    "rank": pa.int32(),
+    "score": pa.float64(),
+    "spread": pa.float64(),
+    "flag": pa.bool_(),
+    "truth": pa.float64(),
+    "example": pa.int32(),
+}
 JSON_COLUMNS = ["evidence", "ignored", "error"]
 GROUP_BYTES = 16 * 2**20
 PIECE_BYTES = 32 * 2**20
@@ -69,14 +76,14 @@ def columns_in(file: Path) -> list[str]:
 class Form:
     suffix: str
     details: tuple[str, ...] = ()  # of a table's request, such as its date
-    has_flags: bool = False
+    extras: tuple[str, ...] = ()  # those of `spread` and `flag` that predictions have
     n_reasons: int = 0
     has_sets: bool = False
 
     @cached_property
     def schema(self) -> pa.Schema:
         reasons = (f"reason_{number}" for number in range(1, self.n_reasons + 1))
-        decisions = (*["flag"] * self.has_flags, *reasons, *["label_set"] * self.has_sets)
+        decisions = (*self.extras, *reasons, *["label_set"] * self.has_sets)
         return schema_of(("id", *self.details, "rank", "label", "name", "score", *decisions, *JSON_COLUMNS))
 
     def encoded(self, entries: Iterable[Entry]) -> bytes:
@@ -112,7 +119,7 @@ class Form:
                 p["label"],
                 p["name"],
                 p["score"],
-                *((p["flag"],) if self.has_flags else ()),
+                *map(p.get, self.extras),
                 *(
                     (*(r["text"] for r in p["reasons"]), *no_reasons)[: self.n_reasons]
                     if "reasons" in p

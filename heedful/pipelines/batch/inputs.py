@@ -6,7 +6,7 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from os import PathLike
@@ -38,6 +38,7 @@ from heedful.tables.limits import bounded_lines
 from heedful.tables.reader import JSON_SUFFIXES, Readable, find_table, read_chunks, read_headless, read_table
 from heedful.tables.summary import Summary
 from heedful.tables.table import CHUNK_ROWS, Table, TableSpec, content_hash
+from heedful.tasks.rows import check_table_present
 from heedful.tasks.settings import Settings
 from heedful.tasks.task import AnyTask
 
@@ -97,12 +98,14 @@ class Input:
     ) -> tuple[RequestLines | GroupedRows, Dataset]:
         """The partitions, and the other tables that a worker needs to make requests of them."""
         spec, side, layout = task.scoring_table(settings), Dataset({}, Summary()), task.layout(settings.for_scoring())
+        others, grouped = task.person_tables(settings), dict[TableSpec, Iterable[Table]]()
         if self.format:
             if len(self.places) > 1:
                 raise UserError("--format reads one folder or file.")
             dataset = read_dataset(Source(self.places[0], self.format, self.columns, self.tables), layout)
             side.tables = {name: dataset.tables[name] for name in task.SIDE_TABLES if name in dataset.tables}
-            chunks, summary = iter([dataset.tables[spec.name]]), dataset.summary
+            grouped = {own: [dataset.tables[own.name]] for own in (spec, *others) if own.name in dataset.tables}
+            summary = dataset.summary
         else:
             places = [found for place in self.places for found in self.tables_at(place, layout)]
             files = [place for place in places if isinstance(place, Path)]
@@ -111,11 +114,18 @@ class Input:
             if len(files) > 1:
                 say(f"Reading {len(files):,} files as one table, from {files[0].name} to {files[-1].name}.")
             check_renames(self.columns, layout)
-            side.tables = self.side_tables(task, layout)
-            chunks, summary = self.chunks(places, spec, layout.tables[0], side), Summary()
+            beside = self.beside([*(own for own in layout.tables if own.name in task.SIDE_TABLES), *others], layout)
+            side.tables = {own.name: read_table(beside[own], own, self.columns) for own in beside if own not in others}
+            grouped = {own: read_chunks(beside[own], own, self.columns) for own in beside if own in others}
+            starts = {own.name: next(read_chunks(beside[own], own, self.columns)) for own in grouped}
+            grouped, summary = {spec: self.chunks(places, spec, layout, side.tables | starts)} | grouped, Summary()
+        for own in (spec, *others):
+            check_table_present(own.name, own in grouped, settings.allow_missing if own in others else ())
         people = EXPLAINED_REQUESTS if explained else UNEXPLAINED_REQUESTS // 2
-        rows = GroupedRows(scratch, spec, task.PERSON, people, settings, summary)
-        rows.deal(progress(chunks, "Grouping rows"), bool(self.format))
+        rows = GroupedRows(
+            scratch, task.PERSON, max(1, people // max(own.weight for own in grouped)), settings, summary
+        )
+        rows.deal({own: progress(chunks, "Grouping rows") for own, chunks in grouped.items()}, bool(self.format))
         summary.show(synthetic=False)
         return rows, side
 
@@ -147,20 +157,20 @@ class Input:
         with opened_text(place) as text:
             return not is_header and set(SEPARATORS).isdisjoint(text.read(100_000))
 
-    def side_tables(self, task: type[AnyTask], layout: Layout) -> dict[str, Table]:
-        specs = [spec for spec in layout.tables if spec.name in task.SIDE_TABLES]
+    def beside(self, specs: Sequence[TableSpec], layout: Layout) -> dict[TableSpec, Readable]:
+        """Those of these tables that were named, or that are where the task's own is."""
         folder = self.places[0]
         known = [*specs, *layout.tables[: isinstance(folder, Database)]]
         for name in self.tables.keys() - {spec.name for spec in known}:
             raise UserError(f"Scoring with this model has no use for a table called '{name}'.")
         beside = {spec.name: find_table(folder, spec.name) for spec in specs if isinstance(folder, Path | Database)}
         found = {spec: (beside | dict(self.tables)).get(spec.name) for spec in specs}
-        return {spec.name: read_table(place, spec, self.columns) for spec, place in found.items() if place is not None}
+        return {spec: place for spec, place in found.items() if place is not None}
 
     def chunks(
-        self, places: Sequence[Readable], spec: TableSpec, training: TableSpec, side: Dataset
+        self, places: Sequence[Readable], spec: TableSpec, layout: Layout, others: Mapping[str, Table]
     ) -> Iterator[Table]:
-        needless = set(training.columns) - set(spec.columns)
+        needless = set(layout.tables[0].columns) - set(spec.columns)
         renames = {ours: theirs for ours, theirs in self.columns.items() if ours.rpartition(".")[2] not in needless}
         for place in places:
             if isinstance(place, Path) and self.is_plain_list(place, spec):
@@ -168,7 +178,7 @@ class Input:
                 continue
             for chunk in read_chunks(place, spec, self.columns):
                 yield chunk
-            check_renames_found(renames, side.tables | {spec.name: chunk})
+            check_renames_found(renames, {**others, spec.name: chunk})
 
 
 def first_line(file: Path) -> str:

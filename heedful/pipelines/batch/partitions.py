@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
@@ -20,11 +20,11 @@ from heedful.pipelines.batch.forms import streams_in
 from heedful.ragged import Ints
 from heedful.tables.files import opened, opened_text
 from heedful.tables.limits import bounded_lines
-from heedful.tables.numbers import Style
+from heedful.tables.numbers import Style, check_number_style
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table, TableSpec
-from heedful.tables.times import check_time_style, unit_of
-from heedful.tasks.rows import Rows, of_people, styles_of
+from heedful.tables.times import unit_of
+from heedful.tasks.rows import Rows, check_time_styles, of_people, styles_of
 from heedful.tasks.settings import Settings
 
 # An explained answer is some twenty times the work and the bytes of an unexplained one.
@@ -115,51 +115,72 @@ def in_lots(chunks: Iterator[Table]) -> Iterator[Table]:
             yield Table.joined(lot)
 
 
-class GroupedRows:
-    """A table's rows, dealt to one file for each partition, so that a person's meet wherever they were."""
+class DealtTable:
+    """One table's rows, in a file for each partition."""
 
-    def __init__(
-        self, folder: Path, spec: TableSpec, person: str, people: int, settings: Settings, summary: Summary
-    ) -> None:
-        self.folder, self.spec, self.person, self.people, self.summary = folder, spec, person, people, summary
-        self.settings = settings
+    def __init__(self, folder: Path, spec: TableSpec) -> None:
+        self.folder, self.spec = folder, spec
         self.styles: dict[str, Style] = defaultdict(Style)
-        self.origin, self.size, self.stored_as_numbers = "", 0, frozenset[str]()
+        self.origin, self.stored_as_numbers, self.columns = "", frozenset[str](), list[str]()
 
-    def deal(self, chunks: Iterable[Table], is_format: bool = False) -> GroupedRows:
-        """A format's rows are not those of any file, so they are not counted."""
+    def append(self, table: Table, partitions: np.ndarray) -> None:
+        self.origin, self.stored_as_numbers = table.origin, self.stored_as_numbers | table.stored_as_numbers
+        self.columns = list(table.frame)
+        for column, style in styles_of(table, self.spec).items():
+            self.styles[column] += style
+        order = np.argsort(partitions, kind="stable")
+        rows = pa.Table.from_pandas(table.frame.reset_index(names=""), preserve_index=False).replace_schema_metadata()
+        rows = rows.take(order)
+        for number, start, length in zip(
+            *np.unique(partitions[order], return_index=True, return_counts=True), strict=True
+        ):
+            with self.file(number).open("ab") as file, pa.ipc.new_stream(file, rows.schema) as stream:
+                stream.write_table(rows.slice(start, length))
+
+    def file(self, number: int) -> Path:
+        return self.folder / f"{self.spec.name}-{number}"
+
+    def rows(self, number: int, settings: Settings) -> Rows:
+        frame = pd.DataFrame(columns=self.columns, dtype=str)
+        if self.file(number).exists():
+            pieces = list(streams_in(self.file(number)))
+            frame = pa.concat_tables(pieces, promote_options="default").combine_chunks().to_pandas().set_index("")
+        return Rows(Table(frame.fillna(""), self.origin, self.stored_as_numbers), self.styles, settings)
+
+
+class GroupedRows:
+    """Tables' rows, dealt to partitions, so that a person's meet wherever they were."""
+
+    def __init__(self, folder: Path, person: str, people: int, settings: Settings, summary: Summary) -> None:
+        self.folder, self.person, self.people, self.settings, self.summary = folder, person, people, settings, summary
+        self.tables: list[DealtTable] = []
+        self.size = 0
+
+    def deal(self, tables: Mapping[TableSpec, Iterable[Table]], is_format: bool = False) -> GroupedRows:
+        """The task's own table comes first. A format's rows are not those of any file, so they are not counted."""
         shutil.rmtree(self.folder, ignore_errors=True)
         self.folder.mkdir()
         numbers, n_rows = PersonNumbers(), 0
-        for chunk in in_lots(iter(chunks)):
-            self.origin, self.stored_as_numbers = chunk.origin, self.stored_as_numbers | chunk.stored_as_numbers
-            table = of_people(chunk, self.person, self.summary)
-            for column, style in styles_of(table, self.spec).items():
-                self.styles[column] += style
-            self.append(table.frame, numbers.of(table[self.person]) // self.people)
-            n_rows += chunk.count_rows()
-            self.summary.notes += [note for note in chunk.notes if note not in self.summary.notes]
-        check_time_style(self.styles["time"], self.settings.dates, f"{self.origin}: 'time'")
-        self.summary.note_unit(unit_of(self.styles["time"], self.settings.dates))
+        for spec, chunks in tables.items():
+            self.tables.append(dealt := DealtTable(self.folder, spec))
+            for chunk in in_lots(iter(chunks)):
+                table = of_people(chunk, self.person, self.summary)
+                dealt.append(table, numbers.of(table[self.person]) // self.people)
+                n_rows += chunk.count_rows()
+                self.summary.notes += [note for note in chunk.notes if note not in self.summary.notes]
+            check_time_styles(dealt.styles, spec, dealt.origin, self.settings.dates)
+            for column in spec.numbers:
+                check_number_style(dealt.styles[column], f"{dealt.origin}: '{column}'")
+        self.summary.note_unit(unit_of(self.tables[0].styles["time"], self.settings.dates))
         self.size = len(numbers)
         if not is_format:
             self.summary.count("rows", n_rows)
         self.summary.count("people", self.size)
         return self
 
-    def append(self, frame: pd.DataFrame, partitions: np.ndarray) -> None:
-        order = np.argsort(partitions, kind="stable")
-        rows = pa.Table.from_pandas(frame.reset_index(names=""), preserve_index=False).replace_schema_metadata()
-        rows = rows.take(order)
-        for number, start, length in zip(
-            *np.unique(partitions[order], return_index=True, return_counts=True), strict=True
-        ):
-            with (self.folder / str(number)).open("ab") as file, pa.ipc.new_stream(file, rows.schema) as stream:
-                stream.write_table(rows.slice(start, length))
-
     def __iter__(self) -> Iterator[Partition]:
+        first, *others = self.tables
         for number, start in enumerate(range(0, self.size, self.people)):
-            pieces = list(streams_in(self.folder / str(number)))
-            frame = pa.concat_tables(pieces, promote_options="default").combine_chunks().to_pandas().set_index("")
-            table = Table(frame.fillna(""), self.origin, self.stored_as_numbers)
-            yield Partition(number, min(self.people, self.size - start), rows=Rows(table, self.styles, self.settings))
+            own = {table.spec.name: table.rows(number, self.settings) for table in others}
+            rows = replace(first.rows(number, self.settings), others=own)
+            yield Partition(number, min(self.people, self.size - start), rows=rows)

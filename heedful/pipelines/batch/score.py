@@ -16,6 +16,7 @@ from heedful.bundle import Manifest, read_manifest
 from heedful.errors import UserError, missing_extra
 from heedful.evaluation.calibration import HAS_SETS, HAS_THRESHOLDS
 from heedful.explain.messages import DEFAULT_REASONS, Explain, Request, parse_request
+from heedful.explain.scorer import HAS_SPREADS
 from heedful.pipelines.batch.forms import Form
 from heedful.pipelines.batch.inputs import Input
 from heedful.pipelines.batch.journal import Journal
@@ -97,7 +98,9 @@ def score(
         form = Form(
             destination.suffix,
             task.DETAILS * (is_list and is_table),
-            manifest.facts.get(HAS_THRESHOLDS, False),
+            tuple(
+                name for name, fact in (("spread", HAS_SPREADS), ("flag", HAS_THRESHOLDS)) if manifest.facts.get(fact)
+            ),
             defaults.get("reasons", DEFAULT_REASONS) * has_reasons,
             manifest.facts.get(HAS_SETS, False),
         )

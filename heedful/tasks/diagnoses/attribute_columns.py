@@ -33,7 +33,8 @@ class AttributeColumn:
     categories: list[str] | None  # each in its commonest spelling
 
     def take(self, rows: Ints) -> AttributeColumn:
-        return replace(self, values=self.values[rows])
+        """Missing for a row of -1."""
+        return replace(self, values=np.append(self.values, np.nan)[rows])
 
 
 def category_key(text: str) -> str:

@@ -21,7 +21,7 @@ def fit_attributes(cohort: Cohort, visits: Ints, examples: Examples) -> tuple[li
     for name, column in cohort.attributes.items():
         attribute = Attribute.fit(name, column.take(visits), cohort.patients[visits])
         if attribute.n_values > 1 and attribute.learns_missing:
-            is_missing = np.isnan(attribute.values_of(column.take(firsts.ends - 1)))
+            is_missing = np.isnan(attribute.values_of(column.take(firsts.latest)))
             attribute.learns_missing = bears_on_labels(is_missing, firsts)
         values = column.values[visits]
         if np.isnan(values).all() or (np.nanmin(values) == np.nanmax(values) and not attribute.learns_missing):

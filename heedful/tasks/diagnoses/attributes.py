@@ -94,11 +94,7 @@ class Attribute(BaseModel):
         return "not a number"
 
     def is_out_of_range(self, values: Floats) -> Bools:
-        """So far from training's numbers that it may be in another unit, or stand for unknown."""
-        if len(self.knots) < 2:
-            return np.zeros(len(values), dtype=bool)
-        low, high = self.knots[0], self.knots[-1]
-        return (values < 0) & (low >= 0) | (values < low - FAR * (high - low)) | (values > high + FAR * (high - low))
+        return is_out_of_range(self.knots, values)
 
     def value_text(self, value: float) -> str:
         return f"{value:.12g}" if self.categories is None else self.categories[int(value)]
@@ -111,6 +107,14 @@ class Attribute(BaseModel):
             self.knots[len(self.knots) // 2 :] if self.categories is None else self.categories
         )
         return values[0] if values and self.missing_share <= MOSTLY_MISSING else None
+
+
+def is_out_of_range(knots: Sequence[float], values: Floats) -> Bools:
+    """So far from training's numbers that it may be in another unit, or stand for unknown."""
+    if len(knots) < 2:
+        return np.zeros(len(values), dtype=bool)
+    low, high = knots[0], knots[-1]
+    return (values < 0) & (low >= 0) | (values < low - FAR * (high - low)) | (values > high + FAR * (high - low))
 
 
 def knots_of(values: Floats, patients: Ints) -> list[float]:

@@ -10,10 +10,11 @@ from heedful.bundle import Contents
 from heedful.features.privacy import MIN_PATIENTS, count_patients, enough_patients
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Bools, Floats, Ints
+from heedful.tasks.diagnoses.boosting import Boosting
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder
 from heedful.tasks.diagnoses.examples import Examples
-from heedful.tasks.diagnoses.regression import Regression
+from heedful.tasks.diagnoses.regression import LabelledRows, Regression, common_concepts, history_features
 
 VISIT_COUNT_BANDS = (2, 3, 4, 6, 10, 20)
 PRIOR_EXAMPLES = 10
@@ -58,6 +59,7 @@ class Baselines:
     rates: Floats
     rates_by_visit_count: Floats  # bands x labels
     regression: Regression
+    boosting: Boosting | None  # for outcomes
 
     @classmethod
     def fit(cls, encoder: Encoder, cohort: Cohort, training: Examples, validation: Examples, visits: Ints) -> Baselines:
@@ -71,15 +73,20 @@ class Baselines:
             [(positive + PRIOR_EXAMPLES * rates) / (asked + PRIOR_EXAMPLES) for positive, asked in by_band]
         )
         shrunk = np.where(patients_with(training, encoder.labels)[1], rates, shrunk)
-        regression = Regression.fit(encoder, cohort, training, validation, visits, rates)
-        return cls(pooled_counts(training, encoder.labels)[0], rates, shrunk, regression)
+        concepts = common_concepts(encoder, cohort, visits)
+        train, check = (
+            LabelledRows(history_features(encoder, cohort, concepts, own), own) for own in (training, validation)
+        )
+        regression = Regression.fit(encoder, concepts, train, check, rates)
+        boosting = None if training.asked is None else Boosting.fit(encoder.labels, train, check)
+        return cls(pooled_counts(training, encoder.labels)[0], rates, shrunk, regression, boosting)
 
     @classmethod
     def load(cls, contents: Contents) -> Baselines:
         counts, rates, by_visit_count = (
             contents.store.arrays[name] for name in ("counts", "rates", "rates_by_visit_count")
         )
-        return cls(counts, rates, by_visit_count, Regression.load(contents))
+        return cls(counts, rates, by_visit_count, Regression.load(contents), Boosting.load(contents))
 
     def save(self, contents: Contents) -> None:
         contents.store.arrays |= {
@@ -88,3 +95,5 @@ class Baselines:
             "rates_by_visit_count": self.rates_by_visit_count,
         }
         self.regression.save(contents)
+        if self.boosting:
+            self.boosting.save(contents)

@@ -1,19 +1,33 @@
 """Packs histories a batch at a time. Training and scoring build their batches here alike."""
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
 
 from heedful.models.recurrent import Pack
-from heedful.models.visits import RECURRENCE_FEATURES, AttributeLayout, Lineages, Recurrence, VisitBatch
+from heedful.models.series import SeriesBatch
+from heedful.models.visits import RECURRENCE_FEATURES, AttributeLayout, Lineages, PatientBatch, Recurrence, VisitBatch
 from heedful.ragged import Ints, Ragged, offsets_of, spans
 from heedful.tasks.diagnoses.attributes import SELDOM_MISSING, Attributes, gaps_of
 from heedful.tasks.diagnoses.histories import Histories
+from heedful.tasks.diagnoses.measurements.summaries import Summaries
 
 LENGTH_JITTER = 0.5
 
 
 def lineage_tensors(lineages: Ragged) -> Lineages:
     return Lineages(*map(torch.from_numpy, (lineages.values, lineages.owners, lineages.offsets)))
+
+
+def patient_batch(visits: Callable[[Histories], VisitBatch], histories: Histories, series: Summaries) -> PatientBatch:
+    visited = np.flatnonzero(histories.ends > histories.starts)
+    return PatientBatch(
+        len(histories.ends),
+        torch.from_numpy(visited),
+        visits(histories.take(visited)) if len(visited) else None,
+        SeriesBatch(*map(torch.from_numpy, series)) if len(series.slots) else None,
+    )
 
 
 def visit_batch(
@@ -70,8 +84,8 @@ def recurrence_of(labels: Ragged, starts: Ints, lengths: Ints) -> Recurrence:
 
 def group_by_length(starts: Ints, ends: Ints, size: int, rng: np.random.Generator) -> list[Ints]:
     """Shuffled steps of about `size` examples, with little padding, that keep a sequence's examples together."""
-    _, sequences = np.unique(starts, return_inverse=True)
-    longest = np.zeros(sequences.max() + 1, dtype=np.int64)
+    _, sequences = np.unique(np.where(ends > starts, starts, -1 - np.arange(len(ends))), return_inverse=True)
+    longest = np.ones(sequences.max() + 1, dtype=np.int64)
     np.maximum.at(longest, sequences, ends - starts)
     # Steps of one exact length would each pull the model towards that length's base rate.
     keys = np.log(longest) + rng.normal(0, LENGTH_JITTER, len(longest))

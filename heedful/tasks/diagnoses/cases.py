@@ -19,6 +19,7 @@ from heedful.ragged import Floats, Ints, Objects, Ragged
 from heedful.tasks.diagnoses.attributes import gaps_of
 from heedful.tasks.diagnoses.encoder import Encoder
 from heedful.tasks.diagnoses.histories import Histories
+from heedful.tasks.diagnoses.measurements.cases import MeasuredCases
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class VisitCases(Cases):
     values: Floats  # visits x (attributes, and then the date); NaN where missing
     value_positions: Ints  # the same shape: in `attribute_inputs`, and then in `time_inputs`, or -1
     entries: Objects  # the visits as they were given
+    measured: MeasuredCases
     visit_inputs: InputGroup
     code_inputs: InputGroup
     attribute_inputs: InputGroup

@@ -11,12 +11,12 @@ import pandas as pd
 
 from heedful.bundle import Contents
 from heedful.features.icd import ICD_SYSTEMS, IcdCatalogue, category_of
-from heedful.features.systems import input_ancestors
+from heedful.features.systems import DRUG_SYSTEMS, input_ancestors
 from heedful.graph.ontology import IcdOntology, Ontology, OwnOntology
-from heedful.tasks.diagnoses.formats.clinical import CONCEPTS
+from heedful.tasks.diagnoses.columns import CONCEPTS
 from heedful.tasks.diagnoses.spelling import Spelling, SystemSettings
 
-LabelKind = Literal["ccs", "category", "code", "outcomes", "readmission", "onset"]
+LabelKind = Literal["ccs", "category", "code", "drugs", "outcomes", "readmission", "onset", "mortality", "long_stay"]
 NO_ICD = pd.DataFrame(columns=["id", "name", "parent", "group"], dtype=str)
 WELL_FORMED = re.compile(r"\w+:(?=.*\d)[A-Z0-9.-]{1,13}")
 
@@ -64,6 +64,8 @@ class Codebook(Spelling):
 
     def label(self, code: str, kind: LabelKind) -> str | None:
         """None for a code that is only an input."""
+        if kind == "drugs":
+            return code if code.partition(":")[0] in DRUG_SYSTEMS else None
         if kind == "ccs":
             return self.catalogue.group(code) or category_of(code)
         return {"category": category_of(code), "code": code}.get(kind) if self.is_diagnosis(code) else None

@@ -16,15 +16,18 @@ from heedful.features.icd import built_in_catalogue
 from heedful.features.limits import MAX_VISITS_A_PATIENT, check_histories
 from heedful.features.privacy import count_patients
 from heedful.features.vocabulary import Vocabulary
-from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of
+from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of, sorted_set
 from heedful.tables.dataset import Dataset
+from heedful.tables.epochs import DAY
 from heedful.tables.table import MISSING, Table
-from heedful.tables.times import Moment
+from heedful.tables.times import Moment, Times
 from heedful.tasks.diagnoses.attribute_choice import chosen_kinds, other_columns
-from heedful.tasks.diagnoses.attribute_columns import AttributeColumn, by_visit, category_key, read_column
+from heedful.tasks.diagnoses.attribute_columns import AttributeColumn, by_visit, read_column
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.coding import with_code_ids
 from heedful.tasks.diagnoses.histories import visit_order
+from heedful.tasks.diagnoses.measurements.table import Measurements, measured_rows, measurements_in
+from heedful.tasks.diagnoses.outcome_columns import outcome_column
 from heedful.tasks.diagnoses.request import Visit
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 from heedful.tasks.diagnoses.spelling import CodeLetters, Spelling
@@ -67,18 +70,25 @@ class Cohort(Visits):
 
     patient_ids: Vocabulary
     systems: list[str]
-    outcomes: Floats | None  # each visit's, where a column of `visits` holds them
+    outcomes: AttributeColumn | None  # each visit's, where a column of `visits` holds them: 0 or 1, or its class
     subgroups: pd.DataFrame  # a row for each patient
     code_letters: CodeLetters | None
     invalid_codes: Ints  # how many each visit had besides
+    measurements: Measurements
 
     @property
     def first_visits(self) -> Ints:
-        return offsets_of(np.bincount(self.patients))
+        return offsets_of(np.bincount(self.patients, minlength=len(self.patient_ids)))
 
     @property
     def has_shifted_dates(self) -> bool:
-        return self.times_are_dates and bool(np.median(self.times) > SHIFTED_BEYOND)
+        times = self.times if len(self.times) else self.measurements.times
+        return self.times_are_dates and bool(np.median(times) > SHIFTED_BEYOND)
+
+    @property
+    def has_times_of_day(self) -> bool:
+        """Of visits."""
+        return self.times_are_dates and bool((self.times % DAY).any())
 
     def require_dates(self, setting: str) -> None:
         if not self.times_are_dates:
@@ -98,10 +108,14 @@ class Cohort(Visits):
 
 def read_cohort(dataset: Dataset, settings: DiagnosisSettings, trained: Codebook | None = None) -> Cohort:
     """With a trained model's codebook, codes and attributes are read as that model reads them."""
-    summary, table = dataset.summary, dataset.tables["visits"]
+    summary, measured = dataset.summary, measured_rows(dataset, settings)
+    table = dataset.tables.get("visits") if settings.visits else None
+    described = [*settings.attribute_kinds, *(other_columns(table, settings) if table else ()), settings.outcome_column]
+    if measured and not (table and (table.has("code") or has_any(table, described).any())):
+        return measured_cohort(dataset, *measured, settings)
+    table = dataset.require("visits", "There is nothing to predict from: no visit, and no measurement that is in use.")
     table = replace(table, frame=table.frame.assign(code=table.frame.get("code", "")))
     table = summary.drop_incomplete(table, "visits", "patient_id")
-    described = [*settings.attribute_kinds, *other_columns(table, settings), settings.outcome_column]
     table = summary.drop(table, (table["code"] == "") & ~has_any(table, described), "visits rows with no code")
     table, times = summary.timed(table, "visits", settings.dates)
     spelling, was_coded = Spelling(settings, trained.systems if trained else ()), table["code"] != ""
@@ -111,7 +125,16 @@ def read_cohort(dataset: Dataset, settings: DiagnosisSettings, trained: Codebook
     if not is_kept.any():
         raise UserError(f"{table.origin} has no row with a valid code. Check `system` and --column.")
     table, times, was_coded = table.where(is_kept), times._replace(values=times.values[is_kept]), was_coded[is_kept]
-    patient_ids, patients = Vocabulary.with_rows(table["patient_id"])
+    patient_ids, patients = Vocabulary.with_rows(
+        pd.concat([table["patient_id"], *(own["patient_id"] for own in (measured or ())[:1])])
+    )
+    patients, measurements = patients[: len(table)], Measurements.none()
+    if measured:
+        if measured[1].are_dates != times.are_dates:
+            raise UserError(
+                f"{measured[0].origin}: 'time' must hold dates if the visits' does, and numbers if theirs does."
+            )
+        measurements = measurements_in(*measured, patient_ids, summary)
     codes, code_rows = Vocabulary.with_rows(table["code"].mask(table["code"] == ""))
     rows, patients, when = group_visits(table, patients, times.values)
     check_histories(table, "patient_id", patients, MAX_VISITS_A_PATIENT, "visits")
@@ -126,10 +149,12 @@ def read_cohort(dataset: Dataset, settings: DiagnosisSettings, trained: Codebook
     columns = {name: of_visits(name, read_column(table, name, kind)) for name, kind in kinds.items()}
     outcomes = None
     if settings.outcome_column:
-        outcomes = of_visits(settings.outcome_column, outcome_column(table, str(settings.outcome))).values
+        outcomes = of_visits(settings.outcome_column, outcome_column(table, settings))
 
     summary.count("patients", len(patient_ids))
     summary.count("patients with one visit", (np.bincount(patients) == 1).sum())
+    if n_unvisited := len(patient_ids) - len(sorted_set(patients)):
+        summary.count("patients with only measurements", n_unvisited)
     summary.count("visits", len(visits))
     if n_uncoded := (visits.lengths == 0).sum():
         summary.count("visits with no code", n_uncoded)
@@ -149,7 +174,24 @@ def read_cohort(dataset: Dataset, settings: DiagnosisSettings, trained: Codebook
         read_subgroups(dataset, patient_ids),
         spelling.letters,
         np.bincount(rows[was_coded.to_numpy() & (code_rows < 0)], minlength=len(visits)),
+        measurements,
     )
+
+
+def measured_cohort(dataset: Dataset, table: Table, times: Times, settings: DiagnosisSettings) -> Cohort:
+    """Of data that has no visits."""
+    if settings.attributes or settings.outcome:
+        dataset.require("visits", "The settings attributes and outcome name columns of a visits table.")
+    patient_ids, none = Vocabulary.of(table["patient_id"]), np.zeros(0, dtype=np.int64)
+    dataset.summary.count("patients", len(patient_ids))
+    dataset.summary.note_times(times)
+    dataset.summary.notes.append("There are no visits, so only measurements are used.")
+    visits = (Vocabulary([]), Ragged.empty(0), none, np.zeros(0), times.are_dates)
+    subgroups, measurements = (
+        read_subgroups(dataset, patient_ids),
+        measurements_in(table, times, patient_ids, dataset.summary),
+    )
+    return Cohort(*visits, {}, patient_ids, [], None, subgroups, None, none, measurements)
 
 
 def has_any(table: Table, columns: Iterable[str | None]) -> Bools:
@@ -182,15 +224,3 @@ def in_visit_with(table: Table, times: Floats, chosen: Bools) -> Bools:
         return chosen
     visits = group_visits(table, table.distinct("patient_id")[0], times)[0]
     return np.bincount(visits, chosen)[visits] > 0
-
-
-def outcome_column(table: Table, setting: str) -> AttributeColumn:
-    """`COLUMN` holds flags, and `COLUMN=VALUE` is 1 where it has that value."""
-    name, _, positive = (part.strip() for part in setting.partition("="))
-    given, values = has_any(table, [name]), np.full(len(table), np.nan)
-    if positive:
-        rows, cells = table.where(given).distinct(name)
-        values[given] = np.array([category_key(cell) == category_key(positive) for cell in cells.tolist()])[rows]
-    else:
-        values[given] = table.where(given).flags(name, f" Or name the value that counts, as in outcome={name}=VALUE.")
-    return AttributeColumn(values, None)

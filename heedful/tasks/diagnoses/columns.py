@@ -7,6 +7,8 @@ from heedful.tables.glossary import Column, Kind
 from heedful.tables.table import TableSpec
 from heedful.tasks.columns import glossary_of
 
+# A format's table of names and parents for codes that are not ICD. Unlike `ontology`, it keeps the built-in graph.
+CONCEPTS = "concepts"
 DEATH_FLAG = r"((in_?)?hosp(ital)?_?)?(died|dead|death|deceased|expired?|mortality)(_?(flag|ind|in_?hosp(ital)?))?"
 
 

@@ -16,6 +16,8 @@ from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.examples import Examples
 from heedful.tasks.diagnoses.histories import Histories
+from heedful.tasks.diagnoses.measurements.measures import Measures, cutoffs_of
+from heedful.tasks.diagnoses.measurements.summaries import ExampleSeries, Series, Summaries
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
 
@@ -33,6 +35,7 @@ class Encoder:
     nodes: Vocabulary
     labels: Vocabulary
     attributes: Attributes
+    measures: Measures
 
     @classmethod
     def fit(
@@ -41,8 +44,9 @@ class Encoder:
         codebook: Codebook,
         cohort: Cohort,
         training: Ints,
-        outcomes: Iterable[str],
+        outcomes: list[str],
         attributes: Attributes,
+        measures: Measures,
     ) -> Encoder:
         """From the `training` visits."""
         codes, visits = cohort.codes, cohort.visits.take(training)
@@ -55,8 +59,8 @@ class Encoder:
         # A rare code with no common ancestor keeps its own row, so that every training code is usable.
         alone = {lineage[0] for lineage in lineages if common.isdisjoint(lineage)}
         assert settings.labels is not None
-        labels = [*outcomes, *(codebook.label(codes[row], settings.labels) for row in seen)]
-        return cls(settings, codebook, Vocabulary.of(common | alone), Vocabulary.of(filter(None, labels)), attributes)
+        labels = outcomes or sorted(set(filter(None, (codebook.label(codes[row], settings.labels) for row in seen))))
+        return cls(settings, codebook, Vocabulary.of(common | alone), Vocabulary(labels), attributes, measures)
 
     @classmethod
     def load(cls, contents: Contents, settings: DiagnosisSettings) -> Encoder:
@@ -66,11 +70,13 @@ class Encoder:
             contents.encoders.vocabulary("nodes"),
             contents.encoders.vocabulary("labels"),
             Attributes.load(contents),
+            Measures.load(contents),
         )
 
     def save(self, contents: Contents) -> None:
         self.codebook.save(contents)
         self.attributes.save(contents)
+        self.measures.save(contents)
         contents.encoders.put_vocabulary("nodes", self.nodes)
         contents.encoders.put_vocabulary("labels", self.labels)
 
@@ -94,9 +100,24 @@ class Encoder:
         """Their share in these visits, where a visit with no code counts as one."""
         own = cohort.visits.take(visits)
         n_usable = np.sum(self.lineages(cohort.codes).lengths[own.values] > 0)
-        return float(1 - n_usable / np.maximum(1, own.lengths + cohort.invalid_codes[visits]).sum())
+        return float(1 - n_usable / max(1, np.maximum(1, own.lengths + cohort.invalid_codes[visits]).sum()))
 
     def histories(self, cohort: Cohort, examples: Examples) -> Histories:
         is_usable = self.lineages(cohort.codes).lengths > 0
         visits = cohort.visits.where(is_usable[cohort.visits.values])
         return Histories.of(visits, self.values_of(cohort), examples.starts, examples.ends, self.settings)
+
+    def series(self, cohort: Cohort, examples: Examples) -> ExampleSeries:
+        cutoffs = cutoffs_of(examples.known_by)
+        return ExampleSeries(
+            cohort.measurements, self.measures, examples.patients, cutoffs, self.settings.values_window
+        )
+
+    def summaries(self, series: Series, histories: Histories) -> Summaries:
+        """Of the same examples. A visit's date counts only where dates are inputs."""
+        times, dated = (
+            np.full(len(histories.ends), np.nan),
+            (histories.ends > histories.starts) & bool(self.attributes.gap),
+        )
+        times[dated] = histories.values[histories.ends[dated] - 1, -1]
+        return series.summaries(self.measures, times)

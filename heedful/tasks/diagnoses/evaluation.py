@@ -27,7 +27,7 @@ from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder
 from heedful.tasks.diagnoses.examples import Examples
 from heedful.tasks.diagnoses.inputs_report import inputs_section
-from heedful.tasks.diagnoses.regression import HistoryFeatures
+from heedful.tasks.diagnoses.regression import history_features
 from heedful.tasks.diagnoses.request import DiagnosisRequest
 from heedful.tasks.diagnoses.subgroups import attribute_groups, subgroup_attributes
 
@@ -62,7 +62,8 @@ class Scores:
         unseen = [label for label in examples.labels if label not in encoder.labels and examples.asked is None]
         self.labels = Vocabulary([*encoder.labels, *unseen])
         self.histories = encoder.histories(cohort, examples)
-        self.features = HistoryFeatures(encoder, cohort, baselines.regression.concepts)
+        self.series = encoder.series(cohort, examples)
+        self.features = history_features(encoder, cohort, baselines.regression.concepts, examples)
         code_labels = self.labels.rows(map(encoder.label_of, cohort.codes))
         self.visit_labels = cohort.visit_labels(code_labels).matrix(len(self.labels))
         most = REPORTED_DIAGNOSES if examples.asked is None else REPORTED_OUTCOMES
@@ -85,8 +86,12 @@ class Scores:
                 MODEL: self.of_model(rows),
                 "most_frequent": rates,
                 "own_history": own_history,
-                "logistic_regression": self.widened(self.baselines.regression.risks(self.features.of(examples))),
+                "logistic_regression": self.widened(self.baselines.regression.risks(self.features[rows])),
             }
+            if boosting := self.baselines.boosting:
+                scores["gradient_boosting"] = boosting.risks(
+                    self.features[rows], self.labels, scores["logistic_regression"]
+                )
             truth = examples.truth(self.labels)
             self.risks.append(
                 np.stack([x[:, self.reported] for x in (scores[MODEL], scores["logistic_regression"], truth)])
@@ -106,7 +111,8 @@ class Scores:
         """From the first visit that the window holds."""
         start, end = self.histories.starts[example], self.examples.ends[example]
         start = self.histories.sources[start] if start < self.histories.ends[example] else end
-        return DiagnosisRequest.unchecked(history=self.cohort.entries(start, end), k=self.n_known)
+        history, measured = self.cohort.entries(start, end), self.series.entries(example)
+        return DiagnosisRequest.unchecked(history=history, measurements=measured, k=self.n_known)
 
     def truth(self, example: int) -> Truth:
         examples, labels = self.examples, self.examples.labels.array
@@ -127,7 +133,7 @@ class Scores:
             self.predictor.scorer.threshold_of,
         )
         for column in subgroup_attributes(encoder.settings):
-            groups[column] = attribute_groups(self.cohort.attributes[column].take(self.examples.ends - 1))
+            groups[column] = attribute_groups(self.cohort.attributes[column].take(self.examples.latest))
         for row, (predicted, regression, truth) in zip(
             self.reported, np.concatenate(self.risks, axis=1).transpose(2, 0, 1), strict=True
         ):

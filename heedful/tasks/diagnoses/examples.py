@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from heedful.features.timeline import search_by_person
 from heedful.features.vocabulary import Vocabulary
-from heedful.ragged import Bools, Floats, Ints, Ragged, run_starts, sorted_set
+from heedful.ragged import Floats, Ints, Ragged, offsets_of, run_starts, sorted_set
 from heedful.tables.epochs import DAY
 from heedful.tasks.diagnoses.cohort import Cohort
 
@@ -22,6 +22,7 @@ class Examples:
     starts: Ints
     ends: Ints
     times: Floats  # of the prediction, or of the visit that is predicted
+    known_by: Floats  # the latest time of a measurement that counts
     labels: Vocabulary
     positives: Ragged
     asked: Ragged | None  # the outcomes whose value is known; None where every label's is
@@ -29,11 +30,15 @@ class Examples:
     def __len__(self) -> int:
         return len(self.patients)
 
+    @property
+    def latest(self) -> Ints:
+        """Each one's last visit, or -1."""
+        return np.where(self.ends > self.starts, self.ends - 1, -1)
+
     def take(self, rows: Ints) -> Examples:
-        columns = (column[rows] for column in (self.patients, self.starts, self.ends))
-        asked = None if self.asked is None else self.asked.take(rows)
+        people = (self.patients[rows], self.starts[rows], self.ends[rows], self.times[rows], self.known_by[rows])
         return Examples(
-            next(columns), next(columns), next(columns), self.times[rows], self.labels, self.positives.take(rows), asked
+            *people, self.labels, self.positives.take(rows), None if self.asked is None else self.asked.take(rows)
         )
 
     def truth(self, labels: Vocabulary) -> Floats:
@@ -54,6 +59,13 @@ class CohortExamples(NamedTuple):
     examples: Examples
     training_visits: Ints  # the only ones that vocabularies and statistics may come from
 
+    def with_visits_in_use(self) -> CohortExamples:
+        """A stay's own visit is not in its history. If it is in no other, the network never learns its codes."""
+        last = np.zeros(len(self.cohort.patient_ids), dtype=np.int64)
+        np.maximum.at(last, self.examples.patients, self.examples.ends)
+        visits = self.training_visits
+        return self._replace(training_visits=visits[visits < last[self.cohort.patients[visits]]])
+
 
 def visits_until(cohort: Cohort, patients: Ints, times: Floats) -> Ints:
     """Where each history ends, with the visits at that very time in it."""
@@ -72,12 +84,12 @@ def end_of_horizon(times: Floats, days: int) -> Floats:
 
 
 def next_visit_examples(cohort: Cohort, labels: Vocabulary, answers: Ragged) -> Examples:
-    """A visit is predicted from strictly earlier ones: another at the same time was not yet known."""
-    starts, ends = cohort.first_visits[cohort.patients], run_starts(cohort.patients, cohort.times)
-    visits = np.flatnonzero((ends > starts) & (answers.lengths > 0))
-    return Examples(
-        cohort.patients[visits], starts[visits], ends[visits], cohort.times[visits], labels, answers.take(visits), None
-    )
+    """A visit is predicted from what was known at the last strictly earlier one. Another at its own time was not."""
+    visits = np.flatnonzero(answers.lengths > 0)
+    patients, ends = cohort.patients[visits], run_starts(cohort.patients, cohort.times)[visits]
+    starts = cohort.first_visits[patients]
+    known_by = np.where(ends > starts, cohort.times[ends - 1], -np.inf)
+    return Examples(patients, starts, ends, cohort.times[visits], known_by, labels, answers.take(visits), None)
 
 
 def horizon_examples(
@@ -88,11 +100,21 @@ def horizon_examples(
     found = Ragged.from_ranges(ends, lasts).matrix(len(answers)) @ answers.matrix(len(labels))
     found.sort_indices()
     positives = Ragged(found.indices.astype(np.int64), found.indptr.astype(np.int64))
-    return Examples(patients, cohort.first_visits[patients], ends, times, labels, positives, None)
+    return Examples(patients, cohort.first_visits[patients], ends, times, times, labels, positives, None)
 
 
-def one_outcome(cohort: Cohort, name: str, patients: Ints, times: Floats, values: Bools) -> Examples:
-    ends, starts = visits_until(cohort, patients, times), cohort.first_visits[patients]
-    asked = Ragged(np.zeros(len(patients), dtype=np.int64), np.arange(len(patients) + 1))
-    examples = Examples(patients, starts, ends, times, Vocabulary([name]), asked.where(values), asked)
-    return examples.take(np.flatnonzero(ends > starts))
+def outcomes_at(cohort: Cohort, names: list[str], patients: Ints, times: Floats, truth: Floats) -> Examples:
+    """`truth` is examples x names, and NaN where it is not known. An example with none known is left out."""
+    kept = ~np.isnan(truth).all(1)
+    patients, times, truth = patients[kept], times[kept], truth[kept]
+    positives, asked = (
+        Ragged(holds.nonzero()[1], offsets_of(holds.sum(1))) for holds in (truth == 1, ~np.isnan(truth))
+    )
+    starts, ends = cohort.first_visits[patients], visits_until(cohort, patients, times)
+    return Examples(patients, starts, ends, times, times, Vocabulary(names), positives, asked)
+
+
+def with_whole_days(cohort: Cohort, examples: Examples) -> Examples:
+    """For examples that have only dates: the day's visits count. Its timed measurements may have come later."""
+    times = end_of_horizon(examples.times, 0)
+    return replace(examples, times=times, ends=visits_until(cohort, examples.patients, times))

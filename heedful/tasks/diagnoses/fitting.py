@@ -12,15 +12,18 @@ from heedful.features.icd import built_in_catalogue
 from heedful.features.privacy import MIN_PATIENTS, count_patients, enough_patients
 from heedful.ragged import Ints
 from heedful.tables.dataset import Dataset
+from heedful.tables.summary import Summary
 from heedful.tasks.diagnoses.attribute_choice import note_unused
 from heedful.tasks.diagnoses.attribute_fitting import fit_attributes, fit_gap
 from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import Cohort
+from heedful.tasks.diagnoses.columns import CONCEPTS
 from heedful.tasks.diagnoses.encoder import Encoder, storable_codes
 from heedful.tasks.diagnoses.examples import CohortExamples, Examples
-from heedful.tasks.diagnoses.formats.clinical import CONCEPTS
-from heedful.tasks.diagnoses.leaks import leaks_among
+from heedful.tasks.diagnoses.leaks import leaking_measurements, leaks_among
+from heedful.tasks.diagnoses.measurements.fitting import fit_measures, listed
+from heedful.tasks.diagnoses.measurements.measures import Measures
 from heedful.tasks.diagnoses.own_ontology import read_concepts, read_own_ontology
 from heedful.tasks.diagnoses.settings import OWN_COLUMNS, DiagnosisSettings
 from heedful.tasks.diagnoses.subgroups import subgroup_attributes
@@ -42,19 +45,37 @@ def fit_encoder(
     cohort, visits = data.cohort, data.training_visits
     named, unused = fit_attributes(cohort, visits, training)
     gap = fit_gap(cohort, visits) if settings.gaps else None
-    encoder = Encoder.fit(settings, codebook, cohort, visits, learnable_outcomes(training), Attributes(named, gap))
+    measures = fit_measures(cohort.measurements, training.patients, training.known_by, settings, dataset.summary)
+    outcomes = learnable_outcomes(training)
+    encoder = Encoder.fit(settings, codebook, cohort, visits, outcomes, Attributes(named, gap), measures)
     unused |= leaks_among(encoder, cohort, data.examples)
     note_unused(unused, dataset.summary)
+    encoder = with_sound_measures(encoder, data, dataset.summary)
     named = [attribute for attribute in named if attribute.name not in unused]
-    table, needed = (
-        dataset.tables["visits"],
-        (*OWN_COLUMNS, settings.outcome_column, settings.split_column, *(a.name for a in named)),
-    )
-    dataset.tables["visits"] = replace(table, frame=table.frame.filter(needed))
+    if table := dataset.tables.get("visits"):
+        needed = (*OWN_COLUMNS, settings.outcome_column, settings.split_column, *(a.name for a in named))
+        dataset.tables["visits"] = replace(table, frame=table.frame.filter(needed))
     kinds = tuple(f"{a.name}:{'number' if a.categories is None else 'category'}" for a in named)
     settings = settings.model_copy(update={"attributes": kinds})
     subgroup_attributes(settings)
     return replace(encoder, settings=settings, attributes=Attributes(named, gap))
+
+
+def with_sound_measures(encoder: Encoder, data: CohortExamples, summary: Summary) -> Encoder:
+    series, measures = encoder.series(data.cohort, data.examples), encoder.measures
+    for reason, holds in series.faults.items():
+        summary.leave_out(f"measured values, each {reason}", holds.sum())
+    if n_unseen := series.n_unseen():
+        summary.notes.append(
+            f"{n_unseen:,} measured values came after their patient's last prediction, or too long before."
+        )
+    note_unused(leaks := leaking_measurements(series, data.examples, encoder.settings.trusted), summary)
+    sound = [measure for measure in measures.every if measure.name not in leaks]
+    if not (sound or len(data.cohort.times)):
+        raise UserError("\n".join(["None of the measurements can be used, and there are no visits.", *summary.lines()]))
+    if sound:
+        summary.notes.append(f"Measurements: {listed([f'{m.name} ({m.unit})' if m.unit else m.name for m in sound])}.")
+    return replace(encoder, measures=Measures(sound, measures.are_dates))
 
 
 def notes_on(encoder: Encoder, cohort: Cohort, training: Ints) -> Iterator[str]:

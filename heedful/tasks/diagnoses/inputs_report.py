@@ -24,7 +24,7 @@ def inputs_section(predictor: AnyPredictor, encoder: Encoder, requests: Requests
         if isinstance(answer, Response) and answer.predictions:
             largest = defaultdict[str, float](float)
             for node in walk(answer.predictions[0].evidence):
-                if node.kind != "visit" and node.effect is not None:
+                if node.kind not in ("visit", "value") and node.effect is not None:
                     system = DIAGNOSES if codebook.is_diagnosis(str(node.id)) else str(node.id).partition(":")[0]
                     name = {"code": system, "gap": GAP}.get(node.kind, str(node.id))
                     largest[name] = max(largest[name], abs(node.effect))
@@ -38,6 +38,7 @@ def inputs_section(predictor: AnyPredictor, encoder: Encoder, requests: Requests
         (a.name, "number" if a.categories is None else f"{len(a.categories)} categories", f"{a.missing_share:.1%}")
         for a in encoder.attributes.every
     ]
+    inputs += [(measure.name, "measurement", "") for measure in encoder.measures.every]
     rows = [[*row, f"{np.mean(sizes[row[0]]):.4f}" if len(sizes[row[0]]) >= MIN_REQUESTS else ""] for row in inputs]
     note = (
         f"The effect is the largest of that input's in a history, up or down, on the leading prediction, averaged over "

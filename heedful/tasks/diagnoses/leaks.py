@@ -1,4 +1,4 @@
-"""Refusing an attribute that gives the answer away."""
+"""Finding an attribute or a measurement that gives the answer away."""
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from heedful.tasks.diagnoses.attribute_columns import AttributeColumn
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder
 from heedful.tasks.diagnoses.examples import Examples
+from heedful.tasks.diagnoses.measurements.measures import groups_of
+from heedful.tasks.diagnoses.measurements.results import key_of
+from heedful.tasks.diagnoses.measurements.summaries import ExampleSeries
 
 # Nothing that is known beforehand separates a clinical outcome this well.
 PERFECT = 0.995
@@ -26,7 +29,7 @@ def leaks_among(encoder: Encoder, cohort: Cohort, examples: Examples) -> dict[st
     for place, attribute in enumerate(encoder.attributes.named):
         if column_key(attribute.name) in trusted:
             continue
-        latest = AttributeColumn(values[examples.ends - 1, place], attribute.categories)
+        latest = AttributeColumn(values[:, place], attribute.categories).take(examples.latest)
         cause = (
             outcome_in(attribute.name, latest, examples)
             if examples.asked is not None
@@ -39,6 +42,22 @@ def leaks_among(encoder: Encoder, cohort: Cohort, examples: Examples) -> dict[st
             )
         if cause:
             leaks[attribute.name] = f"gives the answer away ({cause})"
+    return leaks
+
+
+def leaking_measurements(series: ExampleSeries, examples: Examples, trusted: tuple[str, ...]) -> dict[str, str]:
+    """Those whose latest value, or whose being there at all, gives an outcome away."""
+    own, leaks = series.of(np.arange(len(examples))), {}
+    latest = own.values.take(own.positions.values[own.positions.offsets[1:] - 1])
+    for slot, rows in groups_of(own.slots) if examples.asked is not None else ():
+        measure, values = series.measures.every[slot], np.full(len(examples), np.nan)
+        values[own.examples[rows]] = np.where(
+            latest.categories[rows] >= 0, 2 + latest.categories[rows], latest.ranks[rows]
+        )
+        if key_of(measure.name) not in map(key_of, trusted) and (
+            cause := outcome_in(measure.name, AttributeColumn(values, None), examples)
+        ):
+            leaks[measure.name] = f"gives the answer away ({cause})"
     return leaks
 
 
@@ -89,7 +108,7 @@ def diagnosis_in(column: AttributeColumn, encoder: Encoder, cohort: Cohort, trai
     named = labels[np.nan_to_num(column.values, nan=-1).astype(np.int64)] if readings else np.full(len(training), -1)
     if len(rows := np.flatnonzero(named >= 0)) < max(MIN_PATIENTS, len(training) / 2):
         return None
-    own = cohort.visit_labels(training.labels.rows(map(encoder.label_of, cohort.codes))).take(training.ends - 1)
+    own = cohort.visit_labels(training.labels.rows(map(encoder.label_of, cohort.codes))).take_known(training.latest)
     in_answer, in_own = (
         (held.matrix(len(training.labels))[rows, named[rows]] > 0).mean() for held in (training.positives, own)
     )

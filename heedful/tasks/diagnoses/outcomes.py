@@ -1,4 +1,4 @@
-"""Examples of outcomes: from the `outcomes` table, from a column of `visits`, readmission, and first onset."""
+"""Examples of outcomes: from the `outcomes` table, from a column of `visits`, and those that are cut from the data."""
 
 from __future__ import annotations
 
@@ -11,78 +11,96 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.features.vocabulary import Vocabulary
-from heedful.ragged import Bools, Ragged
+from heedful.ragged import Bools, Floats, Ints, Ragged
 from heedful.tables.dataset import Dataset
 from heedful.tables.epochs import DAY
+from heedful.tables.summary import Summary
 from heedful.tables.table import Table
 from heedful.tasks.diagnoses.codebook import Codebook
 from heedful.tasks.diagnoses.cohort import Cohort
-from heedful.tasks.diagnoses.examples import Examples, end_of_horizon, moments_of, one_outcome, visits_until
+from heedful.tasks.diagnoses.examples import Examples, moments_of, outcomes_at, visits_until, with_whole_days
 from heedful.tasks.diagnoses.follow_up import FollowUp
-from heedful.tasks.diagnoses.formats.clinical import DIED, TRANSFERRED, Wanted, endings_in
+from heedful.tasks.diagnoses.formats.clinical import days_between
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
-READMITTED, ONSET = "readmitted", "onset"
+READMITTED, ONSET, DIED, LONG_STAY = "readmitted", "onset", "died", "long_stay"
 
 
-def readmission_examples(cohort: Cohort, dataset: Dataset, settings: DiagnosisSettings, days: int) -> Examples:
-    """Stays that overlap, or meet on one day, are one episode: all but the last to end are transfers."""
-    summary = dataset.summary
-    table = dataset.require("stays", "labels=readmission needs hospital stays: patient_id, admitted and discharged.")
-    table = summary.drop_incomplete(table, "stays", "patient_id", "admitted")
-    table = summary.drop(table, cohort.patient_ids.rows(table["patient_id"]) < 0, "stays of patients with no visit")
-    read = Wanted(dates=settings.dates).seconds
-    table = summary.drop(table, np.isnan(read(table, "admitted")), "stays whose admission is a placeholder date")
-    admitted, discharged = read(table, "admitted"), read(table, "discharged")
-    summary.drop(table, np.isnan(discharged), "stays with no discharge")
-    summary.drop(table, discharged // DAY < admitted // DAY, "stays that end before they begin")
-    is_open = ~(discharged // DAY >= admitted // DAY)  # such a stay is a readmission all the same
-    discharged = np.where(is_open, admitted, discharged)
-    if not (discharged[~is_open] % DAY).any() and (cohort.times % DAY).any():
-        discharged = end_of_horizon(discharged, 0)
-    stays = pd.DataFrame(
-        {"patient": cohort.patient_ids.rows(table["patient_id"]), "first": admitted // DAY, "time": discharged}
-    )
-    ending = endings_in(table)
-    stays["died"], stays["moved"] = (ending.str.contains(pattern).to_numpy() for pattern in (DIED, TRANSFERRED))
-    if table.has("ending") and not (stays["died"] | stays["moved"]).any():
-        summary.notes.append("No stay's `ending` was read as a death or a transfer. Write `died` or `transferred`.")
-    stays = stays.assign(open=is_open).drop_duplicates().sort_values(["patient", "first", "time"])
-    earlier_end = (stays["time"] // DAY).groupby(stays["patient"]).cummax().groupby(stays["patient"]).shift()
-    stays["episode"] = (~(stays["first"] <= earlier_end)).cumsum()
-    by_episode = stays.sort_values(["episode", "time", "moved", "open"]).groupby("episode")
-    episodes = by_episode.agg(
-        {"patient": "first", "first": "min", "time": "max", "died": "any", "moved": "last", "open": "last"}
-    )
-    episodes["again"] = episodes.groupby("patient")["first"].shift(-1) <= episodes["time"] // DAY + days
-    summary.count("stays", len(stays))
-    summary.leave_out("stays that ended in death", episodes["died"].sum())
-    summary.leave_out(
-        "stays that ended in a transfer", len(stays) - len(episodes) + (episodes["moved"] & ~episodes["died"]).sum()
-    )
-    episodes = episodes[~episodes["died"] & ~episodes["moved"] & ~episodes["open"]]
-    patients, times, again = (episodes[name].to_numpy() for name in ("patient", "time", "again"))
-    known = FollowUp.read(dataset, cohort, settings).known(patients, times, days, again)
-    examples = one_outcome(cohort, READMITTED, patients[known], times[known], again[known])
-    summary.leave_out("stays from before the patient's first code", known.sum() - len(examples))
-    return examples
-
-
-def onset_examples(
-    cohort: Cohort, dataset: Dataset, codebook: Codebook, settings: DiagnosisSettings, days: int
+def within_horizons(
+    cohort: Cohort,
+    name: str,
+    moments: tuple[Ints, Floats],
+    event_days: Floats,
+    follow_up: FollowUp,
+    horizons: tuple[int, ...],
+    death_competes: bool = False,
 ) -> Examples:
+    """Each horizon counts wherever it was followed to its end, so that the shorter ones use patients who left early."""
+    patients, times = moments
+    truth = np.full((len(patients), len(horizons)), np.nan)
+    for column, days in zip(truth.T, horizons, strict=True):
+        happens = event_days <= times // DAY + days
+        known = follow_up.known(patients, times, days, happens | (not death_competes))
+        column[known] = happens[known]
+    return outcomes_at(
+        cohort, [f"{name}_{days}d" for days in horizons] if len(horizons) > 1 else [name], patients, times, truth
+    )
+
+
+def ended(episodes: pd.DataFrame, summary: Summary) -> pd.DataFrame:
+    """Those whose end is known."""
+    moved = episodes["moved"] & ~episodes["died"]
+    summary.leave_out("stays that ended in a transfer", episodes["stays"].sum() - len(episodes) + moved.sum())
+    return episodes[~moved & ~episodes["open"]]
+
+
+def readmission_examples(
+    cohort: Cohort, episodes: pd.DataFrame, follow_up: FollowUp, horizons: tuple[int, ...]
+) -> Examples:
+    """A stay with no discharge is a readmission all the same."""
+    episodes = ended(episodes.assign(again=episodes.groupby("patient")["admitted"].shift(-1) // DAY), follow_up.summary)
+    follow_up.summary.leave_out("stays that ended in death", episodes["died"].sum())
+    patients, times, again = (
+        episodes[name][~episodes["died"]].to_numpy() for name in ("patient", "discharged", "again")
+    )
+    examples = within_horizons(cohort, READMITTED, (patients, times), again, follow_up, horizons, death_competes=True)
+    return with_whole_days(cohort, examples) if cohort.has_times_of_day and not (times % DAY).any() else examples
+
+
+def stay_examples(cohort: Cohort, episodes: pd.DataFrame, settings: DiagnosisSettings, summary: Summary) -> Examples:
+    """Death in hospital, or a long stay."""
+    episodes = ended(episodes, summary)
+    patients, admitted, discharged = (episodes[name].to_numpy() for name in ("patient", "admitted", "discharged"))
+    name, truth = DIED, episodes["died"].to_numpy()
+    if settings.labels == "long_stay":
+        name, truth = LONG_STAY, days_between(admitted, discharged) > settings.long_stay_days
+    return outcomes_at(cohort, [name], patients, discharged, truth[:, None] * 1.0)
+
+
+def death_examples(
+    cohort: Cohort, episodes: pd.DataFrame | None, follow_up: FollowUp, settings: DiagnosisSettings
+) -> Examples:
+    """Within some days of each visit, or of the prediction time of each stay."""
+    patients, times = moments_of(cohort)
+    if episodes is not None:
+        dead = episodes[episodes["died"]]
+        np.fmin.at(follow_up.deaths, dead["patient"], dead["discharged"] // DAY)
+        if settings.after_admission is not None:
+            patients, times = episodes["patient"].to_numpy(), episodes["admitted"].to_numpy() + settings.after_admission
+    return within_horizons(cohort, DIED, (patients, times), follow_up.deaths[patients], follow_up, settings.horizons)
+
+
+def onset_examples(cohort: Cohort, codebook: Codebook, follow_up: FollowUp, settings: DiagnosisSettings) -> Examples:
     """One for each visit before the first of the group's codes, so no history holds any of them."""
     has_it = in_group(cohort, codebook, settings.onset)[cohort.visits.values]
     onsets, visits = np.full(len(cohort.patient_ids), np.inf), cohort.visits.owners[has_it]
     np.minimum.at(onsets, cohort.patients[visits], cohort.times[visits])
     patients, times = moments_of(cohort)
-    before = times // DAY < np.where(np.isfinite(onsets), onsets, 1e18)[patients] // DAY
-    dataset.summary.count("patients with an onset", np.isfinite(onsets).sum())
-    dataset.summary.leave_out("visits on or after the day of onset", np.sum(~before))
-    patients, times = patients[before], times[before]
-    soon = onsets[patients] <= end_of_horizon(times, days)
-    known = FollowUp.read(dataset, cohort, settings).known(patients, times, days)
-    return one_outcome(cohort, ONSET, patients[known], times[known], soon[known])
+    days = np.floor(onsets / DAY)[patients]
+    before = times // DAY < days
+    follow_up.summary.count("patients with an onset", np.isfinite(onsets).sum())
+    follow_up.summary.leave_out("visits on or after the day of onset", np.sum(~before))
+    return within_horizons(cohort, ONSET, (patients[before], times[before]), days[before], follow_up, settings.horizons)
 
 
 def in_group(cohort: Cohort, codebook: Codebook, names: tuple[str, ...]) -> Bools:
@@ -122,11 +140,15 @@ def refuse_one_revision(cohort: Cohort, codebook: Codebook, inside: Bools, onset
 
 
 def column_examples(cohort: Cohort, name: str) -> Examples:
+    """Visits at one time are one example. It has an outcome if any of them does, and no class if theirs differ."""
     assert cohort.outcomes is not None
-    known = ~np.isnan(cohort.outcomes)
-    rows = pd.DataFrame({"patient": cohort.patients, "time": cohort.times, "value": cohort.outcomes == 1})[known]
-    rows = rows.groupby(["patient", "time"], as_index=False).any()
-    return one_outcome(cohort, name, *(rows[column].to_numpy() for column in ("patient", "time", "value")))
+    rows = pd.DataFrame({"patient": cohort.patients, "time": cohort.times, "value": cohort.outcomes.values}).dropna()
+    rows = rows.groupby(["patient", "time"], as_index=False)["value"].agg(["min", "max"])
+    names, truth = [name], rows[["max"]].to_numpy()
+    if classes := cohort.outcomes.categories:
+        names = [f"{name}={own}" for own in classes]
+        truth = np.where(truth == rows[["min"]].to_numpy(), truth == np.arange(len(classes)), np.nan)
+    return outcomes_at(cohort, names, rows["patient"].to_numpy(), rows["time"].to_numpy(), truth)
 
 
 def outcome_examples(cohort: Cohort, dataset: Dataset, settings: DiagnosisSettings) -> Examples:
@@ -136,10 +158,9 @@ def outcome_examples(cohort: Cohort, dataset: Dataset, settings: DiagnosisSettin
     table = summary.drop(table, cohort.patient_ids.rows(table["patient_id"]) < 0, "outcomes of patients with no visit")
     table, (times, are_dates, _) = summary.timed(table, "outcomes", settings.dates)
     if are_dates != cohort.times_are_dates:
-        raise UserError(f"{table.origin}: 'time' must hold dates if the visits' does, and numbers if theirs does.")
-    if are_dates and not (times % DAY).any() and (cohort.times % DAY).any():
-        summary.notes.append("Outcomes have dates and visits have times of day, so an outcome's whole day counts.")
-        times = end_of_horizon(times, 0)
+        raise UserError(
+            f"{table.origin}: 'time' must hold dates if the other tables' does, and numbers if theirs does."
+        )
     labels = outcome_names(table)
     rows = pd.DataFrame(
         {
@@ -151,17 +172,17 @@ def outcome_examples(cohort: Cohort, dataset: Dataset, settings: DiagnosisSettin
     )
     contradicts = rows.duplicated(["patient", "time", "label"]) & ~rows.duplicated()
     table.refuse(contradicts, "value", "contradicts an earlier row for the same patient, time and outcome.")
-    rows["end"] = visits_until(cohort, rows["patient"].to_numpy(), times)
-    too_early = rows["end"].to_numpy() == cohort.first_visits[rows["patient"]]
-    summary.drop(table, too_early, "outcomes from before the patient's first visit")
-    rows = rows[~too_early]
     groups = rows.groupby(["patient", "time"])
-    example, label, heads = groups.ngroup().to_numpy(), rows["label"].to_numpy(), groups["end"].first().reset_index()
+    example, label, heads = groups.ngroup().to_numpy(), rows["label"].to_numpy(), groups.size().reset_index()
     patients = heads["patient"].to_numpy()
     positives = Ragged.from_pairs(example, np.where(rows["value"], label, -1), len(heads))
     asked = Ragged.from_pairs(example, label, len(heads))
-    ends, times = heads["end"].to_numpy(), heads["time"].to_numpy()
-    return Examples(patients, cohort.first_visits[patients], ends, times, labels, positives, asked)
+    starts, times = cohort.first_visits[patients], heads["time"].to_numpy()
+    examples = Examples(patients, starts, visits_until(cohort, patients, times), times, times, labels, positives, asked)
+    if cohort.has_times_of_day and not (times % DAY).any():
+        summary.notes.append("Outcomes have dates and visits have times of day, so an outcome's whole day counts.")
+        return with_whole_days(cohort, examples)
+    return examples
 
 
 def outcome_names(table: Table) -> Vocabulary:

@@ -21,7 +21,8 @@ from heedful.tables.columns import column_key
 from heedful.tasks.diagnoses.cases import VisitCases
 from heedful.tasks.diagnoses.histories import Histories, visit_order
 from heedful.tasks.diagnoses.meanings import AMBIGUOUS, Meanings
-from heedful.tasks.diagnoses.request import MAX_CODES, MAX_DISTINCT_CODES, DiagnosisRequest, Visit
+from heedful.tasks.diagnoses.measurements.cases import read_measurements
+from heedful.tasks.diagnoses.request import AFTER, MAX_CODES, MAX_DISTINCT_CODES, DiagnosisRequest, Visit, time_of
 from heedful.tasks.moments import moments_of
 
 STEMS = objects(["/history", "/recent"])
@@ -32,6 +33,7 @@ class TimedVisits(NamedTuple):
     visits: Sequence[Visit] = ()
     order: Sequence[float] = ()  # what sorts them
     dates: Sequence[float] = ()
+    are_later: Sequence[bool] = ()  # than the request's `at`
 
 
 NO_VISITS = TimedVisits()
@@ -63,11 +65,14 @@ class VisitReader:
         )
         given, positions = flattened([own.visits for own in lists])
         times, dates = (np.fromiter(chain.from_iterable(own[n] for own in lists), float) for n in (1, 2))
+        is_later = np.fromiter(chain.from_iterable(own.are_later for own in lists), bool)
         numbers = positions.owners  # of the lists, which are two for each case
         order = visit_order(numbers, times, lambda tied: (visit_id_of(given[n]) for n in tied))
+        pointers = Pointers(numbers // 2, positions.places[order], lambda rows: STEMS[numbers[rows] % 2].tolist())
+        in_time = self.inputs.ignore(pointers, {AFTER: is_later[order]})
+        self.pointers, order = pointers.take(in_time), order[in_time]
         self.entries: Objects = objects(given)[order]
         self.visits: list[Visit] = self.entries.tolist()
-        self.pointers = Pointers(numbers // 2, positions.places[order], lambda rows: STEMS[numbers[rows] % 2].tolist())
         self.dates = dates[order] if self.encoder.attributes.gap else np.full(len(order), np.nan)
 
     def cases(self) -> VisitCases:
@@ -102,6 +107,7 @@ class VisitReader:
             values,
             positions,
             self.entries[used],
+            read_measurements(self.requests, encoder.measures, encoder.settings.values_window, inputs),
             *map(inputs.use, (pointers, codes.pointers, attributes.pointers, times)),
         )
 
@@ -209,23 +215,26 @@ def visit_id_of(visit: Visit) -> str:
 
 
 def timed_lists(wants_dates: bool, request: DiagnosisRequest) -> tuple[TimedVisits, TimedVisits]:
-    return timed("history", request.history, wants_dates), timed("recent", request.recent, wants_dates)
+    if request.measurements is None and "history" not in request.model_fields_set:
+        raise RequestError("/history", "Field required.")
+    return timed(request, "history", wants_dates), timed(request, "recent", wants_dates)
 
 
-def timed(field: str, visits: list[Visit], wants_dates: bool) -> TimedVisits:
+def timed(request: DiagnosisRequest, field: str, wants_dates: bool) -> TimedVisits:
     """A time may be deleted, to check its effect. The visits must then be in order already."""
-    if not visits:
+    if not (visits := getattr(request, field)):
         return NO_VISITS
     times: list[Any] = [visit.get("time") for visit in visits]
-    undated = [np.nan] * len(visits)
-    if None not in times:
-        moments, are_dates = moments_of(field, times, range(len(times)), wants_dates)
-        return TimedVisits(visits, moments, moments if are_dates else undated)
-    if places := [place for place, time in enumerate(times) if time is not None]:
-        moments, are_dates = moments_of(field, [times[place] for place in places], places, wants_dates)
+    places, undated = [place for place, time in enumerate(times) if time is not None], [np.nan] * len(visits)
+    if not places:
+        return TimedVisits(visits, range(len(visits)), undated, [False] * len(visits))
+    moments, are_dates = moments_of(field, [times[place] for place in places], places.__getitem__, wants_dates)
+    order, at = moments, time_of(request, wants_dates, are_dates)
+    if len(places) < len(visits):
         if list(moments) != sorted(moments):
             message = "Give a time for every visit, or give the visits oldest first."
             raise RequestError(f"/{field}/{times.index(None)}/time", message)
-        for place, moment in zip(places, moments, strict=True) if are_dates else ():
-            undated[place] = moment
-    return TimedVisits(visits, range(len(visits)), undated)
+        known = dict(zip(places, moments, strict=True))
+        order = range(len(visits))
+        moments = [known.get(place, np.nan) for place in order]
+    return TimedVisits(visits, order, moments if are_dates else undated, [moment > at for moment in moments])

@@ -13,7 +13,7 @@ from heedful.evaluation.metrics import logistic_losses
 from heedful.features.timeline import window_starts
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
-from heedful.ragged import Floats, Ints, Ragged
+from heedful.ragged import Floats, Ints, Ragged, sorted_set
 from heedful.ranking import best_first
 from heedful.tasks.diagnoses.attributes import gaps_of
 from heedful.tasks.diagnoses.cohort import Cohort
@@ -25,34 +25,49 @@ MAX_LABELS = 1_000
 MIN_CASES = 5
 STRENGTHS = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0)
 LABELS_FOR_TUNING = 12
+EXAMPLES_A_PASS = 4_096
 
 
-class HistoryFeatures:
-    """For codes, categories and CCS groups: ever in the window, and in the last visit. Then the log visit count,
-    and the last visit's attributes and gap, as the network has them.
+def concepts_by_visit(encoder: Encoder, cohort: Cohort, concepts: Vocabulary) -> sparse.csr_array:
+    members = Ragged.from_lists(concepts.known_rows(encoder.codebook.rolled_up(code)) for code in cohort.codes)
+    return (cohort.visits.matrix(len(cohort.codes)) @ members.matrix(len(concepts))).sign()
+
+
+def history_features(encoder: Encoder, cohort: Cohort, concepts: Vocabulary, examples: Examples) -> sparse.csr_array:
+    """For codes, categories and CCS groups: ever in the window, and in the last visit. Then the log visit count, and
+    as the network has them, the last visit's attributes and gap, and each measurement's summary.
     """
+    by_visit, values = concepts_by_visit(encoder, cohort, concepts), encoder.values_of(cohort)
+    values[:, -1] = gaps_of(values[:, -1], sorted_set(cohort.first_visits[cohort.patients]))
+    starts, latest = window_starts(examples.starts, examples.ends, encoder.settings.window), examples.latest
+    in_history, in_last = (
+        Ragged.from_ranges(first, examples.ends).matrix(by_visit.shape[0]) @ by_visit
+        for first in (starts, np.maximum(starts, examples.ends - 1))
+    )
+    own = np.vstack([values, np.full(values.shape[1], np.nan)])[latest]
+    blocks = [
+        in_history.sign(),
+        in_last,
+        np.log(np.maximum(0.5, examples.ends - starts))[:, None],
+        encoder.attributes.features(own[:, :-1], own[:, -1], centred=False),
+        series_features(encoder, cohort, examples),
+    ]
+    stacked = sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr", dtype=np.float32)
+    indices, offsets = sparse.safely_cast_index_arrays(stacked, np.int32)
+    return sparse.csr_array((stacked.data, indices, offsets), stacked.shape)
 
-    def __init__(self, encoder: Encoder, cohort: Cohort, concepts: Vocabulary) -> None:
-        members = Ragged.from_lists(concepts.known_rows(encoder.codebook.rolled_up(code)) for code in cohort.codes)
-        self.by_visit = (cohort.visits.matrix(len(cohort.codes)) @ members.matrix(len(concepts))).sign()
-        self.window, self.attributes, self.values = (
-            encoder.settings.window,
-            encoder.attributes,
-            encoder.values_of(cohort),
-        )
-        self.gaps = gaps_of(self.values[:, -1], cohort.first_visits[:-1])
 
-    def of(self, examples: Examples) -> sparse.csr_array:
-        starts = window_starts(examples.starts, examples.ends, self.window)
-        lengths = examples.ends - starts
-        in_history = Ragged.from_ranges(starts, examples.ends).matrix(self.by_visit.shape[0])
-        blocks = [(in_history @ self.by_visit).sign(), self.by_visit[examples.ends - 1], np.log(lengths)[:, None]]
-        blocks.append(
-            self.attributes.features(self.values[examples.ends - 1, :-1], self.gaps[examples.ends - 1], centred=False)
-        )
-        stacked = sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr", dtype=np.float32)
-        indices, offsets = sparse.safely_cast_index_arrays(stacked, np.int32)
-        return sparse.csr_array((stacked.data, indices, offsets), stacked.shape)
+def series_features(encoder: Encoder, cohort: Cohort, examples: Examples) -> sparse.csr_array:
+    """For each name: that it is there, its figures, how far each is from the middle, and its text results."""
+    series, histories, parts = encoder.series(cohort, examples), encoder.histories(cohort, examples), []
+    for rows in np.array_split(np.arange(len(examples)), 1 + len(examples) // EXAMPLES_A_PASS):
+        own = encoder.summaries(series.of(rows), histories.take(rows))
+        figures = np.nan_to_num(own.figures - 0.5)
+        features = np.column_stack([np.ones(len(figures)), figures, np.abs(figures), own.texts]).astype(np.float32)
+        (owners, columns), width = features.nonzero(), features.shape[1]
+        places = (own.examples[owners], own.slots[owners] * width + columns)
+        parts.append(sparse.csr_array((features[owners, columns], places), (len(rows), len(encoder.measures) * width)))
+    return sparse.vstack(parts, format="csr")
 
 
 @dataclass(frozen=True)
@@ -66,13 +81,9 @@ class Regression:
 
     @classmethod
     def fit(
-        cls, encoder: Encoder, cohort: Cohort, training: Examples, validation: Examples, visits: Ints, rates: Floats
+        cls, encoder: Encoder, concepts: Vocabulary, train: LabelledRows, check: LabelledRows, rates: Floats
     ) -> Regression:
-        concepts = common_concepts(encoder, cohort, visits)
-        features = HistoryFeatures(encoder, cohort, concepts)
-        train, check = LabelledRows(features, training), LabelledRows(features, validation)
-        learnable = [label for label in encoder.labels if train.rarer_class(label) >= MIN_CASES]
-        labels = sorted(learnable, key=train.rarer_class, reverse=True)[:MAX_LABELS]
+        labels = train.learnable(encoder.labels)[:MAX_LABELS]
         strength = best_strength(train, check, labels[:: -(-len(labels) // LABELS_FOR_TUNING) or 1])
         fitted, intercepts = encoder.labels.rows(labels), logit(rates)
         weights = np.zeros((train.features.shape[1], len(labels)), dtype=np.float32)
@@ -98,10 +109,16 @@ class Regression:
 
 
 class LabelledRows:
-    def __init__(self, features: HistoryFeatures, examples: Examples) -> None:
-        self.features, self.labels = features.of(examples), examples.labels
+    def __init__(self, features: sparse.csr_array, examples: Examples) -> None:
+        self.features, self.labels = features, examples.labels
         self.positives = examples.positives.matrix(len(self.labels)).tocsc()
         self.asked = None if examples.asked is None else examples.asked.matrix(len(self.labels)).tocsc()
+
+    def learnable(self, labels: Vocabulary) -> list[str]:
+        """Those with enough cases, the most first."""
+        return sorted(
+            (label for label in labels if self.rarer_class(label) >= MIN_CASES), key=self.rarer_class, reverse=True
+        )
 
     def rarer_class(self, label: str) -> int:
         row = self.labels.row(label)
@@ -147,6 +164,6 @@ def best_strength(training: LabelledRows, validation: LabelledRows, labels: list
 def common_concepts(encoder: Encoder, cohort: Cohort, visits: Ints) -> Vocabulary:
     codes = (cohort.codes[row] for row in storable_codes(encoder.codebook, cohort, visits))
     concepts = Vocabulary.of(concept for code in codes for concept in encoder.codebook.rolled_up(code))
-    counts = HistoryFeatures(encoder, cohort, concepts).by_visit[visits].sum(0)
+    counts = concepts_by_visit(encoder, cohort, concepts)[visits].sum(0)
     rows = best_first(counts, MAX_CONCEPTS)
     return Vocabulary.of(concepts[row] for row in rows if counts[row] >= MIN_CASES)

@@ -38,6 +38,9 @@ REQUEST = {
     ],
     "k": 3,
 }
+MEASURED = {
+    "Creatinine": [{"time": f"2016-01-{day}T08:00", "value": value} for day, value in ((15, 0.8), (16, 1.1), (17, 1.4))]
+}
 
 
 def generate(n_patients: int = 1200, seed: int = 0, signal: bool = True) -> dict[str, pd.DataFrame]:
@@ -74,5 +77,23 @@ def generate(n_patients: int = 1200, seed: int = 0, signal: bool = True) -> dict
     }
 
 
+def with_measurements(tables: dict[str, pd.DataFrame], seed: int = 0, signal: bool = True) -> dict[str, pd.DataFrame]:
+    """From the days before half the visits. A creatinine that rises, from any level, makes readmission likely."""
+    rng, outcomes, rows = np.random.default_rng(seed), tables["outcomes"].copy(), []
+    for number, patient, day in outcomes[["patient_id", "time"]].itertuples():
+        if rng.random() < 0.5:
+            rises, level = rng.random() < 0.25, rng.lognormal(0, 0.2)
+            for back in (3, 2, 1):
+                time = f"{pd.Timestamp(day) - pd.Timedelta(days=back, minutes=-rng.integers(360, 720)):%Y-%m-%dT%H:%M}"
+                creatinine = level * (1.3 if rises else 0.97) ** (2 - back) * rng.lognormal(0, 0.04)
+                rows += [(patient, time, "Creatinine", f"{creatinine:.2f}", "mg/dL")]
+                rows += [(patient, time, "Heart rate", f"{rng.normal(80, 12):.0f}", "/min")]
+            rows += [(patient, time, "Urine nitrite", rng.choice(["negative", "positive"], p=[0.85, 0.15]), "")]
+            if signal and rises and rng.random() < 0.7:
+                outcomes.loc[number, "value"] = 1
+    measurements = pd.DataFrame(rows, columns=["patient_id", "time", "name", "value", "unit"])
+    return tables | {"outcomes": outcomes, "measurements": measurements}
+
+
 def write_sample(folder: Path) -> None:
-    write_tables(folder, generate(), REQUEST)
+    write_tables(folder, with_measurements(generate()), REQUEST | {"measurements": MEASURED})

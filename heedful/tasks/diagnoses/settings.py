@@ -1,32 +1,73 @@
 """The settings that every diagnoses model has."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
+from heedful.explain.messages import MAX_HISTORY
 from heedful.features.limits import MAX_WINDOW
 from heedful.tables.columns import squeezed
+from heedful.tables.epochs import DAY
 from heedful.tasks.diagnoses.codebook import Codebook, LabelKind
 from heedful.tasks.diagnoses.spelling import CodeLetters
-from heedful.tasks.settings import Names, Settings, split_among
+from heedful.tasks.settings import Names, Settings, listed, split_among
 
 OWN_COLUMNS = ("patient_id", "time", "code", "visit_id", "system")
 KINDS = ("number", "category")
-OUTCOME_LABELS = ("outcomes", "readmission", "onset")
-# An outcome is learnt in two or three epochs, and a little worse in long steps.
-OUTCOME_STEPS = {"batch_size": 128, "learning_rate": 0.002}
+OUTCOME_LABELS = ("outcomes", "readmission", "onset", "mortality", "long_stay")
+STAY_LABELS = ("readmission", "mortality", "long_stay")
+DEFAULT_DAYS = {"readmission": 30, "onset": 365}
+MAX_HORIZONS, MAX_MEASUREMENTS = 20, 2_000
+
+AFTER_ADMISSION = r"admission(?:\+(\d{1,5}(?:\.\d+)?)([mhd]))?"
+SECONDS = {"m": 60, "h": 3_600, "d": DAY}
+
+Days = Annotated[int, Field(ge=1, le=36_500)]
+
+
+def one_or_ascending(given: Any) -> Any:
+    if not isinstance(given, str | list | tuple):
+        return given
+    days = sorted(set(listed(given)), key=lambda text: (len(text), text))
+    return days[0] if len(days) == 1 else days
+
+
+class OutcomeRule(NamedTuple):
+    """`readmitted=<30` asks for the value <30, and `days>=7` compares."""
+
+    column: str
+    operator: str = ""
+    operand: str = ""
+
+    @classmethod
+    def of(cls, text: str) -> "OutcomeRule":
+        parts = re.fullmatch(r"(.*?)(?<![<>])(=)(.*)", text) or re.fullmatch(r"(.*?)([<>]=?)(.*)", text)
+        return cls(*(part.strip() for part in parts.groups())) if parts else cls(text.strip())
+
+    @property
+    def compares(self) -> bool:
+        return self.operator[:1] in ("<", ">")
+
+    @property
+    def label(self) -> str:
+        return "".join(self) if self.compares else self.column
 
 
 class DiagnosisSettings(Settings):
     READING: ClassVar[tuple[str, ...]] = (*Settings.READING, "system", "systems")
     REPORTING: ClassVar[tuple[str, ...]] = (*Settings.REPORTING, "subgroups")
+    # An outcome is learnt in a few epochs, and a little worse in long steps.
+    FOR_OUTCOMES: ClassVar[Mapping[str, Any]] = {"batch_size": 128, "learning_rate": 0.002}
     FORMER: ClassVar[Mapping[str, Any]] = {
         "gaps": False,
         "procedures_and_drugs": False,
         "uncoded_visits": False,
         "code_letters": "subcode",
+        "measurements": (),
+        "refit": False,
     }
 
     batch_size: int = Field(512, ge=1, description="Examples in a step: 128 for outcomes, and fewer on small data.")
@@ -34,10 +75,28 @@ class DiagnosisSettings(Settings):
     labels: LabelKind | None = Field(None, description="What is predicted. Default: `ccs` for ICD, otherwise `code`.")
     onset: Names = Field((), description="Predict the first diagnosis in these groups or codes, such as CCS:108.")
     outcome: str | None = Field(
-        None, description="Predict a column of `visits`: COLUMN, or COLUMN=VALUE for one value."
+        None, description="Predict a column of `visits`: COLUMN, COLUMN=VALUE for one value, or as in COLUMN>7."
     )
-    horizon_days: int | None = Field(
-        None, ge=1, le=36_500, description="How far ahead. Default: the next visit, 30 for readmission, 365 for onset."
+    classes: Names = Field((), description="The values of an `outcome` that has several. Default: from the data.")
+    horizon_days: Annotated[
+        Days | Annotated[tuple[Days, ...], Field(max_length=MAX_HORIZONS)] | None, BeforeValidator(one_or_ascending)
+    ] = Field(
+        None,
+        description="How far ahead, such as 30 or 30,90. Default: the next visit, 30 for readmission, 365 for onset.",
+    )
+    predict_at: str | None = Field(
+        None, description="`discharge`, or as in admission+24h, which is the default for mortality and long_stay."
+    )
+    long_stay_days: Days = Field(7, description="A stay is long if it has more nights than this.")
+    refit: bool = Field(True, description="After measuring, train again with the held-out patients too.")
+    visits: bool = Field(True, description="Use the `visits` table. Default: if there is one.")
+    measurements: Names = Field(
+        ("*",), description="The names to use from `measurements`: NAME, * for any part of one, -NAME, or `none`."
+    )
+    max_measurements: int = Field(200, ge=1, le=MAX_MEASUREMENTS, description="How many of the commonest are used.")
+    values_window: int = Field(200, ge=1, le=MAX_HISTORY, description="How many of each name's newest values are used.")
+    other_units: Literal["refuse", "ignore"] | None = Field(
+        None, description="For values in a unit that cannot be converted. Default: `refuse`, but `ignore` for a format."
     )
     split: Annotated[str, split_among("patient", "time")] = Field(
         "patient", description="`time` tests on the latest period, and `column:NAME` takes the parts from `visits`."
@@ -47,7 +106,7 @@ class DiagnosisSettings(Settings):
         (), description="Columns of `visits` to use as inputs: NAME, NAME:number, NAME:category, * for all, -NAME."
     )
     uncoded_visits: bool = Field(True, description="A visit with attributes counts even if it has no usable code.")
-    trusted: Names = Field((), description="Attributes to use even though they seem to give the answer away.")
+    trusted: Names = Field((), description="Inputs to use even though they seem to give the answer away.")
     gaps: bool = Field(True, description="Use the days since the previous visit, where times are dates.")
     procedures_and_drugs: bool = Field(
         True, description="Read a format's, and know such systems by name, as inputs only."
@@ -78,7 +137,11 @@ class DiagnosisSettings(Settings):
                 if given.get("labels") not in (None, labels):
                     raise ValueError(f"{setting} needs labels={labels}")
                 given = given | {"labels": labels}
-        return OUTCOME_STEPS | given if given.get("labels") in OUTCOME_LABELS else given
+        if [name.lower() for name in listed(given.get("measurements"))] == ["none"]:
+            given = given | {"measurements": ()}
+        if given.get("labels") == "long_stay" or (given.get("labels") == "mortality" and not given.get("horizon_days")):
+            given = given | {"predict_at": given.get("predict_at") or "admission+24h"}
+        return {**cls.FOR_OUTCOMES, **given} if given.get("labels") in OUTCOME_LABELS else given
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -97,11 +160,48 @@ class DiagnosisSettings(Settings):
                 raise ValueError(f"'{name}' already has a meaning in `visits`, so it cannot be an attribute or outcome")
         if len(set(keys)) < len(self.named_attributes):
             raise ValueError("An attribute is named twice")
+        if not self.visits and (self.attributes or self.outcome or not self.measurements):
+            raise ValueError("attributes and outcome are columns of `visits`, and without it `measurements` are needed")
         if self.excluded_attributes and not self.takes_all_columns:
             raise ValueError("-NAME leaves a column out of *, so give attributes=*,-NAME")
         if not all(":" in entry for entry in self.systems):
             raise ValueError("systems takes pairs such as DX10:icd10, or NAME:own for a vocabulary of your own")
         return self
+
+    @model_validator(mode="after")
+    def _check_times(self) -> Self:
+        if self.predict_at not in (None, "discharge") and not re.fullmatch(AFTER_ADMISSION, str(self.predict_at)):
+            raise ValueError("predict_at takes discharge, admission, or a time such as admission+24h or admission+2d")
+        if self.after_admission is None and self.labels in ("mortality", "long_stay") and not self.horizons:
+            raise ValueError(f"At the discharge, {self.labels} is known already. Give predict_at=admission+24h")
+        if self.labels == "long_stay" and (self.horizons or (self.after_admission or 0) >= self.long_stay_days * DAY):
+            raise ValueError("long_stay takes no horizon_days, and must be predicted before long_stay_days have passed")
+        if len(self.horizons) > 1 and self.labels not in ("readmission", "onset", "mortality"):
+            raise ValueError("Several horizon_days are for readmission, onset and mortality")
+        if (
+            self.outcome_rule
+            and self.outcome_rule.compares
+            and not re.fullmatch(r"-?\d*\.?\d+", self.outcome_rule.operand)
+        ):
+            raise ValueError(
+                "A comparison needs a number, as in outcome=days>7. For a value, write outcome=COLUMN=VALUE"
+            )
+        return self
+
+    @property
+    def horizons(self) -> tuple[int, ...]:
+        days = self.horizon_days or DEFAULT_DAYS.get(str(self.labels), ())
+        return days if isinstance(days, tuple) else (days,)
+
+    @property
+    def after_admission(self) -> float | None:
+        """In seconds, for predictions during a stay."""
+        match = re.fullmatch(AFTER_ADMISSION, self.predict_at or "")
+        return float(match[1] or 0) * SECONDS[match[2] or "h"] if match else None
+
+    @property
+    def needs_stays(self) -> bool:
+        return self.labels in STAY_LABELS or self.after_admission is not None
 
     @property
     def system_names(self) -> dict[str, str]:
@@ -128,8 +228,12 @@ class DiagnosisSettings(Settings):
         )
 
     @property
+    def outcome_rule(self) -> OutcomeRule | None:
+        return OutcomeRule.of(self.outcome) if self.outcome else None
+
+    @property
     def outcome_column(self) -> str | None:
-        return self.outcome and self.outcome.partition("=")[0].strip()
+        return self.outcome_rule.column if self.outcome_rule else None
 
     @property
     def predicts_outcomes(self) -> bool:
@@ -138,14 +242,14 @@ class DiagnosisSettings(Settings):
     @property
     def looks_ahead(self) -> bool:
         """Whether answers are cut from the days that follow, and so depend on follow-up."""
-        return self.labels in ("readmission", "onset") or (self.horizon_days is not None and self.labels != "outcomes")
+        return bool(self.horizons) and self.labels != "outcomes"
 
     def for_scoring(self) -> Self:
-        return self.model_copy(update={"labels": None, "outcome": None, "horizon_days": None})
+        return self.model_copy(update={"labels": None, "outcome": None, "horizon_days": None, "split": "patient"})
 
     def unusable_in_training(self, facts: Mapping[str, Any]) -> dict[str, float]:
         shares = {attribute["name"]: attribute["missing_share"] for attribute in facts.get("attributes", [])}
-        return shares | {"code": facts.get("unusable_codes", 0)}
+        return shares | {"code": facts.get("unusable_codes", 0), "measurements": facts.get("unmeasured", 0)}
 
     @abstractmethod
     def lineage(self, codebook: Codebook, code: str) -> list[str]:

@@ -43,7 +43,13 @@ def split_cohort(
         return by_time(cohort, examples, settings, seed, dataset.summary)
     sentence, held_out = "By patient: nobody is in two parts.", None
     if settings.split_column:
-        parts = by_column(cohort, examples.patients, dataset.tables["visits"], settings, seed)
+        parts = by_column(
+            cohort,
+            examples.patients,
+            dataset.tables["visits" if "visits" in dataset.tables else "measurements"],
+            settings,
+            seed,
+        )
         sentence = f"By patient, as the column {settings.split_column} gives it."
     else:
         parts = by_patient(cohort, examples.patients, settings, seed, settings.test_share)
@@ -95,7 +101,7 @@ def by_patient(cohort: Cohort, patients: Ints, settings: DiagnosisSettings, seed
     if has_examples.sum() < MIN_PATIENTS or not (has_examples & (parts == Part.TRAINING)).any():
         needed = "visits at two different times"
         if settings.predicts_outcomes or settings.looks_ahead:
-            needed = "an outcome" if settings.predicts_outcomes else f"{settings.horizon_days} days of follow-up"
+            needed = "an outcome" if settings.predicts_outcomes else f"{settings.horizons[0]} days of follow-up"
         needed += "" if test_share else " before the test period"
         raise UserError(
             f"Only {has_examples.sum()} of {len(ids):,} patients have {needed}, "
@@ -117,7 +123,7 @@ def by_time(
     if len(sorted_set(examples.times)) < len(Part):
         raise UserError("split=time needs examples at three or more different times. Check `time`.")
     is_test = split_by_time(examples.times, 0, settings.test_share) == Part.TEST
-    start, days = examples.times[is_test].min(), settings.horizon_days
+    start, days = examples.times[is_test].min(), max(settings.horizons, default=0)
     is_earlier = (end_of_horizon(examples.times, days) if days else examples.times) < start
     summary.leave_out("earlier examples whose answer lies in the test period", np.sum(~is_test & ~is_earlier))
     length = f", of {(examples.times.max() - start) / DAY + 1:,.0f} days" if cohort.times_are_dates else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -19,10 +19,11 @@ from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
 from heedful.explain.reasons import Topic
 from heedful.features.privacy import MIN_PATIENTS
-from heedful.features.splits import Part
+from heedful.features.splits import Part, rows_by_part
 from heedful.ragged import Floats, Ints
 from heedful.ranking import best_first
 from heedful.tables.dataset import Dataset
+from heedful.tables.table import TableSpec
 from heedful.tasks.diagnoses import evaluation, sample
 from heedful.tasks.diagnoses.baselines import Baselines
 from heedful.tasks.diagnoses.cases import VisitCases
@@ -30,13 +31,13 @@ from heedful.tasks.diagnoses.cohort import read_cohort
 from heedful.tasks.diagnoses.encoder import Encoder
 from heedful.tasks.diagnoses.examples import CohortExamples
 from heedful.tasks.diagnoses.fitting import fit_encoder, notes_on, read_codebook
-from heedful.tasks.diagnoses.layout import layout_for
+from heedful.tasks.diagnoses.layout import layout_for, person_tables
 from heedful.tasks.diagnoses.meanings import Meanings
 from heedful.tasks.diagnoses.reading import VisitReader
 from heedful.tasks.diagnoses.request import DiagnosisRequest
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 from heedful.tasks.diagnoses.splitting import HeldOut, split_cohort
-from heedful.tasks.diagnoses.table_requests import table_requests
+from heedful.tasks.diagnoses.table_requests import TableRequests
 from heedful.tasks.diagnoses.targets import cut_examples, in_a_sentence, resolved_settings
 from heedful.tasks.diagnoses.topics import Topics, check_unmentioned
 from heedful.tasks.diagnoses.value_bands import by_value
@@ -62,15 +63,22 @@ class DiagnosisTask(Task[CohortExamples]):
     baselines: Baselines | None = None
 
     @classmethod
+    def person_tables(cls, settings: DiagnosisSettings) -> tuple[TableSpec, ...]:
+        return person_tables(settings)
+
+    @classmethod
     def fit(cls, dataset: Dataset, settings: DiagnosisSettings, seed: int) -> tuple[Self, Split[CohortExamples]]:
         cohort, summary = read_cohort(dataset, settings), dataset.summary
         settings = settings.model_copy(update={"code_letters": cohort.code_letters or "none"})
         codebook = read_codebook(dataset, cohort, settings)
-        check_unmentioned(settings.not_in_reasons, dataset.tables["visits"].frame, codebook, cohort)
+        columns = dataset.tables["visits"].frame if "visits" in dataset.tables else ()
+        check_unmentioned(settings.not_in_reasons, [*columns, *cohort.measurements.names], codebook, cohort)
         settings = resolved_settings(settings, codebook, cohort, dataset)
         split, held_out = split_cohort(
             cohort, cut_examples(cohort, dataset, codebook, settings), settings, seed, dataset
         )
+        if settings.predicts_outcomes and settings.after_admission is not None:
+            split = replace(split, examples=split.examples.with_visits_in_use())
         _, examples, visits = split.examples
         encoder = fit_encoder(dataset, settings, codebook, split.examples, examples.take(split.parts[Part.TRAINING]))
         summary.notes += [*notes_on(encoder, cohort, visits), in_a_sentence(settings, codebook)]
@@ -80,6 +88,11 @@ class DiagnosisTask(Task[CohortExamples]):
         counts = cohort.patients_with_codes(visits)
         common = [cohort.codes[row] for row in best_first(counts, COMMON_CODES) if counts[row] >= MIN_PATIENTS]
         return cls(encoder.settings, encoder, common, Wording.read(dataset, encoder), held_out), split
+
+    def refit(self, split: Split[CohortExamples]) -> tuple[Self, Split[CohortExamples]] | None:
+        """Only the network learns from everyone. Vocabularies, ranges and baselines stay as they were measured."""
+        parts = rows_by_part(np.full(len(split.examples.examples), Part.TRAINING))
+        return (replace(self, untrained=None), replace(split, parts=parts)) if self.settings.refit else None
 
     def save(self, contents: Contents, split: Split[CohortExamples]) -> None:
         cohort, examples, visits = split.examples
@@ -92,6 +105,7 @@ class DiagnosisTask(Task[CohortExamples]):
             "held_out": self.untrained and self.untrained.model_dump(),
             "common_codes": self.common_codes,
             "unusable_codes": self.encoder.unusable_codes(cohort, visits),
+            "unmeasured": round(float(np.mean(self.encoder.series(cohort, training).by_example.lengths == 0)), 2),
         }
 
     @classmethod
@@ -108,10 +122,10 @@ class DiagnosisTask(Task[CohortExamples]):
         return VisitReader(requests, self.meanings).cases()
 
     def requests(self, rows: Rows) -> Iterator[RawRequest]:
-        return (request for request, _ in table_requests(rows, self.encoder.codebook.systems))
+        return (request for request, _ in TableRequests(rows, self.encoder).each())
 
     def detailed_requests(self, rows: Rows, per: str | None) -> Iterator[tuple[RawRequest, dict[str, Any]]]:
-        return table_requests(rows, self.encoder.codebook.systems, self.DETAILS, per == "visit")
+        return TableRequests(rows, self.encoder).each(self.DETAILS, per == "visit")
 
     def held_out(self, dataset: Dataset, settings: DiagnosisSettings) -> tuple[CohortExamples, Ints]:
         codebook, labels = self.encoder.codebook, self.encoder.labels
@@ -150,9 +164,9 @@ class DiagnosisTask(Task[CohortExamples]):
         visits = {"2024-01-15": codes[2::3], "2024-04-02": codes[1::3], "2024-09-20": codes[::3]}
         typical = {a.name: a.typical() for a in self.encoder.attributes.named if a.typical() is not None}
         attributes = {"attributes": typical} if typical else {}
-        return {
-            "history": [{"time": time, "codes": own, **attributes} for time, own in visits.items() if own or not codes]
-        }
+        history = [{"time": time, "codes": own, **attributes} for time, own in visits.items() if own or not codes]
+        measured = {"measurements": self.encoder.measures.example()} if len(self.encoder.measures) else {}
+        return ({"history": history} if codes or typical or not measured else {}) | measured
 
     @cached_property
     def _topics(self) -> Topics:

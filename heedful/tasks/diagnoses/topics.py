@@ -1,4 +1,4 @@
-"""What a reason can say of a history: a condition, an attribute, the latest gap or the number of visits."""
+"""What a reason can say of a history: a condition, an attribute, a measurement, a gap or the number of visits."""
 
 from __future__ import annotations
 
@@ -32,7 +32,9 @@ def check_unmentioned(names: Iterable[str], columns: Iterable[str], codebook: Co
     for name in names:
         nodes = nodes_named(name, codebook)
         if squeezed(name) not in keys and not any(codebook.name(node) or node in cohort.codes for node in nodes):
-            raise UserError(f"not_in_reasons takes attributes, codes, groups such as CCS:5, or time. '{name}' is none.")
+            raise UserError(
+                f"not_in_reasons takes attributes, measurements, codes, groups like CCS:5, or time. '{name}' is none."
+            )
 
 
 class Topics:
@@ -63,8 +65,12 @@ class Topics:
     def _name(self, node: str) -> str:
         return QUALIFIERS.sub("", self.codebook.name(node) or f"Code {node}")
 
-    def of(self, visits: list[Node]) -> Iterator[Topic]:
-        parts = defaultdict(list)
+    def of(self, evidence: list[Node]) -> Iterator[Topic]:
+        for node in evidence:
+            if node["kind"] == "measurement" and squeezed(name := node["id"]) not in self.unmentioned_columns:
+                text = self.wording.of_measurement(name) + node["name"].removeprefix(name)
+                yield Topic(f"measurements/{name}", text, [node["input"]])
+        visits, parts = [node for node in evidence if node["kind"] == "visit"], defaultdict(list)
         for place, visit in enumerate(visits):
             for part in visit["parts"]:
                 parts[part["kind"]].append((place, part))

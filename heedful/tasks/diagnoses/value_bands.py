@@ -1,4 +1,7 @@
-"""For mean effects: each value of an attribute is an input of its own, and so is each band of a number."""
+"""For mean effects: each value of an attribute is an input of its own, and so is each band of a number.
+
+A measurement goes by its latest value.
+"""
 
 from collections.abc import Iterable
 
@@ -12,7 +15,14 @@ def by_value(effects: pd.DataFrame, numbers: Iterable[str]) -> pd.DataFrame:
     for name in numbers:
         own = is_attribute & (effects["input"] == name)
         effects.loc[own, "input_name"] = f"{name}: " + bands_of(effects["input_name"][own].str[len(name) + 2 :])
-    effects.loc[is_attribute, "input"] = effects["input_name"][is_attribute]
+    is_measured = effects["kind"] == "measurement"
+    for name, own in effects[is_measured].groupby("input")["input_name"]:
+        latest = own.str[len(str(name)) :].str.replace(r"^(: |, \w+ to )|, after .*", "", regex=True)
+        amounts = latest.str.extract(r"^[<>=\s]*(-?[\d.]+(?:e[+-]\d+)?)(?: |$)")[0].dropna()
+        effects.loc[own.index, "input_name"] = f"{name}: " + latest.mask(
+            latest.index.isin(amounts.index), bands_of(amounts)
+        )
+    effects.loc[is_attribute | is_measured, "input"] = effects["input_name"][is_attribute | is_measured]
     return effects
 
 

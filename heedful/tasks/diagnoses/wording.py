@@ -28,12 +28,12 @@ class Wording:
         if not (table := dataset.descriptions.get("labels")):
             return cls()
         attributes, n_unused = {squeezed(a.name): a for a in encoder.attributes.named}, 0
-        labels: dict[tuple[str, str], str] = {}
+        labels, measures = dict[tuple[str, str], str](), {squeezed(m.name) for m in encoder.measures.every}
         for name, value, label in table.frame.reindex(columns=COLUMNS, fill_value="").itertuples(index=False):
             column, keys = squeezed(name), []
             if column == CODE:
                 keys = nodes_named(value, encoder.codebook)
-            elif column in attributes and not value:
+            elif column in {*attributes, *measures} and not value:
                 keys = [""]
             elif column in attributes and not isinstance(known := attributes[column].read(value), str):
                 keys = [category_key(attributes[column].value_text(known))]
@@ -57,6 +57,9 @@ class Wording:
         value = self.labels.get((squeezed(name), category_key(value)), value)
         column = column.replace("(s)", "s" * (value != "1"))
         return capitalised(column.replace(PLACE, value) if PLACE in column else f"{column}: {value}")
+
+    def of_measurement(self, name: str) -> str:
+        return self.labels.get((squeezed(name), ""), name)
 
     def of_code(self, node: str) -> str | None:
         return self.labels.get((CODE, node))

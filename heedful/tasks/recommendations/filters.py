@@ -16,7 +16,7 @@ from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Bools, Floats, Ints, Ragged
 from heedful.tables.cells import plain_id
 from heedful.tables.columns import column_key
-from heedful.tasks.moments import moment_of, moments_of
+from heedful.tasks.moments import moment_at, moment_of
 from heedful.tasks.recommendations.catalogue import Catalogue
 from heedful.tasks.recommenders.availability import REST_OF_THE_DAY
 from heedful.tasks.recommenders.store import UserStore
@@ -110,10 +110,7 @@ class Filters:
         availability = self.catalogue.availability
         if at is None:
             return availability.now(self.store.period)
-        try:
-            (time,), is_date = moments_of("at", [at], [0], bool(availability.are_dates))
-        except RequestError as error:
-            raise RequestError("/at", error.message) from None
+        time, is_date = moment_at(at, bool(availability.are_dates))
         if availability.has_times and is_date != availability.are_dates:
             raise RequestError("/at", f"This model's times are {'dates' if availability.are_dates else 'numbers'}.")
         return time

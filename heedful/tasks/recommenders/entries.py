@@ -114,7 +114,7 @@ class EntryReader:
                 if len(own) < end - start:
                     first = min(set(range(start, end)).difference(own)) - start
                     raise RequestError(f"/{field}/{first}/time", "Give a time for every entry or for none.")
-                times[start:end] = moments_of(field, [details[n]["time"] for n in own], range(len(own)), wants_dates)[0]
+                times[start:end] = moments_of(field, [details[n]["time"] for n in own], str, wants_dates)[0]
             except RequestError as error:
                 self.inputs.refusals.setdefault(number // 2, error.with_traceback(None))
         return times

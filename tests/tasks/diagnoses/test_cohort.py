@@ -150,7 +150,7 @@ def test_memory_follows_rows_and_not_the_longest_history():
     rng = np.random.default_rng(0)
     lengths = prepared.histories.ends - prepared.histories.starts
     longest = max((step for part in Part for step in prepared.plan(part, rng)), key=lambda step: lengths[step].sum())
-    steps = prepared.collate(longest, rng).visits.forwards.sizes
+    steps = prepared.collate(longest, rng).patients.visits.forwards.sizes
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(steps) == 50

@@ -17,10 +17,14 @@ from heedful.tables.table import Table
 from heedful.tables.times import DateOrder, Times, read_times, written
 from heedful.tasks.diagnoses.columns import DEATH_FLAG, clinical_table
 
-STAYS = clinical_table("stays", ("patient_id", "admitted", "discharged"), ("ending",), decisive=("ending",))
+STAYS = clinical_table(
+    "stays",
+    ("patient_id", "admitted", "discharged"),
+    ("ending",),
+    decisive=("ending",),
+    times=("admitted", "discharged"),
+)
 FOLLOW_UP = clinical_table("follow_up", ("patient_id",), ("start", "end", "died"), decisive=("start", "end", "died"))
-# Names and parents for codes that are not ICD. Unlike an `ontology` table, it leaves the built-in graph in place.
-CONCEPTS = "concepts"
 # The numbers are UB-04's discharge statuses. A nursing home, rehabilitation or long-term care is a discharge.
 DIED = r"(?i)\b(?:died|dead|death|deceased|expired|exp|verstorben)\b|^(?:20|4[012])$"
 TRANSFERRED = (
@@ -40,6 +44,9 @@ class Wanted:
     follow_up: bool = False
     source_codes: bool = False
     dates: DateOrder | None = None
+    measurements: tuple[str, ...] = ()  # the setting
+    at_admission: bool = False  # whether what is known of a stay at its start is wanted, as measurements
+    split_column: str | None = None
 
     @property
     def any_attribute(self) -> bool:

@@ -16,9 +16,8 @@ from heedful.tables.files import find_file, find_files
 from heedful.tables.reader import read_chunks, read_table
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
-from heedful.tasks.diagnoses.columns import clinical_table
+from heedful.tasks.diagnoses.columns import CONCEPTS, clinical_table
 from heedful.tasks.diagnoses.formats.clinical import (
-    CONCEPTS,
     Wanted,
     as_dates,
     as_whole_numbers,
@@ -26,6 +25,7 @@ from heedful.tasks.diagnoses.formats.clinical import (
     is_death,
     with_everyone,
 )
+from heedful.tasks.diagnoses.formats.measured import Collector, result_of
 from heedful.tasks.diagnoses.formats.meds_codes import (
     BIRTH,
     DEATH,
@@ -43,8 +43,9 @@ from heedful.tasks.diagnoses.formats.meds_codes import (
 from heedful.tasks.diagnoses.formats.meds_stays import stays_of, with_discharges, within_visits
 
 VALUES = ("numeric_value", "text_value", "value")
-EVENTS = clinical_table("events", ("subject_id", "time", "code"), ("table", "visit_id", "end", *VALUES))
+EVENTS = clinical_table("events", ("subject_id", "time", "code"), ("table", "visit_id", "end", "unit", *VALUES))
 CODES = clinical_table("codes", ("code",), ("description", "parent_codes"))
+SPLITS = clinical_table("subject_splits", ("subject_id", "split"))
 ADVICE = {
     "system": "Write the codes like DIAGNOSIS//ICD//10//I509 or ICD10CM/I50.9.",
     "stays": "The events need admissions, such as HOSPITAL_ADMISSION or Visit/IP, with a discharge event or an `end`.",
@@ -53,11 +54,12 @@ MOSTLY_SNOMED = 0.9
 
 
 def read_meds(path: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
-    events, people = read_events(path, summary, wanted)
+    measured = Collector(path, summary, wanted)
+    events, people = read_events(path, summary, wanted, measured)
     events = with_discharges(with_snomed_sorted(events, summary))
     is_used = ~events["system"].isin([*MARKERS, *([] if wanted.procedures_and_drugs else INPUT_SYSTEMS)])
     rows = events[is_used]
-    if rows["system"].isin(list(INPUT_SYSTEMS)).all() and not wanted.any_attribute:
+    if rows["system"].isin(list(INPUT_SYSTEMS)).all() and not (wanted.any_attribute or measured.n_rows):
         raise UserError(
             f"{path} has no diagnosis codes, such as DIAGNOSIS//ICD//10//I509, ICD10CM/I50.9 or SNOMED/84114007."
         )
@@ -87,8 +89,25 @@ def read_meds(path: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
     if wanted.follow_up:
         deaths = events[(events["system"] == DEATH) | ((events["system"] == DISCHARGE) & is_death(events["code"]))]
         frames["follow_up"] = deaths[["patient_id"]].assign(died=as_dates(deaths["time"]))
-    tables = {name: Table(frame, str(path)) for name, frame in frames.items()}
-    return tables | {"visits": Table(with_everyone(visits, people), str(path), advice=ADVICE)}
+    if wanted.at_admission:
+        facts = {
+            "age": as_whole_numbers(
+                (stays["admitted"] - stays["patient_id"].map(born).astype(float)) / YEAR, stays.index
+            )
+        }
+        facts["sex"] = stays["patient_id"].map(sexes).astype(str)
+        measured.add_admissions(stays["patient_id"], as_dates(stays["admitted"]), facts)
+    visits = with_everyone(visits, people)
+    if wanted.split_column:
+        visits[wanted.split_column] = visits["patient_id"].map(splits_of(path)).astype(str).fillna("")
+    tables = {name: Table(frame, str(path)) for name, frame in frames.items()} | measured.tables()
+    return tables | {"visits": Table(visits, str(path), advice=ADVICE)}
+
+
+def splits_of(folder: Path) -> pd.Series:
+    if not (file := find_file(folder / "metadata", SPLITS.name)):
+        raise UserError(f"{folder} has no metadata/subject_splits.parquet, from which --format meds takes a split.")
+    return read_table(file, SPLITS).indexed_by("subject_id")["split"]
 
 
 def shards_of(path: Path) -> list[Path]:
@@ -102,8 +121,9 @@ def shards_of(path: Path) -> list[Path]:
     return shards
 
 
-def read_events(path: Path, summary: Summary, wanted: Wanted) -> tuple[pd.DataFrame, pd.Series]:
-    """Only the events in use, as most of a MEDS data set is measurements. Also everyone who has any event."""
+def read_events(path: Path, summary: Summary, wanted: Wanted, measured: Collector) -> tuple[pd.DataFrame, pd.Series]:
+    """The events in use besides measurements, and everyone who has any event."""
+    descriptions = {code: name for code, (name, _) in listed_codes(path).items() if name and wanted.measurements}
     parts, people, meanings = [], [], dict[tuple[str, str], tuple[str, str]]()
     unwanted = [OTHER, *([] if wanted.procedures_and_drugs else INPUT_SYSTEMS)]
     for chunk in (chunk for shard in shards_of(path) for chunk in read_chunks(shard, EVENTS)):
@@ -113,9 +133,14 @@ def read_events(path: Path, summary: Summary, wanted: Wanted) -> tuple[pd.DataFr
         meanings |= {pair: meaning_of(*pair) for pair in pairs if pair not in meanings}
         read = pd.DataFrame(map(meanings.get, pairs), columns=["system", "code"], dtype=str)
         read = read.iloc[groups.ngroup()].set_axis(cells.index)
-        is_measured = (read["system"] == UNSORTED_SNOMED) & (cells[list(VALUES)] != "").any(axis=1)
+        is_measured = read["system"].isin([OTHER, UNSORTED_SNOMED]) & (cells[list(VALUES)] != "").any(axis=1)
+        if wanted.measurements:
+            measured.add(measurements_in(cells[is_measured], descriptions))
         is_other, is_withheld = read["system"].isin(unwanted) | is_measured, read["system"] == NOT_GIVEN
-        summary.leave_out("events that are not diagnoses, procedures or drugs in use", is_other.sum())
+        summary.leave_out(
+            "events that are not diagnoses, procedures or drugs in use",
+            (is_other & ~(is_measured & bool(wanted.measurements))).sum(),
+        )
         summary.leave_out("events of drugs that were stopped or not given", is_withheld.sum())
         used = ~is_other & ~is_withheld & (cells["subject_id"] != "")
         people.append(cells["subject_id"].drop_duplicates())
@@ -136,6 +161,35 @@ def read_events(path: Path, summary: Summary, wanted: Wanted) -> tuple[pd.DataFr
     return pd.concat(parts, ignore_index=True), pd.concat(people)
 
 
+def measurements_in(events: pd.DataFrame, descriptions: dict[str, str]) -> pd.DataFrame:
+    """MEDS-Transforms writes a test's unit into its code, as in LAB//50813//mmol/L."""
+    rows, codes = pd.factorize(events["code"].astype(str))
+    parts = pd.Series(codes, dtype=str).str.extract(r"^((?:LAB|SUBJECT_FLUID_OUTPUT)//[^/]+)//(.*)$").astype(str)
+    names, units = parts[0].fillna(pd.Series(codes)), parts[1].fillna("").replace("UNK", "")
+    described = pd.Series(codes).map(descriptions).astype(str)
+    names = (described + " (" + names.str.removeprefix("LAB//") + ")").fillna(names)
+    cells = events.astype(str)
+    return pd.DataFrame(
+        {
+            "patient_id": cells["subject_id"],
+            "time": cells["time"],
+            "name": names.array[rows],
+            "value": result_of(
+                cells["numeric_value"].mask(cells["numeric_value"] == "", cells["value"]), cells["text_value"]
+            ),
+            "unit": cells["unit"].mask(cells["unit"] == "", pd.Series(units.array[rows], cells.index)),
+        }
+    )
+
+
+def listed_codes(folder: Path) -> dict[str, tuple[str, str]]:
+    """Each code's description and parents, from `metadata/codes.parquet`."""
+    if not (file := find_file(folder / "metadata", "codes")):
+        return {}
+    listed = read_table(file, CODES).frame.reindex(columns=list(CODES.columns), fill_value="")
+    return {code: (name, parents) for code, name, parents in listed.to_numpy().tolist()}
+
+
 def with_snomed_sorted(events: pd.DataFrame, summary: Summary) -> pd.DataFrame:
     """Where diagnoses come in another system, a bare SNOMED code is more likely a procedure or an observation."""
     is_unsorted = events["system"] == UNSORTED_SNOMED
@@ -154,9 +208,8 @@ def concepts_of(folder: Path, rows: pd.DataFrame) -> pd.DataFrame:
     """Names and parents from `metadata/codes.parquet`, for the codes that are not ICD diagnoses."""
     used = rows.loc[~rows["system"].isin(["", *ICD_SYSTEMS]), ["event", "system"]].drop_duplicates()
     systems, found = dict(used.to_numpy().tolist()), {}
-    if file := find_file(folder / "metadata", "codes"):
-        listed = read_table(file, CODES).frame.reindex(columns=list(CODES.columns), fill_value="")
-        known, waiting = {code: (name, parents) for code, name, parents in listed.to_numpy().tolist()}, set(systems)
+    if known := listed_codes(folder):
+        waiting = set(systems)
         while waiting:
             name, parents = known.get(code := waiting.pop(), ("", ""))
             above, own = json.loads(parents) if parents.startswith('["') else [], id_of(code, systems.get(code))

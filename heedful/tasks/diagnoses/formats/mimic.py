@@ -11,18 +11,19 @@ from heedful.errors import UserError
 from heedful.features.systems import input_id
 from heedful.tables.databases import Query
 from heedful.tables.epochs import YEAR
-from heedful.tables.reader import Folder, find_table, read_chunks, read_table
+from heedful.tables.reader import Folder, read_chunks, read_table
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table, TableSpec
-from heedful.tasks.diagnoses.columns import clinical_table
+from heedful.tasks.diagnoses.columns import CONCEPTS, clinical_table
 from heedful.tasks.diagnoses.formats.clinical import (
-    CONCEPTS,
     Wanted,
     as_whole_numbers,
     days_between,
     is_death,
     with_everyone,
 )
+from heedful.tasks.diagnoses.formats.measured import Collector
+from heedful.tasks.diagnoses.formats.mimic_measurements import located, measurements_of
 
 SUBGROUPS = ("race", "ethnicity", "insurance", "gender", "anchor_age")
 ADMISSIONS = clinical_table("admissions", ("subject_id", "hadm_id", "dischtime"), describes=True)
@@ -33,6 +34,7 @@ PROCEDURE_NAMES = clinical_table("d_icd_procedures", ("long_title",), CODES)
 PRESCRIPTIONS = clinical_table("prescriptions", ("hadm_id", "drug"))
 PROCEDURE_SYSTEMS = {"9": "ICD9PROC", "10": "ICD10PCS"}
 REPEATS = ("row_id", "subject_id", "hadm_id", "gender", "discharge_location", "anchor_age", "anchor_year")
+AT_ADMISSION = ("age", "sex", "admission_type", "admission_location")
 OLDEST = 91  # both versions hide ages above 89
 
 
@@ -71,7 +73,13 @@ def read_mimic(folder: Folder, summary: Summary, wanted: Wanted) -> dict[str, Ta
         tables["follow_up"] = Table(pd.concat(deaths).fillna("").rename(columns={"dod": "died"}), admissions.origin)
     if wanted.procedures_and_drugs and (file := located(folder, PROCEDURE_NAMES)):
         tables[CONCEPTS] = procedure_names(read_table(file, PROCEDURE_NAMES))
-    return tables
+    measured = Collector(folder, summary, wanted)
+    measured.add_each(measurements_of(folder, wanted))
+    if wanted.at_admission:
+        offered = attributes_of(admissions, replace(wanted, every_attribute=True), "admittime")
+        facts = {name: offered[name] for name in AT_ADMISSION if name in offered}
+        measured.add_admissions(admissions["subject_id"], admissions["admittime"], facts)
+    return tables | measured.tables()
 
 
 def coded(table: Table) -> pd.DataFrame:
@@ -102,17 +110,19 @@ def procedure_names(table: Table) -> Table:
     return Table(pd.DataFrame({"child": ids, "parent": "", "name": table["long_title"]}), table.origin)
 
 
-def attributes_of(admissions: Table, wanted: Wanted) -> dict[str, pd.Series]:
+def attributes_of(admissions: Table, wanted: Wanted, age_at: str = "dischtime") -> dict[str, pd.Series]:
     frame = admissions.frame
     offered = dict(frame.items())
     if wanted.any_attribute:
-        admitted, discharged = (wanted.seconds(admissions, column) for column in ("admittime", "dischtime"))
+        admitted, discharged, now = (
+            wanted.seconds(admissions, column) for column in ("admittime", "dischtime", age_at)
+        )
         offered["days_in_hospital"] = as_whole_numbers(days_between(admitted, discharged), frame.index)
         if {"anchor_age", "anchor_year"} <= offered.keys():
             age, year = (pd.to_numeric(frame[name], errors="coerce") for name in ("anchor_age", "anchor_year"))
-            offered["age"] = as_whole_numbers(age + pd.to_datetime(discharged, unit="s").year - year, frame.index)
+            offered["age"] = as_whole_numbers(age + pd.to_datetime(now, unit="s").year - year, frame.index)
         elif "dob" in offered:
-            ages = np.minimum(OLDEST, (discharged - wanted.seconds(admissions, "dob", births=True)) / YEAR)
+            ages = np.minimum(OLDEST, (now - wanted.seconds(admissions, "dob", births=True)) / YEAR)
             offered["age"] = as_whole_numbers(ages, frame.index)
     others = {"sex": "gender", "discharge": "discharge_location"}
     return offered | {ours: offered[theirs] for ours, theirs in others.items() if theirs in offered}
@@ -125,14 +135,10 @@ def endings_of(admissions: Table) -> pd.Series:
 
 def stays_of(admissions: Table) -> Table:
     if "admittime" not in admissions.frame:
-        raise UserError(f"{admissions.origin} has no column 'admittime', which readmission needs.")
+        raise UserError(f"{admissions.origin} has no column 'admittime', which says when a stay began.")
     columns = {"patient_id": "subject_id", "admitted": "admittime", "discharged": "dischtime"}
     stays = pd.DataFrame({ours: admissions[theirs] for ours, theirs in columns.items()})
     return Table(stays.assign(ending=endings_of(admissions)), admissions.origin)
-
-
-def located(folder: Folder, spec: TableSpec) -> Path | Query | None:
-    return (isinstance(folder, Path) and find_table(folder / "hosp", spec.name)) or find_table(folder, spec.name)
 
 
 def required(folder: Folder, spec: TableSpec) -> Path | Query:

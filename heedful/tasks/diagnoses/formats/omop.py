@@ -13,9 +13,8 @@ from heedful.features.systems import INPUT_SYSTEMS, input_prefix
 from heedful.tables.reader import Folder
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
-from heedful.tasks.diagnoses.columns import clinical_table
+from heedful.tasks.diagnoses.columns import CONCEPTS, clinical_table
 from heedful.tasks.diagnoses.formats.clinical import (
-    CONCEPTS,
     Wanted,
     as_dates,
     as_whole_numbers,
@@ -23,6 +22,8 @@ from heedful.tasks.diagnoses.formats.clinical import (
     is_death,
     with_everyone,
 )
+from heedful.tasks.diagnoses.formats.measured import Collector
+from heedful.tasks.diagnoses.formats.omop_measurements import measurements_of
 from heedful.tasks.diagnoses.formats.omop_visits import endings_of, read_visits, stays_of
 from heedful.tasks.diagnoses.formats.omop_vocabulary import (
     NO_CONCEPT,
@@ -49,6 +50,7 @@ DEATHS = clinical_table("death", ("person_id", "death_date"))
 PERIODS = clinical_table(
     "observation_period", ("person_id", "observation_period_start_date", "observation_period_end_date")
 )
+AT_ADMISSION = ("age", "sex", "admitted_from")
 SEXES = {"8507": "male", "8532": "female"}
 ADVICE = {
     "system": "Put CONCEPT in the folder, with the rows of the source concepts, since it gives each code's vocabulary.",
@@ -92,11 +94,17 @@ def read_omop(folder: Folder, summary: Summary, wanted: Wanted) -> dict[str, Tab
         "patients": Table(pd.DataFrame({"patient_id": people["person_id"], **subgroups}), origin),
         CONCEPTS: Table(concepts_table(rows, edges, concepts["concept_name"]), str(folder)),
     }
-    if wanted.stays and len(stays := stays_of(folder, visits, concepts["concept_name"], summary)):
-        tables["stays"] = stays
+    if wanted.stays and len(found := stays_of(folder, visits, concepts["concept_name"], summary, wanted)):
+        tables["stays"] = found
+    measured = Collector(folder, summary, wanted)
+    measured.add_each(measurements_of(folder))
+    if wanted.at_admission and (stays := tables.get("stays")):
+        starts = visits.loc[stays.frame.index].join(people.set_index("person_id"), on="person_id")
+        offered = attributes_of(starts.assign(time=starts["start"]), concepts["concept_name"])
+        measured.add_admissions(stays["patient_id"], stays["admitted"], {name: offered[name] for name in AT_ADMISSION})
     if wanted.follow_up:
         tables["follow_up"] = follow_up_of(folder, visits, concepts["concept_name"], wanted)
-    return tables
+    return tables | measured.tables()
 
 
 def count_unlinked(rows: pd.DataFrame, origin: str, summary: Summary) -> None:

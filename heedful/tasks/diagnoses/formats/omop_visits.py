@@ -16,10 +16,11 @@ RENAMED = {
     "discharge_to_source_value": "discharged_to_source_value",
     "admitting_source_concept_id": "admitted_from_concept_id",
 }
+CLOCKS = {"admitted": "visit_start_datetime", "discharged": "visit_end_datetime"}
 VISITS = clinical_table(
     "visit_occurrence",
     ("visit_occurrence_id", "person_id", "visit_concept_id", "visit_start_date", "visit_end_date"),
-    (*RENAMED, *RENAMED.values()),
+    (*RENAMED, *RENAMED.values(), *CLOCKS.values()),
 )
 # Inpatient visit, emergency and inpatient visit, inpatient hospital, intensive care, critical care, acute hospital.
 ACUTE_CARE = ("9201", "262", "8717", "32037", "581379", "38004279")
@@ -34,7 +35,7 @@ CONCEPTS_NAMED = 5
 def read_visits(folder: Folder, wanted: Wanted) -> pd.DataFrame:
     table = read_or_empty(folder, VISITS)
     table.indexed_by("visit_occurrence_id")
-    frame = table.frame.assign(
+    frame = table.frame.reset_index(drop=True).assign(
         start=wanted.seconds(table, "visit_start_date"), end=wanted.seconds(table, "visit_end_date")
     )
     for old, new in RENAMED.items():
@@ -51,7 +52,7 @@ def endings_of(visits: pd.DataFrame, names: pd.Series) -> pd.Series:
     return concepts.map(ENDINGS).astype(str).fillna(by_text).astype(str)
 
 
-def stays_of(folder: Folder, visits: pd.DataFrame, names: pd.Series, summary: Summary) -> Table:
+def stays_of(folder: Folder, visits: pd.DataFrame, names: pd.Series, summary: Summary, wanted: Wanted) -> Table:
     is_stay = visits["visit_concept_id"].isin([*ACUTE_CARE, *descendants_of(folder, ACUTE_CARE)])
     stays = visits[is_stay]
     count_by_concept(visits[~is_stay], "visit_concept_id", "visits are not taken as hospital stays", names, summary)
@@ -61,6 +62,8 @@ def stays_of(folder: Folder, visits: pd.DataFrame, names: pd.Series, summary: Su
     count_by_concept(stays[is_unknown], "discharged_to_concept_id", what, names, summary)
     times = {"admitted": as_dates(stays["start"]), "discharged": as_dates(stays["end"])}
     frame = pd.DataFrame({"patient_id": stays["person_id"], **times, "ending": endings_of(stays, names)})
+    for ours, theirs in CLOCKS.items() if wanted.at_admission else ():
+        frame[ours] = frame[ours].mask(stays[theirs] != "", stays[theirs])
     return Table(frame, f"VISIT_OCCURRENCE in {folder}")
 
 

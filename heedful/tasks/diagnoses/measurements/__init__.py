@@ -1,0 +1,1 @@
+"""Laboratory results and vital signs: timed values under a name."""
