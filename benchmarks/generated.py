@@ -155,6 +155,6 @@ def bundle_of(model: str, folder: Path, tables: Tables | None = None, name: str 
     """A model of the default size after one epoch, which is kept for the next run."""
     bundle, console.quiet = folder / (name or model), True
     if not (bundle / "manifest.json").exists():
-        settings = {"epochs": 1} | ({} if model in ("dipole", "gram") else {"refit": False})
+        settings = {"epochs": 1, "refit": False}
         heedful.train(model, tables or tables_for(model), name=name, settings=settings, output=bundle)
     return bundle

@@ -7,7 +7,7 @@ import pytest
 
 import heedful
 from heedful.tables.dataset import Source, read_dataset
-from heedful.tasks.registry import model_named
+from heedful.tasks.registry import model_named, models
 
 QUICK = {"epochs": 2, "width": 8}
 
@@ -32,6 +32,8 @@ def examples_in(model, part):
 
 
 def quickly_trained(model, data, **settings):
+    """A diagnosis model's refit changes only its weights, and is left out."""
+    settings = ({"refit": False} if models()[model] == "diagnoses" else {}) | settings
     with tempfile.TemporaryDirectory() as folder:
         result = heedful.train(model, data, settings=QUICK | settings, output=folder, device="cpu")
         return result, heedful.load(Path(folder))

@@ -118,7 +118,7 @@ class AttributeTerms(nn.Module):
         self.hidden = None
         if shape.interactions:
             self.hidden = nn.Linear(n_features + len(EARLIER_VISITS), shape.interactions, bias=False)
-            nn.init.normal_(self.hidden.weight, std=0.05)
+            nn.init.normal_(self.hidden.weight, std=0.3)
         nn.init.normal_(self.visit.weight, std=0.02)
         nn.init.zeros_(self.direct.weight)
 
@@ -134,7 +134,8 @@ class AttributeTerms(nn.Module):
         if not self.hidden:
             return features
         inputs = torch.cat([features, (earlier_visits[:, None] >= self.counts).float()], 1)
-        return torch.cat([features, self.hidden(inputs).relu().float()], 1)
+        # Under a ReLU, a typical value would score apart from the mean of the others, and noise would seem to matter.
+        return torch.cat([features, self.hidden(inputs).tanh().float()], 1)
 
 
 class CodeVectors(NamedTuple):

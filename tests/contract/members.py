@@ -26,11 +26,11 @@ class Member:
         return self.settings | {key: value for key, value in wanted.items() if key in known}
 
 
-SMALL = {"width": 32, "learning_rate": 0.01, "epochs": 12}
+SMALL = {"width": 32, "learning_rate": 0.01, "epochs": 12, "refit": False}
 OUTCOMES = SMALL | {"labels": "outcomes", "attributes": "age,discharge"}
 MEMBERS = {
     "dipole": Member("dipole", diagnoses, "ndcg_at_10", "most_frequent", 0.05, {"visit"}, SMALL),
-    "dipole-outcomes": Member("dipole", hospital, "auroc", "own_history", 0.05, {"visit"}, OUTCOMES),
+    "dipole-outcomes": Member("dipole", hospital, "auroc", "own_history", 0.05, {"visit"}, OUTCOMES | {"refit": True}),
     "gram": Member("gram", diagnoses, "ndcg_at_10", "most_frequent", 0.05, {"ancestor"}, SMALL),
     "gram-outcomes": Member("gram", ward, "auroc", "own_history", 0.05, {"ancestor"}, OUTCOMES | {"ensemble": 2}),
     "transformer": Member("transformer", ward, "auroc", "own_history", 0.05, {"visit", "measurement"}, OUTCOMES),

@@ -50,9 +50,9 @@ def test_sets_cover_at_least_their_share_even_from_few_people(coverage):
     assert coverage - 0.005 < np.mean(shares) < coverage + 0.03
 
 
-@pytest.mark.xdist_group("gram-outcomes")
+@pytest.mark.xdist_group("dipole-outcomes")
 def test_risks_fit_another_hospital_and_the_highest_are_flagged(trained, run, tmp_path):
-    model, new = trained("gram-outcomes"), elsewhere(600, seed=2)
+    model, new = trained("dipole-outcomes"), elsewhere(600, seed=2)
     (tmp_path / "local").mkdir()
     for name, rows in elsewhere(1500, seed=1).items():
         rows.to_csv(tmp_path / "local" / f"{name}.csv", index=False)
@@ -96,16 +96,15 @@ def test_label_sets_cover_new_patients_diagnoses(trained, tmp_path):
     assert np.mean(list(map(len, sets.values()))) < 0.6 * len(meanings.encoder.labels)
 
 
-@pytest.mark.xdist_group("gram")
+@pytest.mark.xdist_group("dipole-outcomes")
 def test_training_patients_are_left_out_where_enough_others_are_known(trained, monkeypatch):
     monkeypatch.setattr("heedful.pipelines.calibrate.ENOUGH_UNSEEN", 100)
-    gram = trained("gram")
-    visits = pd.concat([gram.data["visits"], gram.data["visits"][:1]])
-    model = ModelOnData.read(locate(gram.folder), Source(visits), {}, "cpu")
-    n_tested, (known, every) = (
-        gram.result.data.counts["test examples"],
-        (rows_to_use(model, own)[1] for own in (False, True)),
-    )
+    dipole = trained("dipole-outcomes")
+    data = dipole.data | {"visits": pd.concat([dipole.data["visits"], dipole.data["visits"][:1]])}
+    served = ModelOnData.read(locate(dipole.folder), Source(data), {}, "cpu")
+    earlier, n_tested = served.before_refit(), dipole.result.data.counts["test examples"]
+    (judge, _, known), (other_judge, _, every) = (rows_to_use(served, earlier, own) for own in (False, True))
+    assert judge is earlier and other_judge is served
     assert 0.95 * n_tested < len(known) <= n_tested < len(every) / 5
 
 

@@ -43,8 +43,10 @@ def bundles(tmp_path_factory):
         visits["time"].str[3].map({"3": HOSTILE}).fillna("west"),
     )
     reviews["reviews"]["text"] += " 😀 " + HOSTILE
+    measured = diagnoses.with_measurements(patients)
+    measured["measurements"] = measured["measurements"].replace("Heart rate", HOSTILE)
     trainings = {
-        "dipole": (patients, {"labels": "outcomes"}),
+        "transformer": (measured, {"labels": "outcomes"}),
         "gram": (patients, {"attributes": "age,ward"}),
         "dkn": (hostile(clicks.generate(30)), {"filters": 4}),
         "acf": (folder, {"image_model": "pixels"}),
@@ -60,7 +62,10 @@ def bundles(tmp_path_factory):
 @pytest.fixture(scope="module")
 def service(bundles):
     with running(
-        bundles, "serve", *(bundles / model for model in ("dipole", "gram", "dkn", "acf", "dattn")), HEEDFUL_API_KEY=KEY
+        bundles,
+        "serve",
+        *(bundles / model for model in ("transformer", "gram", "dkn", "acf", "dattn")),
+        HEEDFUL_API_KEY=KEY,
     ) as (client, _):
         yield str(client.base_url)
 
@@ -107,7 +112,7 @@ def shown(response):
 @pytest.mark.parametrize(
     ("model", "view"),
     [
-        ("dipole", ".visit .code"),
+        ("transformer", ".entry .code"),
         ("gram", ".path .line"),
         ("dkn", ".heat td.number"),
         ("acf", ".picture img"),
@@ -198,7 +203,7 @@ def test_a_saved_page_and_a_notebook_show_the_same_view_with_no_service(page, bu
 
 
 def test_a_report_keeps_a_hostile_name_as_text(page, bundles):
-    page.goto((bundles / "dipole" / "report.html").as_uri())
+    page.goto((bundles / "transformer" / "report.html").as_uri())
     expect(page.get_by_role("heading", name=HOSTILE)).to_be_visible()
 
 

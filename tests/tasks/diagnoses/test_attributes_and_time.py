@@ -234,7 +234,7 @@ def test_a_split_by_time_learns_nothing_from_the_test_period(settings):
         (ROWS.assign(time=ROWS.index), {"horizon_days": 30}, "horizon_days counts days"),
         (ROWS, {"labels": "readmission"}, "needs hospital stays"),
         (ROWS, {"onset": "CCS:108"}, "No diagnosis in the data is CCS:108"),
-        (ROWS, {"outcome": "ward"}, "outcome=ward=VALUE"),
+        (ROWS, {"outcome": "age"}, "outcome=age=VALUE"),
     ],
 )
 def test_a_target_or_split_that_the_data_cannot_give_is_refused(rows, settings, message):

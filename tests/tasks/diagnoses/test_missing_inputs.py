@@ -14,7 +14,7 @@ from tests.helpers import created, lines_of, quickly_trained, reasons_of, scores
 from tests.tasks.diagnoses.test_attributes_and_time import stays
 
 pytestmark = pytest.mark.xdist_group("missing inputs")
-LEARNS = {"outcome": "back", "epochs": 12, "width": 16, "learning_rate": 0.01}
+LEARNS = {"outcome": "back", "epochs": 12, "width": 16, "learning_rate": 0.01, "refit": False}
 
 
 def hospital():

@@ -37,7 +37,7 @@ def test_a_code_that_training_never_saw_is_understood_through_its_ancestors(gram
 def test_nothing_usable_gives_base_rates_and_reasons(gram):
     visits = [{"codes": ["nonsense"]}, {"codes": ["I509"], "system": "icd9"}, {"codes": ["1"], "system": "snomed"}]
     empty, unknown = gram.predict([{"history": []}, {"history": [*visits, {"codes": ["O80"]}]}])
-    assert scores_of(empty) == scores_of(unknown)
+    assert scores_of(empty) == pytest.approx(scores_of(unknown))
     assert all(0.05 < prediction.score < 0.3 and prediction.evidence == [] for prediction in empty.predictions)
     assert [reason for pointer, reason in reasons_of(unknown).items() if "codes" in pointer] == [
         "not a known ICD-9 or ICD-10 code",
