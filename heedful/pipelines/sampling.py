@@ -18,8 +18,9 @@ from heedful.tasks.task import AnyTask
 def sampled_requests(dataset: Dataset, task: AnyTask, settings: Settings, n_people: int) -> Iterator[RawRequest]:
     """The people are chosen by their ids' hashes."""
     first, *others = specs = (task.scoring_table(settings), *task.person_tables(settings))
-    for spec in specs:
-        check_table_present(spec.name, spec.name in dataset.tables, settings.allow_missing if spec in others else ())
+    dataset.require(first.name, f"The training data had a {first.name} table.")
+    for spec in others:
+        check_table_present(spec.name, spec.name in dataset.tables, settings.allow_missing)
     tables = {
         spec: of_people(dataset.tables[spec.name], task.PERSON, Summary())
         for spec in specs

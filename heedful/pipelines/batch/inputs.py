@@ -104,6 +104,7 @@ class Input:
                 raise UserError("--format reads one folder or file.")
             dataset = read_dataset(Source(self.places[0], self.format, self.columns, self.tables), layout)
             side.tables = {name: dataset.tables[name] for name in task.SIDE_TABLES if name in dataset.tables}
+            dataset.require(spec.name, f"The training data had a {spec.name} table.")
             grouped = {own: [dataset.tables[own.name]] for own in (spec, *others) if own.name in dataset.tables}
             summary = dataset.summary
         else:
@@ -119,8 +120,8 @@ class Input:
             grouped = {own: read_chunks(beside[own], own, self.columns) for own in beside if own in others}
             starts = {own.name: next(read_chunks(beside[own], own, self.columns)) for own in grouped}
             grouped, summary = {spec: self.chunks(places, spec, layout, side.tables | starts)} | grouped, Summary()
-        for own in (spec, *others):
-            check_table_present(own.name, own in grouped, settings.allow_missing if own in others else ())
+        for own in others:
+            check_table_present(own.name, own in grouped, settings.allow_missing)
         people = EXPLAINED_REQUESTS if explained else UNEXPLAINED_REQUESTS // 2
         rows = GroupedRows(
             scratch, task.PERSON, max(1, people // max(own.weight for own in grouped)), settings, summary

@@ -59,7 +59,7 @@ class Wording:
         return capitalised(column.replace(PLACE, value) if PLACE in column else f"{column}: {value}")
 
     def of_measurement(self, name: str) -> str:
-        return self.labels.get((squeezed(name), ""), name)
+        return self.labels.get((squeezed(name), ""), capitalised(name.replace("_", " ")) if name.islower() else name)
 
     def of_code(self, node: str) -> str | None:
         return self.labels.get((CODE, node))

@@ -208,6 +208,17 @@ def test_names_are_chosen_and_one_that_gives_the_answer_away_is_dropped():
     assert "Comfort care" in measures_of(early, trusted="comfort care")[0]
 
 
+def test_ids_and_dates_are_not_measurements():
+    first = ROWS[ROWS["name"] == "Culture"]
+    given = {
+        "Record": first["patient_id"] + 5_000,
+        "Born": 19_500_301 + first["patient_id"] % 9,
+        "Scanned": "2020-03-01",
+    }
+    rows = pd.concat([ROWS, *(first.assign(name=name, value=cells) for name, cells in given.items())])
+    assert measures_of(rows)[0].keys() == measures_of(ROWS)[0].keys()
+
+
 def test_a_value_with_only_a_date_counts_once_its_day_is_over():
     day = np.where(ROWS["time"] > 24, "2024-03-02", "2024-03-01")
     for time, n_lactates in (("2024-03-02T09:00", 4), ("2024-03-02", 5), ("2024-03-03T09:00", 5)):

@@ -10,9 +10,11 @@ from heedful.features.privacy import MIN_PATIENTS, count_patients
 from heedful.ragged import Bools, Floats, Ints, sorted_set
 from heedful.tables.epochs import DAY
 from heedful.tables.summary import Summary
+from heedful.tables.times import look_like_dates
+from heedful.tasks.diagnoses.attribute_columns import MANY_PATIENTS, ONE_EACH
 from heedful.tasks.diagnoses.attributes import knots_of
 from heedful.tasks.diagnoses.measurements.measures import Column, Measure, Measures, converted, groups_of
-from heedful.tasks.diagnoses.measurements.results import numbers_in
+from heedful.tasks.diagnoses.measurements.results import key_of, numbers_in
 from heedful.tasks.diagnoses.measurements.summaries import MAX_CATEGORIES
 from heedful.tasks.diagnoses.measurements.table import Measurements, spellings_in
 from heedful.tasks.diagnoses.measurements.units import conversion, is_same, unit_key
@@ -45,7 +47,7 @@ def fit_measures(
     if unreadable:
         names = listed([measure.name for measure in unreadable])
         summary.notes.append(
-            f"Not used, as {MIN_PATIENTS} patients share neither numbers in one unit nor a text: {names}."
+            f"Not used, as they hold ids, dates, mixed units, or nothing that {MIN_PATIENTS} patients share: {names}."
         )
     return Measures(measures, table.are_dates)
 
@@ -64,13 +66,23 @@ def fit_measure(table: Measurements, rows: Ints, numbers: Floats, settings: Diag
         is_dated=table.are_dates and not (times % DAY).any(),
     )
     units, patients = Column(table.unit_rows[rows[~is_text]], table.units), patients[~is_text]
-    if (unit := usual_unit(name, units, patients, settings.other_units == "refuse")) is not None:
+    is_private = key_of(name) not in map(key_of, settings.trusted) and are_ids_or_dates(numbers[~is_text], patients)
+    if not is_private and (unit := usual_unit(name, units, patients, settings.other_units == "refuse")) is not None:
         measure.unit = unit
         numbers = converted(measure, numbers[~is_text], units)
         sound = np.flatnonzero(is_plausible(numbers))
         sound = sound[:: 1 + len(sound) // MAX_FOR_KNOTS]
         measure.knots = knots_of(numbers[sound], patients[sound])
     return measure
+
+
+def are_ids_or_dates(numbers: Floats, patients: Ints) -> bool:
+    """Whole numbers that are all of seven digits or more, such as 20240301, or of which each patient has their own."""
+    if not len(numbers) or (numbers % 1).any():
+        return False
+    pairs = pd.DataFrame({"patient": patients, "number": numbers}).drop_duplicates()
+    is_one_each = len(pairs) >= MANY_PATIENTS and pairs.nunique().min() >= ONE_EACH * len(pairs)
+    return bool(is_one_each or (numbers.min() >= 1e6 and (numbers % 1_000).any()))
 
 
 def is_plausible(numbers: Floats) -> Bools:
@@ -111,7 +123,10 @@ def common_texts(results: Column, patients: Ints) -> list[str]:
     distinct, rows = np.unique(results.rows, return_inverse=True)
     texts, rows = spellings_in(pd.Series([results.distinct[row] for row in distinct], dtype=str).iloc[rows])
     holders = count_patients(rows, patients, len(texts))
-    return [texts[row] for row in np.argsort(-holders, kind="stable")[:MAX_CATEGORIES] if holders[row] >= MIN_PATIENTS]
+    common = [
+        texts[row] for row in np.argsort(-holders, kind="stable")[:MAX_CATEGORIES] if holders[row] >= MIN_PATIENTS
+    ]
+    return [text for text in common if not look_like_dates(pd.Series([text], dtype=str))]
 
 
 def usual_interval(times: Floats, patients: Ints, otherwise: float) -> float:
