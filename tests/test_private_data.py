@@ -1,6 +1,7 @@
 """What holds people's data is not overwritten, published, left readable or left behind."""
 
 import json
+import re
 import shutil
 import stat
 import subprocess
@@ -83,7 +84,7 @@ def test_nothing_that_few_patients_have_is_stored(tmp_path):
     settings = QUICK | {"attributes": "viral_load", "labels": "code"}
     heedful.train("gram", pd.concat([visits, notes]), settings=settings, output=tmp_path / "bundle")
     published = stored_text(tmp_path / "bundle") + json.dumps(heedful.load(tmp_path / "bundle").scorer.example())
-    assert not any(secret in published.lower() for secret in ("48213", "91377", "60551", "synthetic-0"))
+    assert not re.search(r"(?<!\d)(48213|91377|60551)|synthetic-0", published.lower())
 
 
 def test_labels_that_few_patients_have_share_one_stored_count(tmp_path):

@@ -38,7 +38,7 @@ class VisitShape(BaseModel):
         0,
         ge=0,
         le=MAX_WIDTH,
-        description="Hidden units for how attributes and the visit count interact: 64 for outcomes.",
+        description="Factors for how pairs of attributes interact: 16 for outcomes.",
     )
     series_dropout: float = Field(
         0.15, ge=0, lt=1, description="Share of a patient's measurements that training hides."
@@ -97,7 +97,7 @@ NO_SERIES = SeriesLayout()
 
 
 class AttributeTerms(nn.Module):
-    """A visit's attributes join the sum of its codes, and reach the log-odds directly and through a hidden layer."""
+    """A visit's attributes join the sum of its codes, and reach the log-odds directly and in pairs."""
 
     owners: Tensor
     missing: Tensor
@@ -115,10 +115,9 @@ class AttributeTerms(nn.Module):
             self.register_buffer(name, values, persistent=False)
         self.visit = nn.Linear(n_features := len(layout.owners), shape.width, bias=False)
         self.direct = nn.Linear(n_features + shape.interactions, n_labels, bias=False)
-        self.hidden = None
+        self.factors, self.sizes = None, [*layout.owners.bincount().tolist(), len(EARLIER_VISITS)]
         if shape.interactions:
-            self.hidden = nn.Linear(n_features + len(EARLIER_VISITS), shape.interactions, bias=False)
-            nn.init.normal_(self.hidden.weight, std=0.3)
+            self.factors = nn.Parameter(0.1 * torch.randn(n_features + len(EARLIER_VISITS), shape.interactions))
         nn.init.normal_(self.visit.weight, std=0.02)
         nn.init.zeros_(self.direct.weight)
 
@@ -130,12 +129,16 @@ class AttributeTerms(nn.Module):
         return features
 
     def with_interactions(self, features: Tensor, earlier_visits: Tensor) -> Tensor:
-        """What `direct` takes."""
-        if not self.hidden:
+        """What `direct` takes: also the sum of v_a v_b over pairs of attributes, as in a factorisation machine.
+
+        No attribute meets itself, so one of pure noise still has no effect on average.
+        """
+        if self.factors is None:
             return features
         inputs = torch.cat([features, (earlier_visits[:, None] >= self.counts).float()], 1)
-        # Under a ReLU, a typical value would score apart from the mean of the others, and noise would seem to matter.
-        return torch.cat([features, self.hidden(inputs).tanh().float()], 1)
+        blocks = zip(inputs.split(self.sizes, 1), self.factors.split(self.sizes), strict=True)
+        squares = sum((own @ factors).float().square() for own, factors in blocks)
+        return torch.cat([features, ((inputs @ self.factors).float().square() - squares) / 2], 1)
 
 
 class CodeVectors(NamedTuple):

@@ -9,7 +9,7 @@ from heedful.models.ensemble import Ensemble
 from heedful.models.gram import Gram, GramShape
 from heedful.models.series import SeriesBatch, SeriesEmbedding, SeriesLayout
 from heedful.models.transformer import Transformer, TransformerShape
-from heedful.models.visits import PatientBatch
+from heedful.models.visits import AttributeLayout, AttributeTerms, PatientBatch
 from heedful.ragged import Ragged
 from heedful.tasks.diagnoses.attributes import Attributes
 from heedful.tasks.diagnoses.batches import lineage_tensors, visit_batch
@@ -180,3 +180,11 @@ def test_an_ensembles_risk_is_the_mean_of_its_members():
     risks = np.array([sigmoid(run(member).log_odds.numpy()) for member in members])
     assert np.ptp(risks, 0).max() > 0.1
     assert sigmoid(run(ensemble).log_odds.numpy()) == pytest.approx(risks.mean(0), abs=1e-5)
+
+
+def test_attributes_interact_in_pairs_and_never_with_themselves():
+    layout = AttributeLayout(torch.tensor([0, 0, 1]), torch.zeros(3), torch.zeros(2))
+    w = numbers(terms := AttributeTerms(layout, GramShape(interactions=2), n_labels=1))["factors"]
+    first, second, count = np.array([0.5, -1]) @ w[:2], 2 * w[2], w[3:5].sum(0)
+    found = terms.with_interactions(torch.tensor([[0.5, -1, 2], [0.5, -1, 0]]), torch.tensor([2, 0]))[:, 3:].numpy()
+    assert found == pytest.approx(np.array([first * second + (first + second) * count, [0, 0]]), abs=1e-5)

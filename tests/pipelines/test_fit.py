@@ -37,7 +37,7 @@ def test_the_seed_decides_and_the_callers_random_state_is_untouched(prepared):
 
 def test_every_tensor_of_a_batch_moves_to_the_device(prepared):
     batch = to_device(prepared.collate(np.arange(4), np.random.default_rng(0)), torch.device("meta"))
-    assert {t.device.type for t in torch.utils._pytree.tree_leaves(batch) if not isinstance(t, int)} == {"meta"}
+    assert {t.device.type for t in torch.utils._pytree.tree_leaves(batch) if not isinstance(t, int | None)} == {"meta"}
 
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:99"])

@@ -66,7 +66,7 @@ class VisitSettings(DiagnosisSettings, VisitShape):
     FOR_OUTCOMES: ClassVar[Mapping[str, Any]] = {
         **DiagnosisSettings.FOR_OUTCOMES,
         "width": 64,
-        "interactions": 64,
+        "interactions": 16,
         "averaging": 2,
     }
     FORMER: ClassVar[Mapping[str, Any]] = {**DiagnosisSettings.FORMER, "interactions": 0}
