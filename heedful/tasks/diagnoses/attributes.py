@@ -49,7 +49,7 @@ class Attribute(BaseModel):
         own = attribute.values_of(column)
         distinct, counts = np.unique(own[~np.isnan(own)], return_counts=True)
         attribute.means = (counts @ attribute.flags(distinct) / max(1, counts.sum())).tolist()
-        attribute.missing_share = float(np.isnan(own).mean())
+        attribute.missing_share = float(np.isnan(own).sum() / max(1, len(own)))
         attribute.learns_missing = attribute.missing_share >= SELDOM_MISSING
         return attribute
 

@@ -44,7 +44,7 @@ def fit_encoder(
     """Its settings list the attributes in use. The others leave the data too, so that its digest is found again."""
     cohort, visits = data.cohort, data.training_visits
     named, unused = fit_attributes(cohort, visits, training)
-    gap = fit_gap(cohort, visits) if settings.gaps else None
+    gap = fit_gap(cohort, visits) if settings.gaps and len(visits) else None
     measures = fit_measures(cohort.measurements, training.patients, training.known_by, settings, dataset.summary)
     outcomes = learnable_outcomes(training)
     encoder = Encoder.fit(settings, codebook, cohort, visits, outcomes, Attributes(named, gap), measures)

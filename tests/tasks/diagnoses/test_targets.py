@@ -89,6 +89,13 @@ def test_scoring_a_table_stops_at_the_same_time_in_each_stay(tmp_path):
     }
 
 
+def test_a_model_of_first_stays_has_learnt_no_code_and_says_so():
+    data = HOSPITAL | {"visits": HOSPITAL["visits"][1::2]}
+    model = quickly_trained("dipole", data, labels="mortality", attributes="nights")[1]
+    assert list(model.scorer.example()) == ["measurements"]
+    assert "/history/0/codes/0" in reasons_of(model.predict({"history": [{"codes": ["R57.0"]}]}))
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -109,13 +109,10 @@ class Measures:
         return len(self.every)
 
     def example(self) -> dict[str, list[dict[str, object]]]:
-        """The commonest few, each rising from a typical value."""
-        times = ["2024-09-18", "2024-09-19", "2024-09-20"] if self.are_dates else [1, 2, 3]
-        made = {}
-        for measure in self.every[:3]:
-            values: Sequence[object] = measure.knots[len(measure.knots) // 2 :] or measure.categories[:1]
-            made[measure.name] = [{"time": time, "value": value} for time, value in zip(times, values, strict=False)]
-        return made
+        """The commonest few, each with one value that is high or usual."""
+        time = "2024-09-20" if self.are_dates else 1
+        values = {m.name: m.knots[3 * len(m.knots) // 4] if m.knots else m.categories[0] for m in self.every[:6]}
+        return {name: [{"time": time, "value": value}] for name, value in values.items()}
 
     def slots(self, names: Sequence[str]) -> Ints:
         """-1 for a name that the model does not use."""
