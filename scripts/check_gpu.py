@@ -51,7 +51,7 @@ def check(member: Member, device: str, folder: Path) -> list[str]:
         gap = max(abs(ours[key] - theirs[key]) for key in ours.keys() & theirs.keys())
         scoring = requests_a_second(here if place else there, probes)
         print(
-            f"{member.model:7}{trained_on:7}{member.metric} {result.metrics[member.metric]:.3f}, "
+            f"{member.model:13}{trained_on:7}{member.metric} {result.metrics[member.metric]:.3f}, "
             f"trains {training:,.0f} examples/s, scores {scoring:,.0f} requests/s, devices differ by {gap:.1e}"
         )
         if gap > TOLERANCE:

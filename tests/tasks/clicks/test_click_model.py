@@ -142,8 +142,9 @@ def test_pretrained_vectors_give_meaning_to_words_that_training_never_saw(tmp_pa
 
 def test_evaluate_measures_only_later_impressions_and_sends_new_articles_in_full(trained):
     dkn = trained("dkn")
+    assert heedful.evaluate(dkn.folder, dkn.data).metrics == pytest.approx(dkn.result.metrics, abs=1e-4)
     with pytest.raises(UserError, match="later ones"):
-        heedful.evaluate(dkn.folder, dkn.data)
+        heedful.evaluate(dkn.folder, dkn.data | {"impressions": dkn.data["impressions"][20:]})
     later = {name: rows.copy() for name, rows in dkn.data.items()}
     later["impressions"]["time"] = pd.to_datetime(later["impressions"]["time"]) + pd.Timedelta(days=100)
     for name in ("impressions", "items", "mentions"):

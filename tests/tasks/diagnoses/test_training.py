@@ -29,7 +29,8 @@ def ancestors(predictor, code):
 )
 def test_every_kind_of_label(model, labels, label):
     result, predictor = quickly_trained(model, DATA, labels=labels)
-    assert list(result.baselines) == ["most_frequent", "own_history", "logistic_regression"]
+    boosting = ["gradient_boosting"] if labels == "outcomes" else []
+    assert list(result.baselines) == ["most_frequent", "own_history", "logistic_regression", *boosting]
     (prediction,) = predictor.predict({**sample.REQUEST, "candidates": [label]}).predictions
     assert 0 < prediction.score < 1
 

@@ -117,7 +117,8 @@ def test_a_stored_review_is_encoded_once(trained, monkeypatch):
 
 def test_evaluate_measures_only_later_reviews(trained):
     dattn = trained("dattn")
+    assert heedful.evaluate(dattn.folder, dattn.data).metrics == pytest.approx(dattn.result.metrics, abs=1e-4)
     with pytest.raises(UserError, match="later ones"):
-        heedful.evaluate(dattn.folder, dattn.data)
+        heedful.evaluate(dattn.folder, dattn.data | {"reviews": dattn.data["reviews"][20:]})
     result = heedful.evaluate(dattn.folder, sample.generate(100, seed=1)["reviews"].assign(time="2030-01-01"))
     assert result.metrics["mse"] < result.baselines["user_and_item_biases"]["mse"] / 2

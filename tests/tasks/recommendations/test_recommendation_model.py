@@ -130,8 +130,9 @@ def test_sasrec_says_what_it_cannot_use():
 
 def test_evaluate_measures_only_later_interactions_after_the_stored_histories(trained):
     acf = trained("acf")
+    assert heedful.evaluate(acf.folder, acf.data).metrics == pytest.approx(acf.result.metrics, abs=1e-4)
     with pytest.raises(UserError, match="later ones"):
-        heedful.evaluate(acf.folder, acf.data)
+        heedful.evaluate(acf.folder, acf.data | {"interactions": acf.data["interactions"][20:]})
     later = sample.generate(seed=1)["interactions"].assign(time="2030-01-01")
     result = heedful.evaluate(acf.folder, later)
     assert result.gains["most_popular"]["ndcg_at_20"].gain > 0.15
