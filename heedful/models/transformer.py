@@ -7,7 +7,6 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from heedful.models.attention import grouped_softmax, grouped_sum
 from heedful.models.odds import AddsOdds
 from heedful.models.series import SeriesLayout
 from heedful.models.visits import (
@@ -56,7 +55,7 @@ class Block(nn.Module):
 
 class VisitStates(NamedTuple):
     own: Tensor  # [V, D]
-    context: Tensor  # [N, D]: what self-attention added, for each step of `backwards`
+    in_context: Tensor  # [N, D]: after self-attention, for each step of `backwards`
 
 
 class Transformer(AddsOdds):
@@ -65,11 +64,12 @@ class Transformer(AddsOdds):
 
         x_i = a visit's vector + its place from the latest      x_j = a series' vector, which holds its course and age
         z = x + SelfAttention(x);  z = z + FFN(z)               over one patient's visits and series together
-        logit = log sum_i (odds of visit i) + W sum_i a_i (z_i - x_i) + sum_j votes(z_j)
+        logit = log sum_i (odds of visit i) + sum_j votes(z_j)
 
     A visit's attention is its share of the odds, as in `AddsOdds`, with a score from z_i. A series' attention is its
     share of the votes, up or down. The weights inside the blocks are not reported, since they do not say which way
-    an input moved the score.
+    an input moved the score. A visit's z_i reaches the output only through that score: any other way round the
+    pooling makes its attention say little about its effect.
 
     Departures: a token is a whole series and not one value, so that the cost does not grow with the square of the
     values, and every series' effect can be measured. Only queries and keys are normalised, so that a typical value
@@ -93,7 +93,7 @@ class Transformer(AddsOdds):
             nn.init.normal_(table.weight, std=0.02)
         self.visit_bias = nn.Parameter(torch.zeros(width))
         self.blocks = nn.ModuleList(Block(shape) for _ in range(shape.layers))
-        self.score, self.context_output = nn.Linear(width, 1), nn.Linear(width, n_labels, bias=False)
+        self.score = nn.Linear(width, 1)
         self.add_decay(n_labels, shape.attention == "uniform")
 
     def series_width(self, shape: VisitShape) -> int:
@@ -117,7 +117,7 @@ class Transformer(AddsOdds):
         )
         is_shown[n_visits:] = weights[:, 0] > 0
         states = self.attend(tokens, examples, is_shown, batch.size)
-        visits = None if own is None else VisitStates(own, (states - tokens)[:n_visits])
+        visits = None if own is None else VisitStates(own, states[:n_visits])
         return States(visits, None if series is None else weights * states[n_visits:])
 
     def attend(self, tokens: Tensor, examples: Tensor, is_shown: Tensor, size: int) -> Tensor:
@@ -135,10 +135,7 @@ class Transformer(AddsOdds):
         return padded.flatten(0, 1).index_select(0, places)
 
     def read(self, visit_sums: VisitStates, attributes: Tensor, batch: VisitBatch) -> VisitOutput:
-        (own, context), pack, n = visit_sums, batch.backwards, len(batch.latest)
+        (own, in_context), pack = visit_sums, batch.backwards
         assert pack is not None
-        scores = self.score(own.index_select(0, pack.rows) + context).squeeze(-1).float().tanh() * (not self.is_uniform)
-        pooled = self.pool_visits(self.logits(own, attributes, batch.recurrence), scores, pack, n)
-        weights = grouped_softmax(scores - pack.steps.log1p() * (not self.is_uniform), pack.sequences, n)
-        added = self.context_output(self.dropout(grouped_sum(weights[:, None] * context, pack.sequences, n)))
-        return pooled._replace(log_odds=pooled.log_odds + added.float())
+        scores = self.score(in_context).squeeze(-1).float().tanh() * (not self.is_uniform)
+        return self.pool_visits(self.logits(own, attributes, batch.recurrence), scores, pack, len(batch.latest))

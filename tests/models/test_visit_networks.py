@@ -165,12 +165,10 @@ def test_the_transformer_follows_its_equations():
         v, back = np.maximum(0, counts @ w["nodes.weight"] + w["visit_bias"]), np.arange(end - start, 0, -1)
         x = np.vstack([v + w["places.weight"][(2 * np.log2(back)).astype(int)], series[SERIES.examples.numpy() == n]])
         z = attended(w, x)
-        context = (z - x)[: len(v)]
-        g, r = np.exp(np.tanh([dense(w, "score", own).item() for own in v + context])), back**-2.0
+        g, r = np.exp(np.tanh([dense(w, "score", own).item() for own in z[: len(v)]])), back**-2.0
         odds = np.exp([dense(w, "output", own) for own in v]) * (g * r.sum() / (g @ r) * (r + np.exp(-2.5)))[:, None]
-        added = w["context_output.weight"] @ (g / back / (g / back).sum() @ context)
         votes = 0.1 * z[len(v) :] @ w["votes.weight"].T
-        assert output.log_odds[n].numpy() == pytest.approx(np.log(odds.sum(0)) + added + votes.sum(0), abs=1e-4)
+        assert output.log_odds[n].numpy() == pytest.approx(np.log(odds.sum(0)) + votes.sum(0), abs=1e-4)
         assert output.attention[n, : len(v)].numpy() == pytest.approx(odds / odds.sum(0), abs=1e-4)
 
 
