@@ -20,8 +20,9 @@ $(VENV)/.installed: pyproject.toml constraints.txt
 demo: install
 	$(BIN)/heedful demo --port $(PORT)
 
+# On the CPU, where the same seed gives the same model. `make test-gpu` checks a GPU.
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	CUDA_VISIBLE_DEVICES= $(BIN)/pytest --numprocesses 2 --dist loadgroup
 
 # With the lowest version that pyproject.toml allows of each direct dependency.
 test-lowest: install

@@ -1,17 +1,17 @@
 """Training speed beside peers and plain versions, in CPU time on one thread, with batching included."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import torch
 
 from benchmarks.generated import tables_for
 from benchmarks.plain import PlainAcf, PlainDattn
 from benchmarks.rivals import pyhealth_rates, recommenders_rate
 from benchmarks.table import Row
 from heedful.features.splits import Part
+from heedful.pipelines.devices import choose_device
 from heedful.pipelines.training.processes import ProcessGroup
 from heedful.pipelines.training.trainer import Trainer
 from heedful.tables.dataset import Source, read_dataset
@@ -26,19 +26,20 @@ def created(model: str, kind: Any = None, **given: Any) -> Any:
     return kind.create(read_dataset(Source(tables_for(model)), kind.TASK.layout(settings)), settings, 0)
 
 
-def examples_a_second(prepared: Any) -> float:
-    trainer, rng = Trainer(prepared, 0, ProcessGroup(torch.device("cpu"))), np.random.default_rng(0)
+def examples_a_second(prepared: Any, device: str = "cpu", clock: Callable[[], float] = time.process_time) -> float:
+    trainer, rng = Trainer(prepared, 0, ProcessGroup(choose_device(device))), np.random.default_rng(0)
     steps = (step for _ in range(1_000) for step in prepared.plan(Part.TRAINING, rng))
     for _ in range(WARM_UP):
         trainer.step(next(steps), rng)
     rates = []
     for _ in range(ROUNDS):
-        start, examples = time.process_time(), 0
-        while time.process_time() - start < SECONDS:
-            trainer.step(step := next(steps), rng)
+        start, examples = clock(), 0
+        while clock() - start < SECONDS:
+            loss = trainer.step(step := next(steps), rng)
             trainer.follow(horizon=100)
             examples += len(step)
-        rates.append(examples / (time.process_time() - start))
+        loss.item()  # waits for a GPU to finish
+        rates.append(examples / (clock() - start))
     return max(rates)
 
 
