@@ -6,7 +6,7 @@
 import argparse
 import sys
 import tempfile
-import time
+import timeit
 from pathlib import Path
 
 import heedful
@@ -32,9 +32,8 @@ def figures_of(predictor: Predictor, probes: list[dict]) -> dict[tuple, float]:
 
 
 def requests_a_second(predictor: Predictor, probes: list[dict]) -> float:
-    start = time.perf_counter()
-    predictor.predict([{**probe, "explain": "none"} for probe in probes] * (REQUESTS // len(probes)))
-    return REQUESTS / (time.perf_counter() - start)
+    requests = [{**probe, "explain": "none"} for probe in probes] * (REQUESTS // len(probes))
+    return len(requests) / min(timeit.repeat(lambda: predictor.predict(requests), number=1, repeat=3))
 
 
 def check(member: Member, device: str, folder: Path) -> list[str]:

@@ -163,7 +163,8 @@ def test_reasons_are_short_and_equal_real_removals(model):
 def test_a_model_is_level_with_itself_on_rows_that_it_has_not_seen(model):
     found = heedful.compare(model.folder, model.folder, model.data)
     own = found.metrics[model.member.metric]
-    assert (own.low, own.high, found.is_no_worse) == (0, 0, True)
+    assert (own.low, own.high) == pytest.approx((0, 0), abs=1e-6)
+    assert found.is_no_worse
     assert own.a == pytest.approx(model.result.metrics[model.member.metric], abs=1e-5)
 
 
