@@ -1,5 +1,7 @@
 """The `heedful` command. Each command imports what it needs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -69,6 +71,9 @@ def root(version: Annotated[bool, typer.Option("--version", help="Print the vers
 def main() -> None:
     # A scheduler's SIGTERM is then like Ctrl+C, after which runs are marked and finished work is kept.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Otherwise a third of a short command goes on searching the libraries' objects for garbage, on import and on exit.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except UserError as error:

@@ -65,7 +65,7 @@ def test_risks_fit_another_hospital_and_the_highest_are_flagged(trained, run, tm
     assert after.predicted == pytest.approx(after.observed, rel=0.2)
     assert after.auroc.value == pytest.approx(before.auroc.value, abs=1e-3)
 
-    heedful.score("risk/2", new["visits"], tmp_path / "risks.csv", per="visit")
+    heedful.score("risk/2", new["visits"], tmp_path / "risks.csv", per="visit", explain="none")
     risks = pd.read_csv(tmp_path / "risks.csv")
     assert risks["flag"].equals(risks["score"] >= result["calibration"]["thresholds"]["readmitted"])
     assert risks["flag"].mean() == pytest.approx(0.1, abs=0.025)
