@@ -151,9 +151,9 @@ def understood(model, tables, save, folder):
             [attribute.model_dump() for attribute in prepared.task.encoder.attributes.every],
             prepared.task.encoder.codebook.name("a"),
         ),
-        "dkn": lambda: (prepared.task.directory(), prepared.task.graph.triples.tolist()),
-        "acf": lambda: (prepared.task.directory(), prepared.tags.names.ids),
-        "dattn": lambda: (prepared.split.examples.texts, prepared.task.directory()),
+        "dkn": lambda: (prepared.task.store.titles_by_id(), prepared.task.graph.triples.tolist()),
+        "acf": lambda: (prepared.task.store.titles_by_id(), prepared.tags.names.ids),
+        "dattn": lambda: (prepared.split.examples.texts, prepared.task.store.titles_by_id()),
     }[model]()
     return summary.counts, summary.left_out, words, [tensor.numpy().tobytes() for batch in batches for tensor in batch]
 

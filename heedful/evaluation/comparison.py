@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 from pydantic import BaseModel
 
+from heedful.evaluation.figures import signed
 from heedful.evaluation.metrics import Evaluation, Metrics, resampled_weights
 from heedful.evaluation.names import plain_name
 from heedful.ragged import Floats
 
 DRAWS = 1_000
 WEIGHTS_A_PASS = 4_000_000
-TOO_FEW_PEOPLE = 5
+TOO_FEW_PEOPLE, TOO_FEW_PEOPLE_WORDS = 5, "Too few"
 FEW_PEOPLE = 30
 
 
@@ -21,6 +22,9 @@ class Gain(BaseModel):
     gain: float
     low: float
     high: float
+
+    def in_words(self) -> str:
+        return "gain {}, 95% interval {} to {}".format(*signed(self.gain, self.low, self.high, least=4))
 
 
 class Comparison(BaseModel):
@@ -60,7 +64,10 @@ def compare(evaluation: Evaluation) -> Comparison:
             f" A baseline is clearly better on {'; '.join(plain_name(name, evaluation.names) for name in beaten)}."
         )
     if (n_people := people.max() + 1) < TOO_FEW_PEOPLE:
-        verdict = f"Too few {evaluation.unit}s were measured ({n_people}) to say whether the model beats its baselines."
+        verdict = (
+            f"{TOO_FEW_PEOPLE_WORDS} {evaluation.unit}s were measured ({n_people}) to say whether the model beats its "
+            "baselines."
+        )
     elif n_people < FEW_PEOPLE:
         verdict += f" These figures rest on only {n_people} {evaluation.unit}s, so the intervals are rough."
     return Comparison(
@@ -100,7 +107,7 @@ def gain_of(gain: Floats, draws: Floats) -> Gain:
 
 
 def verdict_on(metric: str, baseline: str, gain: Gain) -> str:
-    figure = f"gain {gain.gain:+.4f}, 95% interval {gain.low:+.4f} to {gain.high:+.4f}"
+    figure = gain.in_words()
     if gain.low > 0:
         return f"The model beats the best baseline, {baseline}, on {metric} ({figure})."
     if gain.high < 0:

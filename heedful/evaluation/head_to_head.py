@@ -12,6 +12,7 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 
 from heedful.evaluation.comparison import Gain, compare, values_under
+from heedful.evaluation.figures import signed
 from heedful.evaluation.metrics import Evaluation
 from heedful.evaluation.names import plain_name
 from heedful.explain.terminal import plain
@@ -45,7 +46,8 @@ class HeadToHead(BaseModel):
         headings = (Column(plain(text), justify="right") for text in (self.a, self.b, "gain", "95% interval"))
         table = Table("metric", *headings, box=box.SIMPLE_HEAD, pad_edge=False)
         for name, own in self.metrics.items():
-            cells = (name, f"{own.a:.4f}", f"{own.b:.4f}", f"{own.gain:+.4f}", f"{own.low:+.4f} {own.high:+.4f}")
+            gain, *ends = signed(own.gain, own.low, own.high, least=4)
+            cells = (name, f"{own.a:.4f}", f"{own.b:.4f}", gain, " ".join(ends))
             table.add_row(*map(plain, cells), style="bold" if name == self.headline else "")
         yield table
         yield plain(self.verdict, "bold")
@@ -63,8 +65,8 @@ def head_to_head(first: Evaluation, second: Evaluation, a: str, b: str, how: str
     own, n_people = paired[found.headline], len(np.unique(first.people))
     relation = "better than" if own.low > 0 else "worse than" if own.high < 0 else "not clearly different from"
     verdict = (
-        f"{a} is {relation} {b} on {plain_name(found.headline, first.names)}: {own.a:.4f} against {own.b:.4f} (gain "
-        f"{own.gain:+.4f}, 95% interval {own.low:+.4f} to {own.high:+.4f}). That is from {first.requests.count:,} "
+        f"{a} is {relation} {b} on {plain_name(found.headline, first.names)}: {own.a:.4f} against {own.b:.4f} "
+        f"({own.in_words()}). That is from {first.requests.count:,} "
         f"examples of {n_people:,} {first.unit}s, on which neither was trained. {how}"
     )
     return HeadToHead(

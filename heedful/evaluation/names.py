@@ -16,6 +16,14 @@ WORDS = {
     r"^mae": "mean absolute error",
     r"^ease": "EASE",
 }
+MEANINGS = {
+    r"recall_at_(\d+)": "Its top {0} hold {value:.0%} of what really came next.",
+    r"ndcg_at_(\d+)": "1 would mean that what really came next always led its top {0}, and 0 that it was never there.",
+    "auroc": "It ranks a case that has the outcome above one that does not {value:.0%} of the time. Chance is 50%.",
+    "auc": "It ranks a clicked item above one that was passed over {value:.0%} of the time. Chance is 50%.",
+    "mse": "A prediction is typically off by {root:.2f}.",
+    "accuracy": "It is right {value:.0%} of the time.",
+}
 
 
 def plain_name(key: str, own: Mapping[str, str] | None = None) -> str:
@@ -23,3 +31,11 @@ def plain_name(key: str, own: Mapping[str, str] | None = None) -> str:
     for pattern, words in (*(own or {}).items(), *WORDS.items()):
         key = re.sub(pattern, words, key)
     return key.replace("_", " ").strip()
+
+
+def meaning_of(key: str, value: float) -> str | None:
+    """What a headline figure says, for a reader who does not know the metric."""
+    for pattern, sentence in MEANINGS.items():
+        if match := re.fullmatch(pattern, key):
+            return sentence.format(*match.groups(), value=value, root=abs(value) ** 0.5)
+    return None

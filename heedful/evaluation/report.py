@@ -8,6 +8,8 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from heedful.evaluation.figures import signed
+from heedful.evaluation.mean_effects import MIN_PEOPLE, SAMPLE
 from heedful.evaluation.result import Record
 from heedful.evaluation.sections import Chart, Series
 
@@ -15,13 +17,17 @@ REPORT = "report.html"
 COLOURS = ("#0f649c", "#b84a00", "#59616c", "#9aa0a8")
 
 
-def write_report(record: Record, path: Path) -> None:
-    """Also notes the path in the result."""
+def report_page(record: Record) -> str:
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
     templates.filters["svg"] = svg_of
+    templates.globals |= {"signed": signed, "sample": SAMPLE, "least_people": MIN_PEOPLE}
+    return templates.get_template(REPORT).render(record=record, result=record.result, curve=learning_curve(record))
+
+
+def write_report(record: Record, path: Path) -> None:
+    """Also notes the path in the result."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    page = templates.get_template(REPORT).render(record=record, result=record.result, curve=learning_curve(record))
-    path.write_text(page, encoding="utf-8")
+    path.write_text(report_page(record), encoding="utf-8")
     record.result.report = str(path.resolve())
 
 

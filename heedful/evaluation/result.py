@@ -13,7 +13,9 @@ from rich.text import Text
 
 from heedful.evaluation.comparison import Comparison
 from heedful.evaluation.decisions import Estimate, RiskFigures
+from heedful.evaluation.figures import signed
 from heedful.evaluation.head_to_head import HeadToHead
+from heedful.evaluation.mean_effects import MeanEffects
 from heedful.evaluation.sections import Section
 from heedful.explain.faithfulness import Faithfulness
 from heedful.explain.terminal import plain
@@ -136,7 +138,8 @@ class Result(Comparison):
         for name, value in self.metrics.items():
             gain = self.gains[self.best_baseline[name]][name]
             values = [f"{figure:.3f}" for figure in (value, *(figures[name] for figures in self.baselines.values()))]
-            cells = (name, *values, f"{gain.gain:+.3f}", f"{gain.low:+.3f} {gain.high:+.3f}")
+            middle, *ends = signed(gain.gain, gain.low, gain.high)
+            cells = (name, *values, middle, " ".join(ends))
             table.add_row(*map(Text, cells), style="bold" if name == self.headline else "")
         return table
 
@@ -163,6 +166,7 @@ class Record(BaseModel):
     data_digest: str
     device: str
     sections: list[Section]
+    mean_effects: list[MeanEffects] | None = None  # which older runs did not measure
     split: str | None = None
     curve: list[Epoch] = []
     best_epoch: int | None = None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Self, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr, ValidationError, WithJsonSchema, with_config
@@ -32,11 +32,15 @@ RequestId = StrictStr | StrictInt | None
 Id = Annotated[StrictStr, Field(max_length=1_000)]
 # For a union. By default pydantic goes on to the other members, in case one fits better, which doubles its time.
 FIRST_THAT_FITS = Field(union_mode="left_to_right")
+Searched = Literal["inputs", "labels"]
+# Ids that a form finds by name, among those of `Task.directory`.
+InputId = Annotated[Id, Field(json_schema_extra={"x-search": "inputs"})]
+LabelId = Annotated[Id, Field(json_schema_extra={"x-search": "labels"})]
 
 
-def bounded(default: Any, most: int, description: str | None = None) -> Any:
+def bounded(default: Any, most: int, description: str | None = None, **schema: Any) -> Any:
     """A list's field. pydantic would copy an empty list for each request, and describe every bad member."""
-    return Field(() if default == [] else default, max_length=most, fail_fast=True, description=description)
+    return Field(() if default == [] else default, max_length=most, fail_fast=True, description=description, **schema)
 
 
 def entry(kind: type[T]) -> type[T]:
@@ -54,10 +58,13 @@ class Request(Strict):
     id: RequestId = Field(None, description="Echoed in the response.")
     model: Id | None = Field(None, description="A served name. May be left out where the task has only one.")
     without: list[Id] = bounded([], MAX_EXCLUDED, "Values of `input` from a response: score as if they were not there.")
-    exclude: list[Id] = bounded([], MAX_EXCLUDED, "Labels to leave out.")
-    k: int | None = Field(None, ge=1, description="How many predictions. Default: all candidates, or else 10.")
+    exclude: list[LabelId] = bounded([], MAX_EXCLUDED, "Labels to leave out.")
+    k: int | None = Field(
+        None, ge=1, title="Predictions (k)", description="How many predictions. Default: all candidates, or else 10."
+    )
     explain: Explain | None = "effects"
-    explain_top: int = Field(10, ge=0, le=MAX_EXPLAINED, description="How many leading predictions are explained.")
+    explain_top: int = Field(10, ge=0, le=MAX_EXPLAINED, description="How many predictions are explained.")
+    explain_from: int = Field(0, ge=0, description="How many predictions come before the first that is explained.")
     reasons: int = Field(DEFAULT_REASONS, ge=0, le=20, description="The most reasons for each of those.")
 
     @classmethod
@@ -130,17 +137,27 @@ class ModelVersion(BaseModel):
     version: int | None
 
 
+@dataclass
+class ForThePage:
+    """No part of a response's JSON, nor of whether two responses are equal."""
+
+    request: Request | None = field(default=None, compare=False)
+    pictures: Mapping[str, bytes] = field(default_factory=dict, compare=False)
+
+
 class Response(BaseModel):
     id: RequestId
     model: ModelVersion
     predictions: list[Prediction]
     label_set: list[str] | None = omitted_if_none()
     ignored: list[Ignored]
-    _pictures: dict[str, bytes] = {}  # for the page, and no part of the JSON
+    _shown: ForThePage = ForThePage()
 
     def page(self, notes: Sequence[str] = ()) -> str:
         """One self-contained HTML file."""
-        return response_page(self.model_dump(), self._pictures, list(notes))
+        request, pictures = self._shown.request, self._shown.pictures
+        given = request.model_dump(mode="json", exclude_unset=True, warnings=False, fallback=str) if request else {}
+        return response_page(given, self.model_dump(), pictures, list(notes))
 
     def _repr_html_(self) -> str:
         return framed(self.page())

@@ -17,6 +17,7 @@ from heedful.explain.messages import (
     DEFAULT_K,
     MAX_ANSWER_BYTES,
     MAX_EXPLAINED,
+    ForThePage,
     ModelVersion,
     RawRequest,
     Refusal,
@@ -44,9 +45,9 @@ class Decoded(NamedTuple):
     outputs: Outputs
     label_sets: Targets | None = None
 
-    def top(self, case: int, count: int) -> tuple[Masks, Targets]:
+    def top(self, case: int, count: int, start: int = 0) -> tuple[Masks, Targets]:
         targets = self.outputs.targets
-        rows = targets.rows[case][:count]
+        rows = targets.rows[case][start : start + count]
         return self.masks.take(np.array([case])), targets.with_rows(Ragged(rows, np.array([0, len(rows)])))
 
     def rankings(self) -> Iterator[Iterable[tuple[str, str | None, float]]]:
@@ -83,13 +84,14 @@ class Predictor(Generic[S]):
 
     def answer(self, requests: Iterable[RawRequest]) -> Iterator[Response | Refusal]:
         """Streams answers in order. A bad request gets a refusal and leaves the others untouched."""
-        for answer in self.plain_answers(requests):
+        for request, answer in self._answered(requests):
             if "error" in answer:
                 yield Refusal.model_validate(answer)
                 continue
             response = Response.model_validate_json(dumped(answer))
-            if response.predictions and (evidence := response.predictions[0].evidence):
-                response._pictures = self.scorer.pictures(node.id for node in evidence if node.id)
+            evidence = next((own.evidence for own in response.predictions if own.evidence), [])
+            pictures = self.scorer.pictures(node.id for node in evidence if node.id)
+            response._shown = ForThePage(cast(Request, request), pictures)
             yield response
 
     def plain_answers(
@@ -99,10 +101,15 @@ class Predictor(Generic[S]):
 
         `needs_input` refuses a request whose inputs are all ignored, where a base rate would pass for its score.
         """
+        return (answer for _, answer in self._answered(requests, defaults, needs_input))
+
+    def _answered(
+        self, requests: Iterable[RawRequest], defaults: Mapping[str, Any] | None = None, needs_input: bool = False
+    ) -> Iterator[tuple[Request | Refusal, Answer]]:
         for batch in self._batches(requests, defaults):
             answers = self._answers([entry for entry in batch if not isinstance(entry, Refusal)], needs_input)
             for entry in batch:
-                yield entry.model_dump() if isinstance(entry, Refusal) else next(answers)
+                yield entry, entry.model_dump() if isinstance(entry, Refusal) else next(answers)
 
     def scores(self, requests: Iterable[RawRequest]) -> Iterator[dict[str, float]]:
         """For metrics: each request's labels and scores, best first. Raises RequestError at a bad one."""
@@ -123,18 +130,21 @@ class Predictor(Generic[S]):
     def decode(self, requests: Sequence[Request]) -> Decoded:
         cases = self.scorer.read(requests)
         batch, choices, least = self.scorer.encode(cases), cases.choices, self.scorer.least_in_set
-        masks = Masks.of(requests, cases.inputs, partial(self._topics, batch, choices))
+        masks = Masks.of(requests, cases.inputs, partial(self._topics, requests, batch, choices))
         if least is None:
             return Decoded(cases.inputs, batch, masks, self.scorer.decode(batch, masks, choices))
         every = self.scorer.decode(batch, masks, choices.take(masks.cases, len(choices.candidates.labels)))
         leaders = every.where(every.targets.rows.places < choices.k[every.targets.rows.owners])
         return Decoded(cases.inputs, batch, masks, leaders, every.where(every.scores >= least).targets)
 
-    def _topics(self, batch: Any, choices: Choices, mask: Masks) -> Iterator[Topic]:
+    def _topics(self, requests: Sequence[Request], batch: Any, choices: Choices, mask: Masks) -> Iterator[Topic]:
         """Of every prediction that could be explained under this mask."""
-        leaders = self.scorer.decode(batch, mask, choices.take(mask.cases, MAX_EXPLAINED)).targets
-        if len(leaders.rows.values):
-            for topics, _ in Explanation(self.scorer, batch, mask, leaders, MAX_EXPLAINED).topics():
+        start = min(requests[mask.cases[0]].explain_from, len(choices.candidates.labels))
+        ranked = self.scorer.decode(batch, mask, choices.take(mask.cases, start + MAX_EXPLAINED)).targets
+        places = ranked.rows.places
+        leaders = ranked.with_rows(ranked.rows.where((places < MAX_EXPLAINED) | (places >= start)))
+        if count := len(leaders.rows.values):
+            for topics, _ in Explanation(self.scorer, batch, mask, leaders, count).topics():
                 yield from topics
 
     def _batches(
@@ -189,9 +199,9 @@ class Predictor(Generic[S]):
                 if threshold_of:
                     for prediction in predictions:
                         add_fields(prediction, {"flag": prediction["score"] >= threshold_of(prediction["label"])})
-                if request.explain != "none" and predictions and request.explain_top:
+                if request.explain != "none" and request.explain_top and len(predictions) > request.explain_from:
                     for prediction, fields in zip(
-                        predictions, self._explain(request, decoded, case, room), strict=False
+                        predictions[request.explain_from :], self._explain(request, decoded, case, room), strict=False
                     ):
                         add_fields(prediction, fields)
             except RequestError as error:
@@ -206,7 +216,7 @@ class Predictor(Generic[S]):
                 }
 
     def _explain(self, request: Request, decoded: Decoded, case: int, room: int) -> list[dict[str, Any]]:
-        leaders = decoded.top(case, max(DEFAULT_K, request.explain_top))
+        leaders = decoded.top(case, max(DEFAULT_K, request.explain_top), request.explain_from)
         explanation = Explanation(self.scorer, decoded.batch, *leaders, request.explain_top)
         if request.explain == "reasons":
             return explanation.with_reasons(decoded.inputs, request.reasons)[0]

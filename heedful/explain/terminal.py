@@ -61,7 +61,7 @@ def render_evidence(evidence: list[Evidence]) -> Iterator[RenderableType]:
 
 
 def effect_text(effect: float) -> Text:
-    return Text(f"{effect:+.4f}", "dark_orange" if effect > 0 else "blue")
+    return Text(f"{effect:+z.4f}", "dark_orange" if effect > 0 else "blue")
 
 
 def rows_of(evidence: list[Evidence], depth: int = 0) -> Iterator[tuple[Text, Text, Text]]:
@@ -91,7 +91,9 @@ def render_mean_effects(effects: pd.DataFrame) -> RenderableType:
         )
         for row in rows.itertuples():
             table.add_row(
-                f"{row.mean_effect:+.4f}", str(row.requests), plain(f"{row.kind} {title_of(row.input, row.input_name)}")
+                f"{row.mean_effect:+z.4f}",
+                str(row.requests),
+                plain(f"{row.kind} {title_of(row.input, row.input_name)}"),
             )
         parts += [plain(title_of(label, name), "bold"), table]
     return Group(*parts)

@@ -1,150 +1,172 @@
-// One prediction's evidence. The view follows the kinds of evidence, so it knows no model by name.
+// One prediction's evidence as a tree of inputs that can be unticked. It knows no task, model or kind by name.
 
-const TINTS = { up: "230, 115, 30", down: "50, 140, 205", attention: "135, 120, 185" };
-const tint = (kind, strength) => `background: rgba(${TINTS[kind]}, ${(0.72 * strength).toFixed(3)})`;
-const flatten = (nodes) => nodes.flatMap((node) => [node, ...flatten(node.parts ?? [])]);
-const ofKind = (nodes, kind) => nodes.filter((node) => node.kind === kind);
-const digitsFor = (scale) => Math.min(5, Math.max(3, 1 - Math.floor(Math.log10(scale))));
+const SMALL = 0.05; // of the largest effect
+const MAX_UNFOLDED = 12;
+const MIN_UNFOLDED = 3;
 
-function attentionMeter(weight, scale = 1) {
-  if (weight == null) return el("span");
-  const bar = el("span", { style: `width: ${percent(weight / scale)}` });
-  return el("span.meter", { title: "Attention" }, el("span.track", {}, bar), el("span.number", {}, weight.toFixed(2)));
+const sizeOf = (node) => largest(flattened([node]).filter((own) => own.input).map((own) => own.effect ?? own.attention));
+const gone = (node) => ({ ...node, effect: null, attention: null, isGone: true, parts: node.parts?.filter((own) => own.input).map(gone) });
+
+// Everything comes from `now`, but an input that it lacks keeps its place, to be ticked again. So does every other:
+// `size`, which sorts and folds, is from before.
+function merged(before, now) {
+  const fresh = new Map(now.map((node) => [node.input, node]));
+  const earlier = before.filter((node) => node.input);
+  const known = new Set(earlier.map((node) => node.input));
+  const kept = earlier.map((node) => {
+    const own = fresh.get(node.input);
+    return { ...(own ?? gone(node)), size: sizeOf(node), parts: merged(node.parts ?? [], own ? own.parts ?? [] : []) };
+  });
+  const others = now.filter((node) => !known.has(node.input));
+  return [...kept, ...others.map((node) => ({ ...node, size: node.input ? sizeOf(node) : node.attention ?? 0, parts: merged([], node.parts ?? []) }))];
+}
+
+function attentionMeter(weight, scale) {
+  if (weight == null) return h("span");
+  const bar = h("span", { style: `width: ${percent(weight / scale)}` });
+  return h("span.meter.attention", { title: "Attention" }, h("span.track", {}, bar), h("span.number", {}, weight.toFixed(2)));
 }
 
 function effectMeter(effect, scale) {
-  if (effect == null) return el("span");
-  const bar = el(`span.${direction(effect)}`, { style: `width: ${percent(Math.abs(effect) / scale / 2)}` });
-  const number = el(`span.number.effect.${direction(effect)}`, {}, signed(effect, digitsFor(scale)));
-  return el("span.meter", { title: "Effect" }, el("span.track", {}, bar), number);
+  if (effect == null) return h("span");
+  const bar = h(`span.${direction(effect)}`, { style: `width: ${percent(Math.abs(effect) / scale / 2)}` });
+  return h("span.meter.effect", { title: "Effect" }, h("span.track", {}, bar), change(effect, digitsFor(scale)));
 }
 
-function inputLabel(node, view, title) {
-  const box = { type: "checkbox", checked: !view.without.has(node.input), "data-key": node.input };
-  const tick = view.toggle && node.input && el("input", { ...box, onchange: () => view.toggle(node.input) });
-  const id = node.kind === "code" && node.id !== node.name && el("span.quiet", {}, ` ${node.id}`);
-  return el("label", {}, tick, title ?? node.name, id);
+function nameView({ kind, name, id }) {
+  const text = name ?? id ?? inWords(kind);
+  // A name such as 2 or 2024-01-15 means nothing without its kind.
+  return [!/\p{L}{2}/u.test(text) && /\d/.test(text) && `${inWords(kind)} `, text, id && !text.includes(id) && h("span.id", {}, id)];
 }
 
-const removal = (node, view) => (view.without.has(node.input) ? ".removed" : "");
-const heading = (nodes) => el("div.line.heading", {}, el("span"),
-  ["attention", "effect"].map((measure) => el("span", {}, nodes.some((node) => node[measure] != null) && measure)));
-
-function line(node, view, title) {
-  const meters = [attentionMeter(node.attention, view.attentionScale), effectMeter(node.effect, view.effectScale)];
-  return el("div.line", {}, inputLabel(node, view, title), meters);
+function choice(name, title, options) {
+  const option = ([value, text], place) => button(`${name} ${value}`, text, () => set({ [name]: value }),
+    { "aria-pressed": String(state[name] in options ? state[name] === value : place === 0) });
+  return h("div.choice", { role: "group", "aria-label": title }, h("span.quiet", {}, title), Object.entries(options).map(option));
 }
 
-function choice(name, options, view) {
-  const radio = (value) => ({ type: "radio", name, "data-key": name + value, checked: view.options[name] === value });
-  const buttons = Object.entries(options).map(([value, text]) =>
-    el("label", {}, el("input", { ...radio(value), onchange: () => view.choose(name, value) }), text));
-  return el("div.row", { role: "radiogroup", "aria-label": name }, buttons);
+// What lies under a node's line, or above the list of those at the top, which have no `parent`.
+function figuresOf(nodes, parent, view) {
+  const bySource = Map.groupBy(nodes.filter((node) => node.span || node.box), (node) => (node.input ?? parent?.input ?? "").split("#")[0]);
+  const drawn = [...bySource].map(([pointer, own]) => {
+    const given = valueAt(view.request, pointer);
+    const text = typeof given === "string" ? given : null;
+    if (own[0].span) return !parent?.span && textView(parent?.text ?? text ?? "", own);
+    return pictureView(parent?.id ? foundFor(parent.id, { pictures: true })?.picture : text && pictureUrl(text), own);
+  });
+  return [drawn, !bySource.size && parent?.text && textView(parent.text, [])];
 }
 
-function timeline(visits, view) {
-  const leader = ofKind(flatten(visits), "code").sort((a, b) => (b.effect ?? 0) - (a.effect ?? 0))[0];
-  const path = (code) => {
-    const top = code.parts.reduce((best, node) => (node.attention > best.attention ? node : best));
-    const rows = code.parts.map((node) =>
-      el("div.line", {}, el("span", {}, `${node.name} (${node.id})`), attentionMeter(node.attention), el("span")));
-    const gist = `Ontology path. Most weight (${top.attention.toFixed(2)}) is on ${top.id === code.id ? "the code itself" : top.name}`;
-    const summary = el("summary", { "data-key": `summary ${code.input}` }, gist);
-    return el("details.path", { open: code === leader && "", "data-key": `path ${code.input}` }, summary, rows);
+function nodeView(node, view, depth) {
+  const { input, parts = [] } = node;
+  const isUnticked = view.without.has(input);
+  const tick = view.canUntick && input && h("input", {
+    type: "checkbox", key: `${view.side} ${input}`, checked: !isUnticked, disabled: view.isEdited,
+    onchange: () => setTicked([input], isUnticked),
+  });
+  const toneAt = (place) => {
+    const part = parts.find((own) => own.input === below(input, place));
+    return !view.unused.has(below(input, place)) && (part?.effect == null ? null : direction(part.effect));
   };
-  const codeRow = (code) => el(`div.code${removal(code, view)}`, {}, line(code, view), code.parts && path(code));
-  const visitRow = (visit) =>
-    el(`div.visit${removal(visit, view)}`, {}, line(visit, view, `Visit ${visit.name}`), visit.parts.map(codeRow));
-  return [heading(flatten(visits)), visits.map(visitRow)];
+  const chart = input && !node.isGone && chartOf(valueAt(view.request, input), toneAt);
+  const [inputs, weights] = [parts.filter((part) => part.input), parts.filter((part) => !part.input && !part.span && !part.box)];
+  const key = `${view.side} ${input ?? node.name}`;
+  const list = () => listOfNodes(key, inputs, view, depth + 1);
+  const isPieces = chart || inputs.some((part) => part.span || part.box);
+  const hasUnticked = inputs.some((part) => view.without.has(part.input));
+  return h("div.node", { key: `node ${key}`, is: { removed: isUnticked, gone: node.isGone, top: !depth, parent: inputs.length && !isPieces } },
+    h("div.line", {}, h("label", {}, tick, h("span", {}, nameView(node))), attentionMeter(node.attention, view.attentionScale), effectMeter(node.effect, view.effectScale)),
+    h("div.under", {},
+      chart,
+      !node.isGone && figuresOf(parts, node, view),
+      weights.length > 0 && weightsView(`weights ${key}`, weights, node),
+      inputs.length > 0 && (isPieces ? section(`parts ${key}`, counted(inputs.length, `leading ${inputs[0].kind}`), list, { isOpen: hasUnticked }) : list())));
 }
 
-function heatMap(clicks, view) {
-  const columns = view.predictions.filter((prediction) => prediction.evidence.length);
-  const measure = clicks[0].effect == null ? "attention" : view.options.measure;
-  const values = columns.map((column) => new Map(column.evidence.map((node) => [node.input, node[measure]])));
-  const scale = largest(clicks.flatMap((click) => values.map((column) => column.get(click.input))));
-  const chosen = (column) => (column.label === view.label ? ".chosen" : "");
-  const cell = (value) => {
-    if (value == null) return el("td");
-    const style = tint(measure === "effect" ? direction(value) : "attention", Math.abs(value) / scale);
-    return el("td.number", { style }, measure === "effect" ? signed(value, digitsFor(scale)) : value.toFixed(2));
-  };
-  const row = (click) => el(`tr${removal(click, view)}`, {},
-    el("th", { scope: "row" }, inputLabel(click, view)), values.map((column) => cell(column.get(click.input))));
-  const head = el("tr", {}, el("td"), columns.map((column) => el(`th${chosen(column)}`, { scope: "col" }, column.name)));
+const bySize = (nodes) => nodes.toSorted((a, b) => b.size - a.size);
+
+function listOfNodes(key, nodes, view, depth) {
+  const isKept = (node, rank) => rank < MIN_UNFOLDED || (rank < MAX_UNFOLDED && node.size >= SMALL * view.largestSize)
+    || flattened([node]).some((own) => view.without.has(own.input));
+  const kept = new Set(bySize(nodes).filter(isKept));
+  const ordered = state.order === "effect" ? bySize(nodes) : nodes;
+  const nSmall = nodes.length - kept.size;
+  const isWhole = nSmall < 2 || state.open.get(`small ${key}`);
+  const toggle = () => set({ open: state.open.set(`small ${key}`, !isWhole) });
   return [
-    el("h3", {}, "Earlier clicks against candidates"),
-    clicks[0].effect != null && choice("measure", { effect: "Effect", attention: "Attention" }, view),
-    el("div.scroll", { tabindex: 0 }, el("table.heat", {}, el("thead", {}, head), el("tbody", {}, clicks.map(row)))),
+    ordered.filter((node) => isWhole || kept.has(node)).map((node) => nodeView(node, view, depth)),
+    nSmall >= 2 && button(`small ${key}`, isWhole ? "Fold the smaller ones" : `Show ${nSmall} smaller ones`, toggle,
+      { is: { link: true }, "aria-expanded": String(Boolean(isWhole)) }),
   ];
 }
 
-const entries = (title, details = () => null) => (nodes, view) => [
-  el("h3", {}, title),
-  heading(nodes),
-  nodes.map((node) => el(`div.entry${removal(node, view)}`, {}, line(node, view), details(node, view))),
-];
-
-function components(item, view) {
-  const parts = item.parts ?? [];
-  const [regions, tags] = [parts.filter((part) => part.box), parts.filter((part) => !part.box)];
-  const [regionScale, tagScale] = [regions, tags].map((nodes) => largest(nodes.map((node) => node.attention)));
-  const url = view.pictures.get(item.id);
-  // Regions are dimmed by how little they are attended to, which reads the same over a picture of any colour.
-  const region = ({ box: [left, top, right, bottom], attention, name }) => el("span", {
-    title: `${name}: attention ${attention.toFixed(3)}`,
-    style: `inset: ${[top, 1 - right, 1 - bottom, left].map(percent).join(" ")};
-      background: rgba(15, 15, 30, ${(0.75 * (1 - attention / regionScale)).toFixed(3)})`,
-  });
-  // Only the leading regions are listed, so one layer dims all the rest, with a hole for each.
-  const hole = ({ box: [left, top, right, bottom] }) =>
-    [[left, top], [right, top], [right, bottom], [left, bottom], [left, top], [0, 0]];
-  const outline = [[0, 0], [1, 0], [1, 1], [0, 1], [0, 0], ...regions.flatMap(hole)];
-  const rest = el("span", {
-    style: `inset: 0; background: rgba(15, 15, 30, 0.75);
-      clip-path: polygon(evenodd, ${outline.map((point) => point.map(percent).join(" ")).join(", ")})`,
-  });
-  const tag = (node) => el("span.tag", { style: tint("attention", node.attention / tagScale) }, `${node.name} ${node.attention.toFixed(2)}`);
-  const picture = (...over) => el(`span.picture${url ? "" : ".absent"}`, {}, url && el("img", { src: url, alt: item.name }), over);
-  return el("div.row", {}, regions.length > 0 && [url && picture(), picture(rest, regions.map(region))], tags.map(tag));
-}
-
-function highlighted(review, view) {
-  const [characters, gate] = [Array.from(review.text ?? ""), view.options.gate];
-  const words = [...(review.parts ?? [])].sort((a, b) => a.span[0] - b.span[0]);
-  let place = 0;
-  const pieces = words.map((word) => {
-    const before = characters.slice(place, word.span[0]).join("");
-    place = word.span[1];
-    return [before, el("mark", { style: tint("attention", word[gate] / view.gateScale), title: `Gate ${word[gate].toFixed(3)}` }, word.name)];
-  });
-  return characters.length > 0 && el("blockquote", {}, pieces, characters.slice(place).join(""));
-}
-
-const VIEWS = {
-  visit: timeline,
-  measurement: entries("Measurements", (series, view) =>
-    series.parts.map((value) => el(`div.code${removal(value, view)}`, {}, line(value, view)))),
-  entity: entries("This candidate's entities"),
-  click: heatMap,
-  item: entries("Past items", components),
-  user_review: entries("The user's reviews", highlighted),
-  item_review: entries("Reviews of this item", highlighted),
-};
-
-function evidenceView(evidence, view) {
-  const inputs = flatten(evidence).filter((node) => node.input);
-  const words = ofKind(flatten(evidence), "word");
-  const scales = {
-    effectScale: largest(inputs.map((node) => node.effect)),
-    attentionScale: largest(inputs.map((node) => node.attention)),
-    gateScale: largest(words.map((word) => word[view.options.gate])),
+function tokensView(tokens, nodes) {
+  const token = ({ text, score }, place) => {
+    const choose = () => set({ token: place });
+    return h("button", { type: "button", key: `token ${place}`, "aria-pressed": String(state.token === place), title: `Score ${scoreText(score)}`, onclick: choose, onmouseenter: choose }, text);
   };
-  const gates = { attention: "Local attention", global_attention: "Global attention" };
-  const kinds = [...new Set([...Object.keys(VIEWS), ...evidence.map((node) => node.kind)])];
-  const draw = (kind) => (VIEWS[kind] ?? entries(`Each ${kind}`))(ofKind(evidence, kind), { ...view, ...scales });
+  const columns = tokens.map(({ text, evidence }, place) => ({ name: text, evidence, isChosen: state.token === place }));
   return [
-    words.some((word) => word.global_attention != null) && choice("gate", gates, view),
-    kinds.map((kind) => ofKind(evidence, kind).length > 0 && draw(kind)),
+    h("div.choice.tokens", { role: "group", "aria-label": "Explain" }, h("span.quiet", {}, "Explain"),
+      button("token all", "The whole text", () => set({ token: null }), { "aria-pressed": String(state.token === null) }), tokens.map(token)),
+    !nodes.some((node) => node.box) && section("alignment", "Inputs against the written words", () => heatMap(nodes, columns), { isOpen: true }),
+  ];
+}
+
+function treeView(nodes, view) {
+  const every = flattened(nodes);
+  const inputs = every.filter((node) => node.input);
+  const scaled = {
+    ...view,
+    effectScale: largest(inputs.map((node) => node.effect)),
+    attentionScale: largest([...nodes, ...inputs].map((node) => node.attention)),
+    largestSize: largest(nodes.map((node) => node.size)),
+  };
+  const has = (own, measure) => flattened(own).some((node) => (node.input || own.includes(node)) && node[measure] != null);
+  return [...Map.groupBy(nodes, (node) => node.kind)].map(([kind, own]) =>
+    h("div.kind", { key: `kind ${kind}`, is: { unattended: !has(own, "attention") && !flattened(own).some((node) => node.attention != null && !node.span && !node.box) } },
+      h("div.line.heading", {}, h("h3", {}, inWords(kind.replace(/y$/, "ie")), "s"), ["attention", "effect"].map((measure) => h("span", {}, has(own, measure) && measure))),
+      figuresOf(own, null, scaled),
+      listOfNodes(`${view.side} ${kind}`, own, scaled, 0)));
+}
+
+function evidenceView(side, place) {
+  const { request, label } = state.result;
+  const [now, before] = [side.now, side.before].map((response) => predictionIn(response, label));
+  const evidenceOf = (prediction) => prediction?.tokens?.[state.token]?.evidence ?? prediction?.evidence ?? [];
+  const [nodes, whole] = [merged(evidenceOf(before), evidenceOf(now)), merged(before?.evidence ?? [], now?.evidence ?? [])];
+  if (!nodes.length && !now?.tokens) return h("p.quiet", {}, now ? whyNoEvidence(now) : "This model does not predict it.");
+  const isEdited = standing() === "edited";
+  const view = {
+    side: place,
+    request,
+    isEdited,
+    canUntick: !state.saved,
+    without: new Set(withoutIn(state.saved || isEdited ? request : draft().request)),
+    unused: new Set([...withoutIn(request), ...side.answer.ignored.map(({ input }) => input)]),
+  };
+  const others = side.now.predictions.filter((own) => own.evidence.length && state.result.labels.includes(own.label));
+  const columns = others.map((own) => ({ name: own.name ?? own.label, evidence: own.evidence, isChosen: own === now }));
+  const across = () => heatMap(state.order === "effect" ? bySize(whole) : whole, columns);
+  return [
+    now?.tokens && tokensView(now.tokens, whole),
+    treeView(nodes, view),
+    columns.length > 1 && section(`across ${place}`, "These inputs against the other predictions", across, { kind: "across" }),
+  ];
+}
+
+function whyNoEvidence(prediction) {
+  const { explain } = state.result.request;
+  if (["none", "reasons"].includes(explain)) return `The request has explain: ${explain}, so there is no evidence.`;
+  if (state.saved && !prediction.reasons && explain !== "attention") return "This prediction had not been explained when the page was saved.";
+  return state.isBusy ? "Explaining\u2026" : "There is no evidence, since the request has no input that the model can use.";
+}
+
+function evidenceControls() {
+  const nodes = flattened(predictionIn(state.result.sides[0].now, state.result.label)?.evidence ?? []);
+  const weights = [...new Set(nodes.filter((node) => node.span).flatMap(Object.keys))].filter((name) => name.endsWith("attention"));
+  return [
+    choice("order", "Sort by", { effect: "Effect", time: "Time" }),
+    weights.length > 1 && choice("weight", "Words by", Object.fromEntries(weights.map((name) => [name, inWords(name)]))),
   ];
 }

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import html
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,29 +12,35 @@ from typing import Any
 import jinja2
 
 FOLDER = Path(__file__).parent
+SCRIPTS = (
+    *("dom", "values", "state", "service", "scoring"),
+    *("schema", "editing", "search", "form"),
+    *("figures", "evidence", "results", "card", "page"),
+)
 
 
 def picture_url(jpeg: bytes) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
 
 
-def page(scripts: tuple[str, ...], **values: Any) -> str:
-    script = "\n".join(
-        (FOLDER / name).read_text(encoding="utf-8") for name in ("dom.js", "evidence.js", "results.js", *scripts)
-    )
+def page(saved: Mapping[str, Any] | None) -> str:
+    script = '"use strict";\n' + "\n".join((FOLDER / f"{name}.js").read_text(encoding="utf-8") for name in SCRIPTS)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     templates = jinja2.Environment(loader=jinja2.FileSystemLoader(FOLDER), autoescape=True)
-    return templates.get_template("page.html").render(script=script, digest=digest, **values)
+    templates.policies["json.dumps_kwargs"] = {}  # a request's fields keep their order
+    return templates.get_template("page.html").render(script=script, digest=digest, saved=saved)
 
 
 @cache
 def inspector_page() -> str:
-    return page(("form.js", "inspector.js"), saved=None)
+    return page(None)
 
 
-def response_page(response: Mapping[str, Any], pictures: Mapping[str, bytes], notes: list[str]) -> str:
-    urls = [[item, picture_url(jpeg)] for item, jpeg in pictures.items()]
-    return page(("saved.js",), saved={"response": response, "pictures": urls, "notes": notes})
+def response_page(
+    request: Mapping[str, Any], response: Mapping[str, Any], pictures: Mapping[str, bytes], notes: list[str]
+) -> str:
+    urls, time = [[item, picture_url(jpeg)] for item, jpeg in pictures.items()], datetime.now(UTC).isoformat()
+    return page({"request": request, "response": response, "pictures": urls, "notes": notes, "time": time})
 
 
 def framed(document: str) -> str:

@@ -10,7 +10,7 @@ from heedful.bundle import check_destination, check_outside_bundles, read_bundle
 from heedful.errors import UserError
 from heedful.evaluation.result import Result
 from heedful.explain.messages import Response
-from heedful.explain.overall import MIN_REQUESTS, largest_mean_effects
+from heedful.explain.overall import MIN_REQUESTS, effects_in, largest_mean_effects
 from heedful.pipelines.devices import cpu_threads
 from heedful.pipelines.load import load
 from heedful.pipelines.predictors import predictor_of, reading_settings
@@ -50,7 +50,7 @@ def survey(name: Reference, source: Source, settings: dict[str, str], sample: in
         requests = list(sampled_requests(dataset, task.with_side_tables(dataset), reading, sample))
         count = min(sample, len(requests))
         answers = predictor.answer(random.Random(0).sample(requests, count))
-        table = largest_mean_effects(progress(answers, "Explaining", count), top, task.regroup)
+        table = largest_mean_effects(task.regroup(effects_in(progress(answers, "Explaining", count))), top)
     if table.empty:
         raise UserError(
             f"No input bears on the same label in {MIN_REQUESTS} of {count} requests. Give more, or raise --sample."

@@ -16,6 +16,12 @@ class Located(BaseModel):
     version: int | None = None
     alias: str | None = None  # the one that chose the version
     revision: str | None = None  # of a registered version, which changes when a user is forgotten
+    served_as: str | None = None  # where another version of the model is served under its name
+
+    @property
+    def key(self) -> str:
+        """What a request gives as its `model`."""
+        return self.served_as or self.name
 
     def __str__(self) -> str:
         return self.name if self.version is None else f"{self.name}/{self.version}"

@@ -2,22 +2,25 @@
 
 from heedful.bundle import Manifest
 from heedful.evaluation.comparison import compare
+from heedful.evaluation.mean_effects import mean_effects, sampled_effects
 from heedful.evaluation.metrics import Evaluation
 from heedful.evaluation.result import Record, Result
 from heedful.explain.faithfulness import measure_faithfulness
-from heedful.explain.predictor import AnyPredictor
+from heedful.pipelines.predictors import ModelPredictor
 from heedful.tables.dataset import Dataset
 
 REQUESTS_TO_TRY = 2_000
 
 
 def measure(
-    evaluation: Evaluation, predictor: AnyPredictor, manifest: Manifest, dataset: Dataset, digest: str
+    evaluation: Evaluation, predictor: ModelPredictor, manifest: Manifest, dataset: Dataset, digest: str
 ) -> Record:
+    task, effects = predictor.scorer.task, sampled_effects(predictor, evaluation)
     result = Result(
         name=predictor.model.name,
         version=predictor.model.version,
         model=manifest.model,
+        predicts=task.predicts(),
         synthetic=dataset.synthetic,
         faithfulness=measure_faithfulness(predictor, evaluation.requests.sample(REQUESTS_TO_TRY)),
         data=dataset.summary,
@@ -31,5 +34,6 @@ def measure(
         settings=settings,
         data_digest=digest,
         device=dataset.device.partition(":")[0],
-        sections=list(evaluation.sections),
+        mean_effects=mean_effects(task.shared_effects(effects)),
+        sections=[*task.effect_sections(effects), *evaluation.sections],
     )

@@ -93,6 +93,4 @@ class ModelOnData:
         return self.task.evaluate(self.predictor, examples, rows)
 
     def record(self, evaluation: Evaluation) -> Record:
-        record = measure(evaluation, self.predictor, self.bundle.manifest, self.dataset, self.digest)
-        record.result.predicts = self.bundle.record["result"].get("predicts")
-        return record
+        return measure(evaluation, self.predictor, self.bundle.manifest, self.dataset, self.digest)

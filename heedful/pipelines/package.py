@@ -24,7 +24,7 @@ PACKAGE = Path(__file__).parents[1]
 BENTOFILE = PACKAGE / "service" / "bentofile.yaml"
 BUNDLES = "bundles"
 INDEX = "index.json"
-NOT_FOR_SERVING = {"matplotlib", "mlflow", "scikit-learn", "sqlalchemy", "uv"}
+NOT_FOR_SERVING = {"mlflow", "scikit-learn", "sqlalchemy", "uv"}
 OF_THE_PLATFORM = re.compile("platform|os_name")
 
 
@@ -40,7 +40,10 @@ def build(
         (stage / BENTOFILE.name).write_text(for_device(bentofile or BENTOFILE, gpu), encoding="utf-8")
         shutil.copytree(PACKAGE, stage / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
         (stage / "constraints.txt").write_text("\n".join(serving_requirements()) + "\n", encoding="utf-8")
-        pinned = [Located(folder=Path(str(n)), name=m.name, version=m.version) for n, m in enumerate(models)]
+        pinned = [
+            Located(folder=Path(str(n)), name=m.name, version=m.version, served_as=m.served_as)
+            for n, m in enumerate(models)
+        ]
         for model, place in zip(models, pinned, strict=True):
             copy_bundle(model.folder, stage / BUNDLES / place.folder)
         (stage / BUNDLES / INDEX).write_bytes(LOCATED_LIST.dump_json(pinned))

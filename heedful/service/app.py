@@ -24,12 +24,12 @@ from heedful.pipelines.devices import default_threads
 from heedful.service.environment import WORKERS
 from heedful.service.follower import Follower
 from heedful.service.guards import CALL, FRONT_PAGE, Guards
-from heedful.service.lookup import Findings, Lookup
+from heedful.service.lookup import Findings, Lookup, OfModel, Report
 from heedful.service.served import ServedModels
 from heedful.tasks.registry import TASKS, endpoint_of, task_named
 
 N_WORKERS = int(os.environ.get(WORKERS, "1"))
-LOOKUP = "/v1/lookup"
+LOOKUP, REPORT = "/v1/lookup", "/v1/report"
 PAGE_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Referrer-Policy": "no-referrer"}
 
 
@@ -76,7 +76,12 @@ class Worker:
     @bentoml.api(route=LOOKUP, input_spec=create_model("Lookup", __base__=(Lookup, RawBody)), output_spec=Findings)
     async def lookup(self, call: Any, /) -> Response:
         """Finds a model's codes or items by name."""
-        return await self.served.queue_for(call.body, list(self.served.models)).answer(call, self.served.look_up)
+        return await self.served.inspectors_queue.answer(call, self.served.look_up)
+
+    @bentoml.api(route=REPORT, input_spec=create_model("OfModel", __base__=(OfModel, RawBody)), output_spec=Report)
+    async def report(self, call: Any, /) -> Response:
+        """A model's report."""
+        return await self.served.inspectors_queue.answer(call, self.served.report)
 
 
 def front_page() -> Response:
@@ -92,7 +97,7 @@ class GuardedService(bentoml.Service):
     def to_asgi(self, is_main: bool = True) -> Any:
         """`add_asgi_middleware` would put the guards inside BentoML's metrics, which keep every path as a label."""
         pages: dict[str, Callable[[], Response]] = {FRONT_PAGE: front_page, "/v1/models": model_list}
-        return Guards(super().to_asgi(is_main), [LOOKUP, *map(endpoint_of, TASKS)], pages)
+        return Guards(super().to_asgi(is_main), [LOOKUP, REPORT, *map(endpoint_of, TASKS)], pages)
 
 
 Heedful = bentoml.service(

@@ -49,14 +49,15 @@ class Follower:
             model.warning = None
         elif time.monotonic() >= self.retry_at.get((name, wanted), 0):
             try:
-                successor = ServedModel.load(store.locate(name, wanted).model_copy(update={"alias": alias}))
+                kept = {"alias": alias, "served_as": model.located.served_as}
+                successor = ServedModel.load(store.locate(name, wanted).model_copy(update=kept))
                 if successor.task != model.task:
                     raise UserError(f"It predicts {successor.task}, and callers expect {model.task}.")
             except Exception as error:
                 self.retry_at[name, wanted] = time.monotonic() + SECONDS_BEFORE_RETRY
                 self.report(model, f"Version {wanted} failed to load: {cause_of(error)}")
             else:
-                self.served.models[name] = successor
+                self.served.models[model.located.key] = successor
                 logger.info("Now serving %s, in place of version %s.", successor.located, model.located.version)
 
     def report(self, model: ServedModel, problem: str) -> None:

@@ -1,52 +1,57 @@
-"""Codes and items by name, for the inspector's form."""
+"""What the inspector asks for besides predictions: codes and items by name, and a model's report."""
 
 from pydantic import BaseModel, Field
 
-from heedful.explain.messages import Id, Strict, bounded
+from heedful.explain.messages import Id, Searched, Strict, bounded
+from heedful.features.search import Directory
 from heedful.inspector.pages import picture_url
 from heedful.tasks.model import AnyModel
 
 MAX_MATCHES = 12
-MAX_WORDS = 8
 
 
-class Lookup(Strict):
+class OfModel(Strict):
     model: Id
-    text: Id = Field("", description="Words that a name or id must all hold.")
+
+
+class Lookup(OfModel):
+    text: Id = Field("", description="Words of a name, or an id as a request would give it.")
     ids: list[Id] = bounded([], 1_000, "Or the ids to name.")
+    among: Searched = Field("inputs", description="What a history holds, or what the model predicts.")
     pictures: bool = False
+
+
+class Report(BaseModel):
+    html: str = Field(description="A page that loads nothing else.")
 
 
 class Found(BaseModel):
     id: str
     name: str
+    usable: bool = Field(description="False if the model would ignore it.")
+    note: str | None = Field(description="Why it would, or how else it is read.")
     picture: str | None = Field(None, description="A thumbnail as a data URL.")
 
 
 class Findings(BaseModel):
     found: list[Found]
+    more: int = Field(description="How many further matches `text` has.")
+    certain: str | None = Field(description="The id that `text` means, if there is no doubt and the model can use it.")
 
 
-class Directory:
-    def __init__(self, scorer: AnyModel) -> None:
-        self.scorer, self.names = scorer, scorer.task.directory()
-        self.keys = {id_: searchable(f"{id_} {name}") for id_, name in self.names.items()}
-
-    def look_up(self, lookup: Lookup) -> Findings:
-        ids = [id_ for id_ in lookup.ids if id_ in self.names] + self.search(lookup.text)
-        pictures = self.scorer.pictures(ids) if lookup.pictures else {}
-        urls = {id_: picture_url(jpeg) for id_, jpeg in pictures.items()}
-        return Findings(found=[Found(id=id_, name=self.names[id_], picture=urls.get(id_)) for id_ in ids])
-
-    def search(self, text: str) -> list[str]:
-        """An exact id first, and then the shortest names, which are the most general."""
-        if not (words := searchable(text).split()[:MAX_WORDS]):
-            return []
-        # Most keys lack the first word, and testing it alone is much cheaper than starting `all`.
-        matches = [id_ for id_, key in self.keys.items() if words[0] in key and all(word in key for word in words)]
-        matches.sort(key=lambda id_: (searchable(id_.rpartition(":")[2]) != words[0], len(self.names[id_])))
-        return matches[:MAX_MATCHES]
-
-
-def searchable(text: str) -> str:
-    return text.casefold().replace(".", "")
+def look_up(lookup: Lookup, directory: Directory, model: AnyModel) -> Findings:
+    matches = directory.search(lookup.text, MAX_MATCHES)
+    named = [(given, ids[0]) for given in lookup.ids if len(ids := directory.read(given)) == 1]
+    pairs = named + [(id_, id_) for id_ in matches.ids]
+    pictures = model.pictures([id_ for _, id_ in pairs]) if lookup.pictures else {}
+    found = [
+        Found(
+            id=given,
+            name=directory.name(id_),
+            usable=(status := directory.status(id_)).is_usable,
+            note=status.note,
+            picture=picture_url(pictures[id_]) if id_ in pictures else None,
+        )
+        for given, id_ in pairs
+    ]
+    return Findings(found=found, more=matches.more, certain=matches.certain)

@@ -8,16 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Generic, Literal, Self, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from heedful.bundle import Contents
 from heedful.errors import NothingUnseen
 from heedful.evaluation.metrics import Evaluation
+from heedful.evaluation.sections import Section
 from heedful.explain.cases import Cases
-from heedful.explain.messages import RawRequest, Request
+from heedful.explain.messages import RawRequest, Request, Searched
 from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
 from heedful.explain.reasons import Topic, each_input
+from heedful.explain.schema import Schema
+from heedful.features.search import Directory
 from heedful.features.splits import Part
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Ints
@@ -147,17 +151,29 @@ class Task(ABC, Generic[X]):
         """In a sentence, where settings decide it."""
         return None
 
-    def directory(self) -> dict[str, str]:
-        """The name of every code or item that a request can hold."""
-        return {}
+    def directory(self, among: Searched) -> Directory:
+        """What a search finds for a field of type `InputId`, or of type `LabelId`."""
+        return Directory([], [], np.zeros(0), lambda _: [])
 
     def described(self) -> dict[str, Any]:
-        """What else a form needs to know of the requests."""
+        """What else `/v1/models` says of the model."""
+        return {}
+
+    def field_schemas(self) -> dict[str, Schema | None]:
+        """By name, the JSON Schema of the request's fields that depend on the data. None is one that it cannot use."""
         return {}
 
     def regroup(self, effects: pd.DataFrame) -> pd.DataFrame:
         """For mean effects, where evidence with one id should count as several inputs."""
         return effects
+
+    def shared_effects(self, effects: pd.DataFrame) -> pd.DataFrame:
+        """The same for the mean effects that a run keeps, so under names that are nobody's own. By default, none."""
+        return effects[:0]
+
+    def effect_sections(self, effects: pd.DataFrame) -> list[Section]:
+        """What else the report says of the effects on a sample of people."""
+        return []
 
 
 AnyTask = Task[Any]

@@ -127,8 +127,8 @@ def test_recboles_atomic_files(tmp_path):
     headings = ["item_id:token", "item_title:token_seq", "class:token_seq"]
     items.set_axis(headings, axis=1).to_csv(tmp_path / "s.item", sep="\t", index=False)
     (ours, summary), (clean, expected) = created("acf", tmp_path, format="recbole"), created("acf", SHOP)
-    assert (ours.task.directory(), ours.tags.names.ids) == (
-        clean.task.directory(),
+    assert (ours.task.store.titles_by_id(), ours.tags.names.ids) == (
+        clean.task.store.titles_by_id(),
         clean.tags.names.ids,
     )
     assert summary.period == expected.period

@@ -40,9 +40,12 @@ def chosen_models(references: Sequence[str]) -> list[Located]:
         models = Store().champions()
     if not models:
         raise UserError("There is no champion yet. Run `heedful train` first.")
-    names = [model.name for model in models]
+    keys = set()
     for model in models:
-        if names.count(model.name) > 1:
-            raise UserError(f"Two of these models are called '{model.name}', and a request chooses by name. Name one.")
+        if model.name in keys and model.version is not None:
+            model.served_as = f"{model.name}@{model.alias}" if model.alias else str(model)
+        if model.key in keys:
+            raise UserError(f"Two of these models are called '{model.key}', and a request chooses by name. Name one.")
+        keys.add(model.key)
         read_manifest(model.folder)
     return models

@@ -156,7 +156,6 @@ class Training:
             bundle.contents = again.contents(refit(again, fitted.best_epoch, self.seed, self.processes, checkpoint))
         manifest.refitted = record.result.refitted = again is not None
         record.result.figures, record.result.tuning = model.figures(), self.tuning
-        record.result.predicts = model.task.predicts()
         record.split, record.curve, record.best_epoch = model.split.sentence, fitted.curve, fitted.best_epoch
         bundle.record = record.model_dump(mode="json")
         return bundle

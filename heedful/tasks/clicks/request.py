@@ -5,7 +5,7 @@ from typing import Annotated, NotRequired
 from pydantic import Field, StrictStr, Tag
 from typing_extensions import TypedDict
 
-from heedful.explain.messages import FIRST_THAT_FITS, MAX_CANDIDATES, MAX_HISTORY, Id, bounded, entry
+from heedful.explain.messages import FIRST_THAT_FITS, MAX_CANDIDATES, MAX_HISTORY, Id, InputId, bounded, entry
 from heedful.tasks.recommenders.request import ItemEntry, UserRequest
 
 MAX_TITLE_CHARACTERS = 2_000
@@ -29,7 +29,7 @@ class Article(ItemEntry, total=False):
     ]
 
 
-Entry = Annotated[Id | Annotated[Article, Tag("<entry>")], FIRST_THAT_FITS]
+Entry = Annotated[InputId | Annotated[Article, Tag("<entry>")], FIRST_THAT_FITS]
 
 
 class ClickRequest(UserRequest):

@@ -13,11 +13,12 @@ import pandas as pd
 from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.evaluation.metrics import Evaluation
-from heedful.explain.messages import RawRequest, Requests
+from heedful.explain.messages import RawRequest, Requests, Searched
 from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
 from heedful.explain.reasons import Topic
 from heedful.features.limits import MAX_TRIPLES
+from heedful.features.search import Directory
 from heedful.features.splits import Part, rows_by_part, split_by_time
 from heedful.features.vocabulary import Ids, Vocabulary
 from heedful.graph.knowledge import KnowledgeGraph
@@ -281,8 +282,11 @@ class ClickTask(Task[ClickLog]):
         popular = self.store.popular(10)
         return {"history": popular[::2], "candidates": popular[1::2]}
 
-    def directory(self) -> dict[str, str]:
+    def directory(self, among: Searched) -> Directory:
         return self.store.directory()
+
+    def shared_effects(self, effects: pd.DataFrame) -> pd.DataFrame:
+        return effects
 
 
 def has_both_kinds(log: ClickLog, impressions: Ints) -> bool:

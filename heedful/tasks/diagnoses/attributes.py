@@ -178,5 +178,9 @@ class Attributes:
             blocks += [missing] * has_flag
         return np.concatenate(blocks, axis=1, dtype=np.float32)
 
+    @property
+    def numbers(self) -> list[str]:
+        return [attribute.name for attribute in self.named if attribute.categories is None]
+
     def described(self) -> list[dict[str, Any]]:
         return [{"name": attribute.name, "categories": attribute.categories} for attribute in self.named]

@@ -19,6 +19,13 @@ CAUTION = Section(
         f"A figure that would rest on fewer than {SMALLEST_GROUP} patients is left out. No patient's rows are here.",
     ],
 )
+NO_SUBGROUPS = Section(
+    title="Subgroups",
+    paragraphs=[
+        "None were given. For these figures by sex, age or site, add a `patients` table with patient_id and a column "
+        "for each, or name some of the model's attributes, as in --set subgroups=age."
+    ],
+)
 
 
 def clinical_section(name: str, risks: Risks, regression: Floats, figures: RiskFigures | None) -> Section:
@@ -32,7 +39,7 @@ def clinical_section(name: str, risks: Risks, regression: Floats, figures: RiskF
     if slope:
         sentences += [f"The calibration slope is {slope.written('.2f')}, where 1 is ideal and lower means too extreme."]
     if intercept:
-        sentences += [f"The intercept is {intercept.written('+.2f')}, where 0 is ideal and higher means too low."]
+        sentences += [f"The intercept is {intercept.written('+z.2f')}, where 0 is ideal and higher means too low."]
     tables = [flag_table("If the highest risks are flagged", "", [overall]), threshold_table(risks)]
     for column, groups in figures.subgroups.items():
         tables += [subgroup_table(column, groups), *[flag_table(f"Flags by {column}", column, groups)] * bool(groups)]

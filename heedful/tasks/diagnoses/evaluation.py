@@ -22,11 +22,10 @@ from heedful.ranking import best_first
 from heedful.tables.times import Moment
 from heedful.tasks.diagnoses.baselines import Baselines, visit_count_bands
 from heedful.tasks.diagnoses.clinical import Risks, risk_figures
-from heedful.tasks.diagnoses.clinical_report import CAUTION, clinical_section
+from heedful.tasks.diagnoses.clinical_report import CAUTION, NO_SUBGROUPS, clinical_section
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder
 from heedful.tasks.diagnoses.examples import Examples
-from heedful.tasks.diagnoses.inputs_report import inputs_section
 from heedful.tasks.diagnoses.regression import history_features
 from heedful.tasks.diagnoses.request import DiagnosisRequest
 from heedful.tasks.diagnoses.subgroups import attribute_groups, subgroup_attributes
@@ -151,7 +150,8 @@ def evaluate(
     scored = Scores(predictor, encoder, baselines, cohort, examples)
     headline, results = ("recall_at_10", rankings(scored)) if examples.asked is None else ("auroc", risks(scored))
     requests, (clinical, figures) = Requests(len(examples), scored.request), zip(*scored.clinical(encoder), strict=True)
-    sections = [inputs_section(predictor, encoder, requests), CAUTION, *clinical]
+    has_subgroups = len(cohort.subgroups.columns) or encoder.settings.subgroups
+    sections = [CAUTION, *clinical, *[NO_SUBGROUPS] * (not has_subgroups)]
     model, reported = results.pop(MODEL), list(filter(None, figures))
     return Evaluation(
         examples.patients, "patient", headline, model, results, requests, scored.truth, NAMES, sections, reported

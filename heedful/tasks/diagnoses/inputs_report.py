@@ -1,35 +1,25 @@
 """The report's account of a model's inputs besides diagnoses, and of how much each moves its predictions."""
 
-from collections import defaultdict
-from typing import cast
+import pandas as pd
 
-import numpy as np
-
+from heedful.evaluation.mean_effects import MIN_PEOPLE, SAMPLE
 from heedful.evaluation.sections import Grid, Section
-from heedful.explain.effects import walk
-from heedful.explain.messages import Request, Requests, Response
-from heedful.explain.predictor import AnyPredictor
 from heedful.tasks.diagnoses.attributes import GAP
 from heedful.tasks.diagnoses.encoder import Encoder
 
-SAMPLE = 100
-MIN_REQUESTS = 11
 DIAGNOSES = "diagnoses"
 
 
-def inputs_section(predictor: AnyPredictor, encoder: Encoder, requests: Requests) -> Section:
-    codebook, sizes = encoder.codebook, defaultdict[str, list[float]](list)
-    explained = (cast(Request, r).model_copy(update={"explain": "effects", "k": 1}) for r in requests.sample(SAMPLE))
-    for answer in predictor.answer(explained):
-        if isinstance(answer, Response) and answer.predictions:
-            largest = defaultdict[str, float](float)
-            for node in walk(answer.predictions[0].evidence):
-                if node.kind not in ("visit", "value") and node.effect is not None:
-                    system = DIAGNOSES if codebook.is_diagnosis(str(node.id)) else str(node.id).partition(":")[0]
-                    name = {"code": system, "gap": GAP}.get(node.kind, str(node.id))
-                    largest[name] = max(largest[name], abs(node.effect))
-            for name, size in largest.items():
-                sizes[name].append(size)
+def inputs_section(effects: pd.DataFrame, encoder: Encoder) -> Section:
+    codebook, leading = encoder.codebook, effects[(effects["rank"] == 0) & ~effects["kind"].isin(["visit", "value"])]
+    names = [
+        {"code": DIAGNOSES if codebook.is_diagnosis(str(id_)) else str(id_).partition(":")[0], "gap": GAP}.get(
+            kind, id_
+        )
+        for kind, id_ in zip(leading["kind"], leading["input"], strict=True)
+    ]
+    sizes = leading.assign(name=names, size=leading["effect"].abs()).groupby(["name", "request"])["size"].max()
+    means = {name: f"{own.mean():.4f}" for name, own in sizes.groupby("name") if len(own) >= MIN_PEOPLE}
     inputs = [(DIAGNOSES, "codes", "")] * bool(codebook.systems)
     inputs += [
         (system, "codes, never predicted", "") for system in codebook.systems if not codebook.is_diagnosis(f"{system}:")
@@ -39,10 +29,10 @@ def inputs_section(predictor: AnyPredictor, encoder: Encoder, requests: Requests
         for a in encoder.attributes.every
     ]
     inputs += [(measure.name, "measurement", "") for measure in encoder.measures.every]
-    rows = [[*row, f"{np.mean(sizes[row[0]]):.4f}" if len(sizes[row[0]]) >= MIN_REQUESTS else ""] for row in inputs]
+    rows = [[*row, means.get(row[0], "")] for row in inputs]
     note = (
         f"The effect is the largest of that input's in a history, up or down, on the leading prediction, averaged over "
-        f"up to {SAMPLE} measured examples. A first visit has no gap."
+        f"up to {SAMPLE} measured patients. A first visit has no gap."
     )
     headings = ["Input", "Kind", "Missing in training", "Mean effect"]
     return Section(

@@ -71,17 +71,3 @@ class Meanings:
             pointers, rows == AMBIGUOUS_LABEL, "This code is valid in more than one system. Write it like ICD9:E030."
         )
         return rows.clip(-1)
-
-    def directory(self) -> dict[str, str]:
-        icd = self.codebook.catalogue.table
-        listed = icd[
-            icd["id"].str.replace(":.*", "", regex=True).isin(self.codebook.systems) & ~icd["id"].str.contains("-")
-        ]
-        own = [
-            id_
-            for id_ in self.encoder.nodes
-            if id_ not in self.codebook.catalogue and self.of_code(id_, None).code == id_
-        ]
-        return dict(zip(listed["id"].tolist(), listed["name"].tolist(), strict=True)) | {
-            id_: self.codebook.name(id_) or id_ for id_ in own
-        }

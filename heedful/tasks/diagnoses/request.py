@@ -7,7 +7,17 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt
 from typing_extensions import TypedDict
 
 from heedful.errors import RequestError
-from heedful.explain.messages import FIRST_THAT_FITS, MAX_CANDIDATES, MAX_HISTORY, Id, Request, bounded, entry
+from heedful.explain.messages import (
+    FIRST_THAT_FITS,
+    MAX_CANDIDATES,
+    MAX_HISTORY,
+    Id,
+    InputId,
+    LabelId,
+    Request,
+    bounded,
+    entry,
+)
 from heedful.tasks.moments import GivenTime, Time, moment_at
 
 MAX_CODES_A_VISIT = 1_000
@@ -21,7 +31,7 @@ Value = Id | StrictBool | StrictInt | StrictFloat | None
 
 @entry
 class Visit(TypedDict, total=False):
-    codes: Annotated[list[Id], Field(max_length=MAX_CODES_A_VISIT, fail_fast=True)]
+    codes: Annotated[list[InputId], Field(max_length=MAX_CODES_A_VISIT, fail_fast=True)]
     time: Annotated[Time, Field(description="An ISO 8601 date or timestamp, or a number that puts visits in order.")]
     visit_id: Annotated[Id | StrictInt | None, Field(description="Puts visits at one time in order, as in a table.")]
     system: Annotated[Id | None, Field(description="`icd9`, `icd10`, or the name of another system.")]
@@ -29,7 +39,7 @@ class Visit(TypedDict, total=False):
 
 
 @entry
-class Measured(TypedDict):
+class Result(TypedDict):
     time: Annotated[
         GivenTime, Field(description="When it was known: a date or timestamp, or a number, as in training.")
     ]
@@ -39,12 +49,12 @@ class Measured(TypedDict):
 
 class DiagnosisRequest(Request):
     history: list[Visit] = bounded([], MAX_HISTORY, "Oldest first, unless the visits carry `time`.")
-    measurements: dict[Id, Annotated[list[Measured], Field(max_length=MAX_HISTORY, fail_fast=True)]] | None = Field(
+    measurements: dict[Id, Annotated[list[Result], Field(max_length=MAX_HISTORY, fail_fast=True)]] | None = Field(
         None, max_length=MAX_NAMES, description="Each name's values, in any order. With these, `history` is optional."
     )
     at: Time = Field(None, description="The time of the prediction. Later visits and values are ignored.")
     recent: list[Visit] = bounded([], MAX_HISTORY, "Visits that follow `history`.")
-    candidates: list[Id] | None = bounded(None, MAX_CANDIDATES, "Score exactly these labels.")
+    candidates: list[LabelId] | None = bounded(None, MAX_CANDIDATES, "Score exactly these labels.")
 
     def size(self) -> int:
         return super().size() + sum(map(len, (self.measurements or {}).values()))

@@ -17,6 +17,7 @@ from heedful.tasks.diagnoses.settings import DEFAULT_DAYS, DiagnosisSettings
 from heedful.tasks.diagnoses.stays import during_stays, read_episodes
 
 COMMONLY_UNGROUPED = 0.1
+COMPARISONS = {"<": "under {}", "<=": "{} or less", ">": "over {}", ">=": "{} or more"}
 
 
 def resolved_settings(
@@ -128,6 +129,16 @@ def labels_of_visits(cohort: Cohort, codebook: Codebook, kind: LabelKind) -> tup
     return labels, cohort.visit_labels(labels.rows(code_labels))
 
 
+def outcome_in_words(settings: DiagnosisSettings) -> str:
+    if not (rule := settings.outcome_rule):
+        return "each outcome of the outcomes table"
+    if rule.compares:
+        return f"whether a visit's {rule.column} is {COMPARISONS[rule.operator].format(rule.operand)}"
+    if rule.operator:
+        return f"whether a visit's {rule.column} is '{rule.operand}'"
+    return f"a visit's {rule.column}" if settings.classes else f"whether a visit's {rule.column} is yes"
+
+
 def in_a_sentence(settings: DiagnosisSettings, codebook: Codebook) -> str:
     *shorter, longest = map(str, settings.horizons or (0,))
     days, delay = f"{', '.join(shorter)}{' and ' * bool(shorter)}{longest} days", settings.after_admission
@@ -138,7 +149,8 @@ def in_a_sentence(settings: DiagnosisSettings, codebook: Codebook) -> str:
         "onset": f"a first diagnosis of {group} within {days}, for patients who have had none",
         "mortality": f"death within {days}" if settings.horizons else "death in hospital",
         "long_stay": f"a stay of more than {settings.long_stay_days} nights",
-        "outcomes": "outcomes" + " from the visits up to their time" * (delay is None and settings.visits),
+        "outcomes": outcome_in_words(settings)
+        + ", from the visits up to its time" * (delay is None and settings.visits),
         "drugs": f"the drugs of the {visit}",
     }.get(str(settings.labels), f"the diagnoses of the {visit}")
     when = "" if delay is None else f", from what is known {delay / 3_600:g} hours after admission"

@@ -14,11 +14,14 @@ import pandas as pd
 from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.evaluation.metrics import Evaluation
-from heedful.explain.messages import RawRequest
+from heedful.evaluation.sections import Section
+from heedful.explain.messages import RawRequest, Searched
 from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
 from heedful.explain.reasons import Topic
+from heedful.explain.schema import Schema, object_of, value_among
 from heedful.features.privacy import MIN_PATIENTS
+from heedful.features.search import Directory
 from heedful.features.splits import Part, rows_by_part
 from heedful.ragged import Floats, Ints
 from heedful.ranking import best_first
@@ -28,9 +31,11 @@ from heedful.tasks.diagnoses import evaluation, sample
 from heedful.tasks.diagnoses.baselines import Baselines
 from heedful.tasks.diagnoses.cases import VisitCases
 from heedful.tasks.diagnoses.cohort import read_cohort
+from heedful.tasks.diagnoses.directories import code_directory, label_directory
 from heedful.tasks.diagnoses.encoder import Encoder
 from heedful.tasks.diagnoses.examples import CohortExamples
 from heedful.tasks.diagnoses.fitting import fit_encoder, notes_on, read_codebook
+from heedful.tasks.diagnoses.inputs_report import inputs_section
 from heedful.tasks.diagnoses.layout import layout_for, person_tables
 from heedful.tasks.diagnoses.meanings import Meanings
 from heedful.tasks.diagnoses.reading import VisitReader
@@ -40,12 +45,13 @@ from heedful.tasks.diagnoses.splitting import HeldOut, split_cohort
 from heedful.tasks.diagnoses.table_requests import TableRequests
 from heedful.tasks.diagnoses.targets import cut_examples, in_a_sentence, resolved_settings
 from heedful.tasks.diagnoses.topics import Topics, check_unmentioned
-from heedful.tasks.diagnoses.value_bands import by_value
+from heedful.tasks.diagnoses.value_bands import by_value, its_mean
 from heedful.tasks.diagnoses.wording import Wording
 from heedful.tasks.rows import Rows
 from heedful.tasks.task import Split, Task
 
-COMMON_CODES = 100
+COMMON_CODES = 2_000  # which a search ranks by
+EXAMPLE_CODES = 100
 
 
 @dataclass
@@ -157,7 +163,7 @@ class DiagnosisTask(Task[CohortExamples]):
     def example(self, lifts: Callable[[list[str]], Floats] = lambda codes: np.zeros(len(codes))) -> dict[str, Any]:
         """Four of the commonest codes, and the three common ones that raise some score the most, all of one system."""
         codebook, by_system = self.encoder.codebook, defaultdict(list)
-        for code in sorted(self.common_codes, key=lambda code: not codebook.is_diagnosis(code)):
+        for code in sorted(self.common_codes[:EXAMPLE_CODES], key=lambda code: not codebook.is_diagnosis(code)):
             by_system[codebook.split_prefix(code)[0]].append(code)
         common = next(iter(by_system.values()), [])
         codes = list(dict.fromkeys([*(common[n] for n in best_first(lifts(common), 3)), *common]))[:7]
@@ -178,14 +184,30 @@ class DiagnosisTask(Task[CohortExamples]):
     def predicts(self) -> str:
         return in_a_sentence(self.settings, self.encoder.codebook)
 
-    def directory(self) -> dict[str, str]:
-        return self.meanings.directory()
+    def directory(self, among: Searched) -> Directory:
+        if among == "inputs":
+            return code_directory(self.meanings, self.common_codes)
+        assert self.baselines
+        return label_directory(self.meanings, self.baselines.counts)
 
     def described(self) -> dict[str, Any]:
         return {"attributes": self.encoder.attributes.described()}
 
+    def field_schemas(self) -> dict[str, Schema | None]:
+        series = {"type": "array", "items": {"$ref": "#/$defs/Result"}}
+        return {
+            "attributes": object_of({a.name: value_among(a.categories) for a in self.encoder.attributes.named}),
+            "measurements": object_of({m.name: series | {"description": m.unit} for m in self.encoder.measures.every}),
+        }
+
     def regroup(self, effects: pd.DataFrame) -> pd.DataFrame:
-        return by_value(effects, (a.name for a in self.encoder.attributes.named if a.categories is None))
+        return by_value(effects, self.encoder.attributes.numbers)
+
+    def shared_effects(self, effects: pd.DataFrame) -> pd.DataFrame:
+        return by_value(effects, self.encoder.attributes.numbers, its_mean)
+
+    def effect_sections(self, effects: pd.DataFrame) -> list[Section]:
+        return [inputs_section(effects, self.encoder)]
 
 
 TASK = DiagnosisTask

@@ -4,7 +4,7 @@ from typing import Annotated, NotRequired
 
 from pydantic import Field, StrictFloat, StrictStr
 
-from heedful.explain.messages import MAX_CANDIDATES, MAX_HISTORY, Id, bounded, entry
+from heedful.explain.messages import MAX_CANDIDATES, MAX_HISTORY, LabelId, bounded, entry
 from heedful.tasks.recommenders.request import ItemEntry, UserRequest
 
 MAX_REVIEW_CHARACTERS = 50_000
@@ -19,4 +19,4 @@ class Review(ItemEntry):
 class RatingRequest(UserRequest):
     history: list[Review] | None = bounded(None, MAX_HISTORY, "Reviews, in place of stored ones.")
     recent: list[Review] = bounded([], MAX_HISTORY, "Reviews that follow the history.")
-    candidates: list[Id] = bounded(..., MAX_CANDIDATES, "The items to rate.")
+    candidates: list[LabelId] = bounded(..., MAX_CANDIDATES, "The items to rate.")

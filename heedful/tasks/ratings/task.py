@@ -12,10 +12,11 @@ import pandas as pd
 from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.evaluation.metrics import Evaluation
-from heedful.explain.messages import RawRequest
+from heedful.explain.messages import RawRequest, Searched
 from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
 from heedful.explain.reasons import Topic
+from heedful.features.search import Directory
 from heedful.features.splits import Part, rows_by_part
 from heedful.features.vocabulary import Ids, Vocabulary
 from heedful.ragged import Ints, objects
@@ -194,8 +195,14 @@ class RatingTask(Task[Reviews]):
         history = [{"item_id": item, "rating": rating, "text": text} for item, rating, text in opinions]
         return {"history": history, "candidates": popular[:3]}
 
-    def directory(self) -> dict[str, str]:
+    def directory(self, among: Searched) -> Directory:
         return self.store.directory()
+
+    def shared_effects(self, effects: pd.DataFrame) -> pd.DataFrame:
+        """A review counts by its rating."""
+        whose = effects["kind"].map({"user_review": "One of the user's reviews", "item_review": "A review of the item"})
+        names = whose + ", rated " + effects["input_name"].str.extract(r"[Rr]ated (\S+)$")[0]
+        return effects.assign(input=names, input_name=names)
 
 
 def stored_for_training(reviews: Reviews, settings: RatingSettings) -> StoredReviews:

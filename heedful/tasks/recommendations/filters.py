@@ -11,6 +11,7 @@ import pandas as pd
 
 from heedful.errors import RequestError
 from heedful.explain.inputs import escaped
+from heedful.explain.schema import Schema, object_of
 from heedful.features.text import fold
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Bools, Floats, Ints, Ragged
@@ -21,6 +22,7 @@ from heedful.tasks.recommendations.catalogue import Catalogue
 from heedful.tasks.recommenders.availability import REST_OF_THE_DAY
 from heedful.tasks.recommenders.store import UserStore
 
+SUGGESTED_VALUES = 100
 NO_ITEMS = np.zeros(0, dtype=np.int64)
 
 
@@ -72,6 +74,20 @@ class Filters:
                 *self.catalogue.columns.names,
             }
         )
+
+    def schema(self) -> Schema | None:
+        """A column of numbers or dates takes bounds, and any other a list, with its commonest values to choose from."""
+        tags, values = self.catalogue.tags, self.catalogue.columns.values
+        bounds = {"type": "object", "properties": {end: {"type": ["number", "string"]} for end in ("min", "max")}}
+
+        def one_of(texts: pd.Series) -> Schema:
+            examples = sorted(texts.value_counts().index[:SUGGESTED_VALUES])
+            return {"type": "array", "items": {"type": "string", "examples": examples}}
+
+        own = {"tag": one_of(pd.Series(tags.names.array[tags.rows.values]))} if len(tags.names) else {}
+        for name, rows in values.groupby("column"):
+            own.setdefault(str(name), bounds if rows["number"].notna().any() else one_of(rows["text"]))
+        return object_of(own | {"item_id": {"type": "array", "items": {"type": "string", "x-search": "inputs"}}})
 
     def _index(self, name: str) -> ValueIndex:
         items, tags, in_stock = (

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, Tag
 from typing_extensions import TypedDict
 
-from heedful.explain.messages import FIRST_THAT_FITS, MAX_CANDIDATES, MAX_HISTORY, Id, bounded, entry
+from heedful.explain.messages import FIRST_THAT_FITS, MAX_CANDIDATES, MAX_HISTORY, Id, InputId, bounded, entry
 from heedful.features.limits import MAX_WIDTH
 from heedful.tasks.moments import Time
 from heedful.tasks.recommenders.request import ItemEntry, UserRequest
@@ -31,8 +31,8 @@ class Item(ItemEntry, total=False):
     vectors: Annotated[list[Vector] | None, bounded(..., MAX_COMPONENTS)]
 
 
-Entry = Annotated[Id | Annotated[Item, Tag("<entry>")], FIRST_THAT_FITS]
-SimilarItems = Annotated[list[Id], Field(min_length=1, max_length=MAX_SIMILAR, fail_fast=True), Tag("<items>")]
+Entry = Annotated[InputId | Annotated[Item, Tag("<entry>")], FIRST_THAT_FITS]
+SimilarItems = Annotated[list[InputId], Field(min_length=1, max_length=MAX_SIMILAR, fail_fast=True), Tag("<items>")]
 
 
 class RecommendationRequest(UserRequest):
@@ -52,4 +52,6 @@ class RecommendationRequest(UserRequest):
     at: Time = Field(None, description="When the items must be available. Default: now.")
     include_seen: StrictBool | None = Field(None, description="Default: only if the model was trained with repeats.")
     diversity: float = Field(0, ge=0, le=1, description="How far to prefer items unlike those already listed.")
-    similar_to: Id | SimilarItems | None = Field(None, description="Rank by likeness to these, and not by the history.")
+    similar_to: InputId | SimilarItems | None = Field(
+        None, description="Rank by likeness to these, and not by the history."
+    )

@@ -13,8 +13,10 @@ import pandas as pd
 from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.evaluation.metrics import Evaluation
-from heedful.explain.messages import RawRequest
+from heedful.explain.messages import RawRequest, Searched
 from heedful.explain.predictor import AnyPredictor
+from heedful.explain.schema import Schema
+from heedful.features.search import Directory
 from heedful.features.splits import Part, rows_by_part
 from heedful.features.vocabulary import Ids, Vocabulary
 from heedful.ragged import Ints, objects
@@ -262,11 +264,21 @@ class RecommendationTask(Task[UserLog]):
     def example(self) -> dict[str, Any]:
         return {"history": self.store.popular(min(5, len(self.store.items) // 2))}
 
-    def directory(self) -> dict[str, str]:
+    def directory(self, among: Searched) -> Directory:
         return self.store.directory()
+
+    def shared_effects(self, effects: pd.DataFrame) -> pd.DataFrame:
+        return self.regroup(effects)
 
     def described(self) -> dict[str, Any]:
         return {"filters": self.filters.names, "user_attributes": self.attributes.described()}
+
+    def field_schemas(self) -> dict[str, Schema | None]:
+        return {"filter": self.filters.schema(), "attributes": self.attributes.schema()}
+
+    def regroup(self, effects: pd.DataFrame) -> pd.DataFrame:
+        """Each value of an attribute is an input of its own."""
+        return effects.assign(input=effects["input"].mask(effects["kind"] == "attribute", effects["input_name"]))
 
 
 def users_in(dataset: Dataset) -> list[str]:

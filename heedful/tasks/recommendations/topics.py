@@ -31,7 +31,7 @@ class Topics:
         self.unmentioned = {Trait("tag", name) for name in settings.not_in_reasons}
         self.unmentioned_items = set(store.items.known_rows(settings.not_in_reasons))
         self.unmentioned_columns = set(map(column_key, settings.not_in_reasons))
-        sizes = Counter(series_of(title) for id_, title in store.directory().items() if title != id_)
+        sizes = Counter(series_of(title) for id_, title in store.titles_by_id().items() if title != id_)
         self.series = {name for name, size in sizes.items() if 1 < size <= MAX_SERIES and len(name) > 3}
         self.traits_of = text_cache(self._traits_of, CACHED_ITEMS)
 

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from heedful.bundle import Contents
+from heedful.explain.schema import Schema, object_of, value_among
 from heedful.features.text import fold
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Ints, Ragged
@@ -108,6 +109,10 @@ class UserAttributes:
 
     def described(self) -> Mapping[str, list[str]]:
         return {column: [name for own, name in self.listed if own == column] for column in self.columns}
+
+    def schema(self) -> Schema | None:
+        names = self.described()
+        return object_of({own: value_among(None if edges else names[own]) for own, (_, edges) in self.columns.items()})
 
     def save(self, contents: Contents) -> None:
         if len(self.values):

@@ -12,6 +12,7 @@ import pandas as pd
 
 from heedful.bundle import Contents
 from heedful.errors import NothingUnseen, UserError
+from heedful.features.search import Directory, Terminology
 from heedful.features.vocabulary import Ids
 from heedful.ragged import Bools, Floats, Ints, Objects, Ragged, grown, objects
 from heedful.ranking import best_first
@@ -19,6 +20,8 @@ from heedful.tables.cells import plain_id
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
 from heedful.tables.times import Times
+
+ASIDES_OF_TITLES = r"\([^()]*\)|^(the|an?) |, (the|an?)\b"
 
 
 class Period(NamedTuple):
@@ -181,8 +184,15 @@ class UserStore:
     def sizes(self, events: str) -> dict[str, int]:
         return {"users": len(self.users), "items": len(self.items), events: len(self.histories.values)}
 
-    def directory(self) -> dict[str, str]:
+    def titles_by_id(self) -> dict[str, str]:
         return dict(zip(self.items, self.titles, strict=True))
+
+    def directory(self) -> Directory:
+        def read(text: str) -> list[str]:
+            return [self.items[row] for row in self.items.known_rows([text])]
+
+        uses = np.bincount(self.histories.values, minlength=len(self.items))
+        return Directory(self.items.array, self.titles, uses, read, Terminology(ASIDES_OF_TITLES))
 
 
 def read_titles(table: Table, summary: Summary) -> pd.Series:
