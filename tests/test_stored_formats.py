@@ -1,5 +1,6 @@
 """Bundles from every format still give the answers that were recorded with them."""
 
+import html
 import json
 from pathlib import Path
 
@@ -35,6 +36,10 @@ def test_a_stored_bundle_gives_its_recorded_answers(folder):
         answer = json.loads(served.predictor.predict(recorded["request"]).model_dump_json())
         assert all(entry in answer["ignored"] for entry in recorded["response"]["ignored"])
         assert without_words(answer["predictions"]) == nearly(without_words(recorded["response"]["predictions"]))
+    for among in ("inputs", "labels"):
+        directory = served.directory(among)
+        assert directory.ids[-1] in directory.search(directory.ids[-1], 12).ids
+    assert served.record.result.verdict.split(" (")[0] in html.unescape(served.report.html)
 
 
 def without_words(nodes):

@@ -9,7 +9,7 @@ from heedful.explain.messages import parse_request
 from heedful.explain.overall import effects_in, largest_mean_effects
 from heedful.explain.predictor import AnyPredictor
 
-SAMPLE, MIN_PEOPLE = 200, 11
+SAMPLE, MIN_PEOPLE, ROWS_TO_TRY = 200, 11, 10_000
 EXPLAINED, MAX_LABELS, INPUTS_A_LABEL = 3, 4, 10
 LEADER = "Whichever prediction comes first"
 
@@ -26,12 +26,14 @@ class MeanEffects(BaseModel):
 
 
 def sampled_effects(predictor: AnyPredictor, evaluation: Evaluation) -> pd.DataFrame:
-    order = np.random.default_rng(0).permutation(evaluation.requests.count)
-    rows = order[np.sort(np.unique(evaluation.people[order], return_index=True)[1])[:SAMPLE]]
+    rows = dict[str, int]()
+    for row in np.random.default_rng(0).permutation(evaluation.requests.count)[:ROWS_TO_TRY].tolist():
+        if len(rows) < SAMPLE:
+            rows.setdefault(evaluation.truth(row).id, row)
     asked = {"explain": "effects", "k": EXPLAINED, "reasons": 0}
     requests = (
         parse_request(evaluation.requests.at(row), predictor.scorer.request_type).model_copy(update=asked)
-        for row in rows.tolist() * (len(rows) >= MIN_PEOPLE)
+        for row in (rows.values() if len(rows) >= MIN_PEOPLE else ())
     )
     return effects_in(predictor.answer(requests))
 

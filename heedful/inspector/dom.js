@@ -12,8 +12,11 @@ function h(spec, attributes = {}, ...children) {
   return { tag, key: attributes.key, attributes: own, children: listOf(children) };
 }
 
-const listOf = (children) => children.flat(Infinity).filter((child) => child || child === 0)
-  .map((child) => (typeof child === "object" ? child : { tag: "#text", text: String(child) }));
+const listOf = (children) =>
+  children
+    .flat(Infinity)
+    .filter((child) => child || child === 0)
+    .map((child) => (typeof child === "object" ? child : { tag: "#text", text: String(child) }));
 
 function created({ tag }) {
   if (tag === "#text") return document.createTextNode("");

@@ -32,7 +32,8 @@ function dropExampleFor(pointer) {
   const { request, example } = draft();
   const supplied = model().schema.properties[stepsOf(pointer)[0]]?.["x-supplies"];
   const given = JSON.stringify(request[supplied]);
-  if (supplied && (given === "[]" || given === JSON.stringify(JSON.parse(example)?.[supplied]))) delete request[supplied];
+  if (supplied && (given === "[]" || given === JSON.stringify(JSON.parse(example)?.[supplied])))
+    delete request[supplied];
 }
 
 function type(pointer, text, { value, problem }) {
@@ -60,7 +61,8 @@ function append(pointer, entry) {
 // Moves what is kept by pointer, where `moved` gives a new one, or null for a field that is gone.
 function movePointers(moved) {
   const own = draft();
-  const kept = (pairs) => [...pairs].map(([pointer, value]) => [moved(pointer), value]).filter(([pointer]) => pointer !== null);
+  const kept = (pairs) =>
+    [...pairs].map(([pointer, value]) => [moved(pointer), value]).filter(([pointer]) => pointer !== null);
   Object.assign(own, {
     typed: new Map(kept(own.typed)),
     boxes: new Map(kept(own.boxes)),
@@ -106,14 +108,24 @@ function showExample() {
 
 function clear() {
   const isNeeded = ([name, schema]) => name in model().example && shapeOf(schema).list && !shapeOf(schema).isNullable;
-  replaceRequest(Object.fromEntries(Object.entries(model().schema.properties).filter(isNeeded).map(([name]) => [name, []])));
+  replaceRequest(
+    Object.fromEntries(
+      Object.entries(model().schema.properties)
+        .filter(isNeeded)
+        .map(([name]) => [name, []]),
+    ),
+  );
   draw();
 }
 
 function typeJson(text) {
   const { value, problem = !isObject(value) && "A request is a JSON object, in { and }." } = readJson(text);
   stopScoring();
-  Object.assign(draft(), { json: text, typed: new Map(problem ? [["", { text, problem }]] : []) }, !problem && { request: value });
+  Object.assign(
+    draft(),
+    { json: text, typed: new Map(problem ? [["", { text, problem }]] : []) },
+    !problem && { request: value },
+  );
   set({ notice: null });
 }
 

@@ -13,8 +13,14 @@ const weightOf = (node) => node[state.weight] ?? node.attention;
 function tinting(nodes) {
   const [effects, weights] = [largest(nodes.map((node) => node.effect)), largest(nodes.map(weightOf))];
   return (node) => {
-    const title = [node.effect != null && `Effect ${signed(node.effect)}`, weightOf(node) != null && `Attention ${weightOf(node).toFixed(3)}`];
-    const style = node.effect == null ? tint("attention", weightOf(node) / weights) : tint(direction(node.effect), Math.abs(node.effect) / effects);
+    const title = [
+      node.effect != null && `Effect ${signed(node.effect)}`,
+      weightOf(node) != null && `Attention ${weightOf(node).toFixed(3)}`,
+    ];
+    const style =
+      node.effect == null
+        ? tint("attention", weightOf(node) / weights)
+        : tint(direction(node.effect), Math.abs(node.effect) / effects);
     return { style, title: title.filter(Boolean).join(", "), is: { removed: node.isGone } };
   };
 }
@@ -25,31 +31,53 @@ function textView(text, nodes) {
   const marked = (start, end, own, tints) => {
     const inner = tinting(own.flatMap((node) => node.parts ?? []));
     let place = start;
-    const pieces = own.filter((node) => node.span).sort((a, b) => a.span[0] - b.span[0]).map((node) => {
-      const [from, to] = node.span;
-      if (from < place || to > end) return null;
-      const before = characters.slice(place, from).join("");
-      place = to;
-      return [before, h("mark", tints(node), marked(from, to, node.parts ?? [], inner))];
-    });
+    const pieces = own
+      .filter((node) => node.span)
+      .sort((a, b) => a.span[0] - b.span[0])
+      .map((node) => {
+        const [from, to] = node.span;
+        if (from < place || to > end) return null;
+        const before = characters.slice(place, from).join("");
+        place = to;
+        return [before, h("mark", tints(node), marked(from, to, node.parts ?? [], inner))];
+      });
     return [pieces, characters.slice(place, end).join("")];
   };
-  return characters.length > 0 && h("blockquote", { tabindex: text.length > 400 && 0 }, marked(0, characters.length, nodes, tinting(nodes)));
+  return (
+    characters.length > 0 &&
+    h("blockquote", { tabindex: text.length > 400 && 0 }, marked(0, characters.length, nodes, tinting(nodes)))
+  );
 }
 
 // Regions are dimmed by how little they are attended to, which reads the same over a picture of any colour.
 function pictureView(url, regions) {
   const scale = largest(regions.map((node) => node.attention));
-  const region = ({ box: [left, top, right, bottom], attention, name, isGone }) => h("span.region", {
-    title: `${name ?? "Region"}: attention ${(attention ?? 0).toFixed(3)}`,
-    style: `inset: ${[top, 1 - right, 1 - bottom, left].map(percent).join(" ")}; opacity: ${isGone ? 1 : 1 - (attention / scale || 0)}`,
-  });
+  const region = ({ box: [left, top, right, bottom], attention, name, isGone }) =>
+    h("span.region", {
+      title: `${name ?? "Region"}: attention ${(attention ?? 0).toFixed(3)}`,
+      style: `inset: ${[top, 1 - right, 1 - bottom, left].map(percent).join(" ")}; opacity: ${isGone ? 1 : 1 - (attention / scale || 0)}`,
+    });
   // Only the leading regions are listed, so one layer dims all the rest, with a hole for each.
-  const hole = ({ box: [left, top, right, bottom] }) => [[left, top], [right, top], [right, bottom], [left, bottom], [left, top], [0, 0]];
-  const outline = [[0, 0], [1, 0], [1, 1], [0, 1], [0, 0], ...regions.flatMap(hole)].map((point) => point.map(percent).join(" "));
+  const hole = ({ box: [left, top, right, bottom] }) => [
+    [left, top],
+    [right, top],
+    [right, bottom],
+    [left, bottom],
+    [left, top],
+    [0, 0],
+  ];
+  const outline = [[0, 0], [1, 0], [1, 1], [0, 1], [0, 0], ...regions.flatMap(hole)].map((point) =>
+    point.map(percent).join(" "),
+  );
   const rest = h("span.region", { style: `inset: 0; clip-path: polygon(evenodd, ${outline.join(", ")})` });
-  const picture = (alt, ...over) => h("span.picture", { is: { absent: !url } }, url && h("img", { src: url, alt }), over);
-  return h("div.pictures", {}, url && picture("The picture"), picture("The picture, lit where attention is high", rest, regions.map(region)));
+  const picture = (alt, ...over) =>
+    h("span.picture", { is: { absent: !url } }, url && h("img", { src: url, alt }), over);
+  return h(
+    "div.pictures",
+    {},
+    url && picture("The picture"),
+    picture("The picture, lit where attention is high", rest, regions.map(region)),
+  );
 }
 
 const numberIn = (value) => (typeof value === "number" || /\d/.test(value) ? Number(value) : NaN);
@@ -59,32 +87,67 @@ function chartOf(entries, toneAt = () => null) {
   if (!Array.isArray(entries)) return null;
   const given = entries.map((entry, place) => {
     const time = entry?.time == null ? place : numberIn(entry.time);
-    return { x: Number.isNaN(time) ? Date.parse(entry.time) : time, y: numberIn(isObject(entry) ? entry.value : entry), unit: entry?.unit, tone: toneAt(place) };
+    return {
+      x: Number.isNaN(time) ? Date.parse(entry.time) : time,
+      y: numberIn(isObject(entry) ? entry.value : entry),
+      unit: entry?.unit,
+      tone: toneAt(place),
+    };
   });
   const points = given.filter(({ x, y, tone }) => tone !== false && Number.isFinite(x + y)).sort((a, b) => a.x - b.x);
   if (points.length < 2 || new Set(points.map(({ unit }) => unit ?? "")).size > 1) return null;
   const [low, high] = [Math.min, Math.max].map((end) => points.reduce((own, { y }) => end(own, y), points[0].y));
-  const along = (value, from, to, size) => (CHART.margin + (size - 2 * CHART.margin) * (to === from ? 0.5 : (value - from) / (to - from))).toFixed(1);
-  const placed = points.map(({ x, y, tone }) =>
-    ({ cx: along(x, points[0].x, points.at(-1).x, CHART.width), cy: along(y, high, low, CHART.height), tone }));
-  return h("span.chart", { role: "img", "aria-label": `${counted(points.length, "value")} from ${low} to ${high}` },
-    h("svg", { viewBox: `0 0 ${CHART.width} ${CHART.height}` },
+  const along = (value, from, to, size) =>
+    (CHART.margin + (size - 2 * CHART.margin) * (to === from ? 0.5 : (value - from) / (to - from))).toFixed(1);
+  const placed = points.map(({ x, y, tone }) => ({
+    cx: along(x, points[0].x, points.at(-1).x, CHART.width),
+    cy: along(y, high, low, CHART.height),
+    tone,
+  }));
+  return h(
+    "span.chart",
+    { role: "img", "aria-label": `${counted(points.length, "value")} from ${low} to ${high}` },
+    h(
+      "svg",
+      { viewBox: `0 0 ${CHART.width} ${CHART.height}` },
       h("polyline", { points: placed.map(({ cx, cy }) => `${cx},${cy}`).join(" ") }),
-      placed.filter(({ tone }) => tone).map(({ cx, cy, tone }) => h(`circle.${tone}`, { cx, cy, r: 3 }))),
-    h("span.range", {}, [high, low].map((end) => h("span", {}, Number(end.toPrecision(4))))));
+      placed.filter(({ tone }) => tone).map(({ cx, cy, tone }) => h(`circle.${tone}`, { cx, cy, r: 3 })),
+    ),
+    h(
+      "span.range",
+      {},
+      [high, low].map((end) => h("span", {}, Number(end.toPrecision(4)))),
+    ),
+  );
 }
 
 // Parts that cannot be removed, and only share out attention: an item's tags, or a code's ancestors.
 function weightsView(key, nodes, parent) {
-  if (nodes.every((node) => !node.id || node.id === node.name) && nodes.map((node) => node.name).join().length < MAX_TAG_CHARACTERS) {
+  if (
+    nodes.every((node) => !node.id || node.id === node.name) &&
+    nodes.map((node) => node.name).join().length < MAX_TAG_CHARACTERS
+  ) {
     const tints = tinting(nodes);
-    return h("div.tags", {}, nodes.map((node) => h("span.tag", tints(node), node.name, node.attention != null && ` ${node.attention.toFixed(2)}`)));
+    return h(
+      "div.tags",
+      {},
+      nodes.map((node) =>
+        h("span.tag", tints(node), node.name, node.attention != null && ` ${node.attention.toFixed(2)}`),
+      ),
+    );
   }
   const top = nodes.reduce((best, node) => (node.attention > best.attention ? node : best));
   const most = top.id && top.id === parent.id ? `the ${parent.kind} itself` : top.name;
-  const gist = top.attention == null ? counted(nodes.length, top.kind) : `Most attention (${top.attention.toFixed(2)}) is on ${most}`;
-  return section(key, gist, () => nodes.map((node) =>
-    h("div.line", {}, h("span", {}, nameView(node)), attentionMeter(node.attention, 1), h("span"))), { kind: "weights" });
+  const gist =
+    top.attention == null
+      ? counted(nodes.length, top.kind)
+      : `Most attention (${top.attention.toFixed(2)}) is on ${most}`;
+  return section(
+    key,
+    gist,
+    () => nodes.map((node) => h("div.line", {}, h("span", {}, nameView(node)), attentionMeter(node.attention, 1))),
+    { kind: "weights" },
+  );
 }
 
 // Inputs against predictions, or against the words of a written one. A column has a `name` and its `evidence`.
@@ -93,15 +156,31 @@ function heatMap(rows, columns) {
   const values = columns.map(({ evidence }) => new Map(flattened(evidence).map((node) => [node.input, node[measure]])));
   const shown = rows.filter((node) => node.input).slice(0, MAX_HEAT_ROWS);
   const scale = largest(shown.flatMap((node) => values.map((column) => column.get(node.input))));
-  const cell = (value) => (value == null ? h("td") : h("td.number",
-    { style: tint(measure === "effect" ? direction(value) : "attention", Math.abs(value) / scale) },
-    measure === "effect" ? signed(value, digitsFor(scale)) : value.toFixed(2)));
-  const heading = ({ name, isChosen }) => h("th", { scope: "col", is: { chosen: isChosen }, title: name }, shortened(name, 36));
-  const row = (node) => h("tr", { is: { removed: node.isGone } },
-    h("th", { scope: "row" }, node.name ?? node.id), values.map((column) => cell(column.get(node.input))));
+  const cell = (value) =>
+    value == null
+      ? h("td")
+      : h(
+          "td.number",
+          { style: tint(measure === "effect" ? direction(value) : "attention", Math.abs(value) / scale) },
+          measure === "effect" ? signed(value, digitsFor(scale)) : value.toFixed(2),
+        );
+  const heading = ({ name, isChosen }) =>
+    h("th", { scope: "col", is: { chosen: isChosen }, title: name }, shortened(name, 36));
+  const row = (node) =>
+    h(
+      "tr",
+      { is: { removed: node.isGone } },
+      h("th", { scope: "row" }, node.name ?? node.id),
+      values.map((column) => cell(column.get(node.input))),
+    );
   return [
-    ["effect", "attention"].every((own) => rows.some((node) => node[own] != null)) && choice("heat", "Show", { effect: "Effect", attention: "Attention" }),
-    h("div.scroll", { tabindex: 0 }, h("table.heat", {}, h("thead", {}, h("tr", {}, h("td"), columns.map(heading))), h("tbody", {}, shown.map(row)))),
+    ["effect", "attention"].every((own) => rows.some((node) => node[own] != null)) &&
+      choice("heat", "Show", { effect: "Effect", attention: "Attention" }),
+    h(
+      "div.scroll",
+      { tabindex: 0 },
+      h("table.heat", {}, h("thead", {}, h("tr", {}, h("td"), columns.map(heading))), h("tbody", {}, shown.map(row))),
+    ),
     rows.length > MAX_HEAT_ROWS && h("p.quiet", {}, `The first ${MAX_HEAT_ROWS} of ${rows.length}.`),
   ];
 }

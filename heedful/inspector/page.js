@@ -35,8 +35,12 @@ async function loadModels() {
 function savePage() {
   const { result, chosen } = state;
   const page = template.cloneNode(true);
-  const notes = result.sides.flatMap((side) => modelNamed(side.served_as).notes.map((note) => (result.sides.length > 1 ? `${titleOf(side)}: ${note}` : note)));
-  const found = [...state.found].filter(([, own]) => own?.picture && JSON.stringify(result.sides).includes(JSON.stringify(own.id)));
+  const notes = result.sides.flatMap((side) =>
+    modelNamed(side.served_as).notes.map((note) => (result.sides.length > 1 ? `${titleOf(side)}: ${note}` : note)),
+  );
+  const found = [...state.found].filter(
+    ([, own]) => own?.picture && JSON.stringify(result.sides).includes(JSON.stringify(own.id)),
+  );
   const saved = { result, chosen, found, notes, time: new Date().toISOString() };
   page.querySelector("#saved").textContent = JSON.stringify(saved).replaceAll("<", "\\u003c");
   const href = URL.createObjectURL(new Blob(["<!doctype html>\n", page.outerHTML], { type: "text/html" }));
@@ -52,9 +56,28 @@ function modelChoosers() {
     score();
   };
   return [
-    h("label", {}, "Model", h("select", { key: "model", value: state.chosen, onchange: ({ target }) => chooseModel(target.value) }, state.models.map(option))),
-    others.length > 0 && h("label", {}, "Beside", h("select", { key: "compared", value: state.compared, onchange: compare },
-      h("option", { value: "" }, "no other"), others.map(option))),
+    h(
+      "label",
+      {},
+      "Model",
+      h(
+        "select",
+        { key: "model", value: state.chosen, onchange: ({ target }) => chooseModel(target.value) },
+        state.models.map(option),
+      ),
+    ),
+    others.length > 0 &&
+      h(
+        "label",
+        {},
+        "Beside",
+        h(
+          "select",
+          { key: "compared", value: state.compared, onchange: compare },
+          h("option", { value: "" }, "no other"),
+          others.map(option),
+        ),
+      ),
     button("save", "Save page", savePage, { disabled: standing() !== "current" }),
   ];
 }
@@ -66,37 +89,66 @@ function keyView() {
     state.key = String.fromCharCode(...new TextEncoder().encode(event.target.elements[0].value.trim()));
     loadModels();
   };
-  return h("form.panel.key", { onsubmit },
-    h("label", {}, "API key", h("input", { type: "password", key: "key", autocomplete: "off" })), h("button.primary", {}, "Use key"));
+  return h(
+    "form.panel.key",
+    { onsubmit },
+    h("label", {}, "API key", h("input", { type: "password", key: "key", autocomplete: "off" })),
+    h("button.primary", {}, "Use key"),
+  );
 }
 
 function servedView() {
   const { failure, asksForKey } = state;
   if (!model()) {
-    const status = failure && (state.key || !asksForKey)
-      ? h("p.status.error", { role: "alert" }, failure.message, " ", !asksForKey && button("retry", "Try again", loadModels, { is: { link: true } }))
-      : h("p.status", { role: "status" }, failure?.message ?? "Loading\u2026");
+    const status =
+      failure && (state.key || !asksForKey)
+        ? h(
+            "p.status.error",
+            { role: "alert" },
+            failure.message,
+            " ",
+            !asksForKey && button("retry", "Try again", loadModels, { is: { link: true } }),
+          )
+        : h("p.status", { role: "status" }, failure?.message ?? "Loading\u2026");
     return h("main.single", {}, status, asksForKey && keyView());
   }
   const hasErrors = problems().length > 0 || Boolean(failure?.field);
-  return h("main", {},
+  return h(
+    "main",
+    {},
     asksForKey && keyView(),
     h("div.results", {}, resultsView()),
-    h("aside", {},
+    h(
+      "aside",
+      {},
       [state.chosen, state.compared].filter(Boolean).map(modelNamed).map(cardView),
-      h("section.panel.request", { "aria-label": "Request" },
-        section("request", h("h2", {}, "Request"), requestView, { isOpen: !isNarrow() || !state.result && !state.isBusy, mustOpen: hasErrors }))),
-    state.dialog && dialogView());
+      h(
+        "section.panel.request",
+        { "aria-label": "Request" },
+        section("request", h("h2", {}, "Request"), requestView, {
+          isOpen: !isNarrow() || (!state.result && !state.isBusy),
+          mustOpen: hasErrors,
+        }),
+      ),
+    ),
+    state.dialog && dialogView(),
+  );
 }
 
 function savedView() {
   const { notes, time } = state.saved;
-  return h("main.single", {},
+  return h(
+    "main.single",
+    {},
     h("div.results", {}, resultsView()),
-    h("section.panel", { "aria-label": "About this page" },
+    h(
+      "section.panel",
+      { "aria-label": "About this page" },
       notes.map((note) => h("p.quiet", {}, note)),
       h("p.quiet", {}, `Saved on ${new Date(time).toLocaleString()}.`),
-      section("request", "The request", () => h("pre", {}, jsonOf(state.result.request)))));
+      section("request", "The request", () => h("pre", {}, jsonOf(state.result.request))),
+    ),
+  );
 }
 
 function draw() {
@@ -104,7 +156,11 @@ function draw() {
   state.focus = [];
   const header = h("header", {}, h("h1", {}, "Heedful"), !saved && model() && modelChoosers());
   const isWorking = state.isBusy || draft()?.entered.some(({ problem }) => !problem);
-  render(document.getElementById("page"), [isWorking && h("div.progress"), header, saved ? savedView() : servedView()], focus);
+  render(
+    document.getElementById("page"),
+    [isWorking && h("div.progress"), header, saved ? savedView() : servedView()],
+    focus,
+  );
   document.querySelector("dialog:not([open])")?.showModal();
   // So that what takes the focus is never under the summary.
   document.documentElement.style.scrollPaddingTop = `${(document.querySelector(".summary")?.offsetHeight ?? 0) + 16}px`;
@@ -115,14 +171,26 @@ function draw() {
 function openSaved({ request, response, pictures = [], result, chosen = null, found = [], ...saved }) {
   const labels = response?.predictions.map(({ label }) => label);
   const first = response?.predictions.find((prediction) => prediction.reasons || prediction.evidence.length)?.label;
-  const alone = response && { request, labels, label: first ?? labels[0], sides: [{ answer: response, now: response }] };
+  const alone = response && {
+    request,
+    labels,
+    label: first ?? labels[0],
+    sides: [{ answer: response, now: response }],
+  };
   Object.assign(state, { saved, chosen, found: new Map(found), result: result ?? alone });
   for (const [id, picture] of pictures) remember({ id, picture }, { pictures: true });
   draw();
 }
 
-addEventListener("mousedown", () => { waitingForClick = []; }, true);
-for (const name of ["mouseup", "dragend", "keydown", "change"]) addEventListener(name, (event) => (name !== "change" || event.target.tagName === "SELECT") && releaseClick(), true);
+addEventListener(
+  "mousedown",
+  () => {
+    waitingForClick = [];
+  },
+  true,
+);
+for (const name of ["mouseup", "dragend", "keydown", "change"])
+  addEventListener(name, (event) => (name !== "change" || event.target.tagName === "SELECT") && releaseClick(), true);
 narrow.addEventListener("change", draw);
 const held = JSON.parse(document.getElementById("saved").textContent);
 if (held) openSaved(held);

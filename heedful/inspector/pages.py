@@ -14,7 +14,7 @@ import jinja2
 FOLDER = Path(__file__).parent
 SCRIPTS = (
     *("dom", "values", "state", "service", "scoring"),
-    *("schema", "editing", "search", "form"),
+    *("schema", "editing", "search", "controls", "lists", "form"),
     *("figures", "evidence", "results", "card", "page"),
 )
 

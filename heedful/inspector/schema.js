@@ -26,14 +26,22 @@ function shapeOf(schema) {
 const idPropertyOf = (object) => object?.required?.find((name) => shapeOf(object.properties[name]).among);
 
 // Attributes and columns are read whatever their case.
-const nameKey = (name) => name.trim().toLowerCase().replace(/[\s_-]+/g, "_");
+const nameKey = (name) =>
+  name
+    .trim()
+    .toLowerCase()
+    .replace(/[\s_-]+/g, "_");
 
 // A field's text as a value, or its problem.
 function readText(text, shape) {
   if (!text.trim()) return { value: undefined };
-  if (shape.text) return { value: shape.number && String(Number(text)) === text && Number.isFinite(Number(text)) ? Number(text) : text };
+  if (shape.text)
+    return {
+      value: shape.number && String(Number(text)) === text && Number.isFinite(Number(text)) ? Number(text) : text,
+    };
   const [isWhole, value] = [shape.number.type === "integer", Number(text)];
-  if (/^\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*$/i.test(text) && (isWhole ? Number.isInteger : Number.isFinite)(value)) return { value };
+  if (/^\s*[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?\s*$/i.test(text) && (isWhole ? Number.isInteger : Number.isFinite)(value))
+    return { value };
   return { problem: isWhole ? "Write a whole number, such as 10." : "Write a number, such as 71 or 7.5." };
 }
 
@@ -47,7 +55,11 @@ function readJson(text) {
 
 // Whether the model's example has this field, in any entry of its lists.
 function isInExample(pointer) {
-  const members = (holders, step) => holders.flatMap((holder) => (Array.isArray(holder) ? holder : holder?.[step] ?? []));
+  const members = (holders, step) =>
+    holders.flatMap((holder) => (Array.isArray(holder) ? holder : (holder?.[step] ?? [])));
   const steps = stepsOf(pointer).filter((step) => !/^\d+$/.test(step));
-  return steps.slice(0, -1).reduce(members, [model().example]).some((holder) => holder?.[steps.at(-1)] !== undefined);
+  return steps
+    .slice(0, -1)
+    .reduce(members, [model().example])
+    .some((holder) => holder?.[steps.at(-1)] !== undefined);
 }

@@ -27,17 +27,22 @@ async function sidesFor(models, request, signal) {
   const variants = withoutIn(request).length ? [request, whole] : [request];
   const isAlone = models.length * variants.length === 1;
   const sides = models.map((served) => ({ served_as: served.served_as, responses: [] }));
-  const ask = (call) => Promise.all(models.map(async (served, place) => {
-    const side = sides[place];
-    try {
-      if (!side.failure) side.responses.push(...await Promise.all(variants.map((own) => call(served, own))));
-    } catch (failure) {
-      if (!(failure instanceof Failure)) throw failure;
-      side.failure = { message: failure.message, field: failure.field };
-    }
-  }));
+  const ask = (call) =>
+    Promise.all(
+      models.map(async (served, place) => {
+        const side = sides[place];
+        try {
+          if (!side.failure) side.responses.push(...(await Promise.all(variants.map((own) => call(served, own)))));
+        } catch (failure) {
+          if (!(failure instanceof Failure)) throw failure;
+          side.failure = { message: failure.message, field: failure.field };
+        }
+      }),
+    );
   await ask((served, own) => respond(served, isAlone ? own : { ...own, explain: "none" }, signal));
-  const labels = [...new Set(sides.flatMap((side) => side.responses).flatMap((own) => own.predictions.map((p) => p.label)))];
+  const labels = [
+    ...new Set(sides.flatMap((side) => side.responses).flatMap((own) => own.predictions.map((p) => p.label))),
+  ];
   const label = labels.includes(state.label) ? state.label : labels[0];
   // Given candidates stay as they are, since pointers into them count places.
   const candidates = request.candidates ?? labels;

@@ -73,9 +73,12 @@ function enteredChip(entry) {
     withdraw(entry);
     score();
   };
-  return h("span.chip", { is: { doubtful: entry.problem, waiting: !entry.problem } },
+  return h(
+    "span.chip",
+    { is: { doubtful: entry.problem, waiting: !entry.problem } },
     button(null, entry.text, retype, { title: "Search for this again" }),
-    button(null, "\u00d7", remove, { "aria-label": `Remove ${entry.text}` }));
+    button(null, "\u00d7", remove, { "aria-label": `Remove ${entry.text}` }),
+  );
 }
 
 // `search` is the box, or an entered text that is still in doubt.
@@ -123,7 +126,10 @@ function searchBox(adder, prompt, suggestions) {
     const step = !event.isComposing && { ArrowDown: 1, ArrowUp: -1 }[event.key];
     if (step && options.length) {
       event.preventDefault();
-      Object.assign(search, { active: Math.min(options.length - 1, Math.max(-1, search.active + step)), isClosed: false });
+      Object.assign(search, {
+        active: Math.min(options.length - 1, Math.max(-1, search.active + step)),
+        isClosed: false,
+      });
     } else if (event.key === "Escape" && search) Object.assign(search, { isClosed: true, active: -1 });
     else if (!isEnter(event)) return;
     else if (options[search?.active]) pick(options[search.active]);
@@ -144,20 +150,50 @@ function searchBox(adder, prompt, suggestions) {
     "aria-controls": `options ${pointer}`,
     "aria-activedescendant": search?.active >= 0 && `option ${pointer} ${search.active}`,
   };
-  const option = (own, place) => h("li", {
-    role: "option",
-    id: `option ${pointer} ${place}`,
-    "aria-selected": String(place === search.active),
-    is: { unusable: own.isUnusable },
-    onclick: () => pick(own),
-  }, own.content);
-  return h("div.search", {},
+  const option = (own, place) =>
+    h(
+      "li",
+      {
+        role: "option",
+        id: `option ${pointer} ${place}`,
+        "aria-selected": String(place === search.active),
+        is: { unusable: own.isUnusable },
+        onclick: () => pick(own),
+      },
+      own.content,
+    );
+  return h(
+    "div.search",
+    {},
     h("input", {
-      key: `add ${pointer}`, value: box?.text ?? "", placeholder: prompt, "aria-label": prompt, autocomplete: "off", maxlength: 1000,
-      list: suggestions && `suggestions ${pointer}`, oninput: (event) => typeInBox(adder, event.target.value), onkeydown, onblur, ...combobox,
+      key: `add ${pointer}`,
+      value: box?.text ?? "",
+      placeholder: prompt,
+      "aria-label": prompt,
+      autocomplete: "off",
+      maxlength: 1000,
+      list: suggestions && `suggestions ${pointer}`,
+      oninput: (event) => typeInBox(adder, event.target.value),
+      onkeydown,
+      onblur,
+      ...combobox,
     }),
-    suggestions && h("datalist", { id: `suggestions ${pointer}` }, suggestions.map((value) => h("option", { value }))),
-    isOpen && h("div.found", { onmousedown: (event) => event.preventDefault() },
-      h("ul", { role: "listbox", id: `options ${pointer}`, "aria-label": "Matches", tabindex: -1 }, options.map(option)),
-      h("p", { role: "status" }, statusOf(search))));
+    suggestions &&
+      h(
+        "datalist",
+        { id: `suggestions ${pointer}` },
+        suggestions.map((value) => h("option", { value })),
+      ),
+    isOpen &&
+      h(
+        "div.found",
+        { onmousedown: (event) => event.preventDefault() },
+        h(
+          "ul",
+          { role: "listbox", id: `options ${pointer}`, "aria-label": "Matches", tabindex: -1 },
+          options.map(option),
+        ),
+        h("p", { role: "status" }, statusOf(search)),
+      ),
+  );
 }

@@ -28,11 +28,17 @@ async function call(path, body, signal) {
   const signals = AbortSignal.any([AbortSignal.timeout(1000 * SECONDS_TO_WAIT), signal].filter(Boolean));
   let reply, text;
   try {
-    reply = await fetch(`.${path}`, { headers, signal: signals, ...(body && { method: "POST", body: JSON.stringify(body) }) });
+    reply = await fetch(`.${path}`, {
+      headers,
+      signal: signals,
+      ...(body && { method: "POST", body: JSON.stringify(body) }),
+    });
     text = await reply.text();
   } catch (error) {
     const isLate = error.name === "TimeoutError";
-    throw new Failure(isLate ? `The service did not answer within ${SECONDS_TO_WAIT} seconds.` : "The service cannot be reached.");
+    throw new Failure(
+      isLate ? `The service did not answer within ${SECONDS_TO_WAIT} seconds.` : "The service cannot be reached.",
+    );
   }
   if (reply.status === 401) state.asksForKey = true;
   if (!reply.ok) throw failureOf(reply.status, text);

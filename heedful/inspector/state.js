@@ -58,7 +58,9 @@ const question = () => JSON.stringify([state.chosen, state.compared, { ...draft(
 function standing() {
   if (state.saved) return "current";
   if (state.result?.question !== question() || problems().length || draft().entered.length) return "edited";
-  return JSON.stringify(draft().request.without) === JSON.stringify(state.result.request.without) ? "current" : "unticked";
+  return JSON.stringify(draft().request.without) === JSON.stringify(state.result.request.without)
+    ? "current"
+    : "unticked";
 }
 
 function set(changes) {
@@ -75,7 +77,13 @@ function section(key, summary, content, { isOpen = false, mustOpen = false, kind
     state.open.set(key, !open);
     draw();
   };
-  return h(`details.${kind}`, { open, key: `section ${key}` }, h("summary", { key, onclick }, summary), open && content());
+  return h(
+    `details.${kind}`,
+    { open, key: `section ${key}` },
+    h("summary", { key, onclick }, summary),
+    open && content(),
+  );
 }
 
-const button = (key, text, onclick, attributes = {}) => h("button", { type: "button", key, onclick, ...attributes }, text);
+const button = (key, text, onclick, attributes = {}) =>
+  h("button", { type: "button", key, onclick, ...attributes }, text);

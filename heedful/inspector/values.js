@@ -25,13 +25,18 @@ const change = (value, digits = digitsFor(value)) =>
   h(`span.number.${direction(value, digits)}`, {}, signed(value, digits));
 
 const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
-const stepsOf = (pointer) => pointer.split("/").slice(1).map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
+const stepsOf = (pointer) =>
+  pointer
+    .split("/")
+    .slice(1)
+    .map((step) => step.replaceAll("~1", "/").replaceAll("~0", "~"));
 const below = (pointer, step) => `${pointer}/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`;
 const above = (pointer) => pointer.slice(0, pointer.lastIndexOf("/"));
 const isWithin = (pointer, outer) => pointer === outer || ["/", "#"].some((mark) => pointer.startsWith(outer + mark));
 
 function valueAt(request, pointer) {
-  const member = (holder, step) => (typeof holder === "object" && holder && Object.hasOwn(holder, step) ? holder[step] : undefined);
+  const member = (holder, step) =>
+    typeof holder === "object" && holder && Object.hasOwn(holder, step) ? holder[step] : undefined;
   return stepsOf(pointer).reduce(member, request);
 }
 
@@ -46,10 +51,30 @@ function contentAt(request, pointer) {
   const [, field, start, end] = pointer.match(/^(.*)#(\d+)-(\d+)$/) ?? [null, pointer];
   const value = valueAt(request, field);
   if (start && typeof value === "string") return shortened(Array.from(value).slice(start, end).join(""));
-  const scalars = (isObject(value) ? Object.values(value) : [value]).filter((own) => own != null && typeof own !== "object");
+  const scalars = (isObject(value) ? Object.values(value) : [value]).filter(
+    (own) => own != null && typeof own !== "object",
+  );
   return shortened(scalars.join(", "));
 }
 
+const isShortList = (value) => Array.isArray(value) && value.length <= 3 && !value.some(isObject);
+
+// A list or an object in a few words.
+function gistOf(value, isBrief = false) {
+  if (typeof value !== "object" || value === null) return String(value);
+  if (Array.isArray(value)) {
+    if (value.at(-1)?.value === undefined) return counted(value.length, "entry", "entries");
+    return value.length > 1 ? `${value.length} values` : String(value[0].value);
+  }
+  const members = Object.entries(value);
+  const member = ([name, own]) => `${name.replaceAll("_", " ")} ${isShortList(own) ? own.join(" or ") : gistOf(own)}`;
+  return isBrief && members.length > 3
+    ? counted(members.length, "name")
+    : shortened(members.map(member).join(", "), 70);
+}
+
 // An id of more than 53 bits would be rounded as a number.
-const parsedJson = (text) => JSON.parse(text, (_, value, context) =>
-  (Number.isInteger(value) && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source) ? context.source : value));
+const parsedJson = (text) =>
+  JSON.parse(text, (_, value, context) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source) ? context.source : value,
+  );

@@ -8,6 +8,8 @@ import pytest
 
 import heedful
 from heedful.explain.predictor import Predictor
+from heedful.pipelines.registry.references import locate
+from heedful.service.served import ServedModels
 from heedful.tasks.registry import endpoint_of, models
 from tests.contract.members import MEMBERS
 from tests.contract.names import NAMES
@@ -41,6 +43,16 @@ def measured_by(action, monkeypatch):
     return np.array(found)
 
 
+def served(name, bundle, requests):
+    """A service takes seconds to start, so only one member of each task is asked through a socket."""
+    task = models()[MEMBERS[name].model]
+    if name != next(other for other, member in MEMBERS.items() if models()[member.model] == task):
+        worker = ServedModels([locate(bundle)])
+        return [json.loads(worker.respond(task, json.dumps(request).encode()).body) for request in requests]
+    with running(bundle.parent / "service", "serve", bundle) as (client, _):
+        return [client.post(endpoint_of(task), json=request).json() for request in requests]
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_training_evaluate_tables_requests_and_http_agree(name, tmp_path, monkeypatch):
     member, bundle = MEMBERS[name], tmp_path / "bundle"
@@ -62,9 +74,7 @@ def test_training_evaluate_tables_requests_and_http_agree(name, tmp_path, monkey
     heedful.score(bundle, tmp_path / "requests.jsonl", tmp_path / "answers.jsonl")
     of_requests = np.array(list(map(in_answer, lines_of(tmp_path / "answers.jsonl"))))
     some = slice(None, None, len(requests) // OVER_HTTP)
-    with running(tmp_path / "service", "serve", bundle) as (client, _):
-        endpoint = endpoint_of(models()[member.model])
-        over_http = [in_answer(client.post(endpoint, json=request).json()) for request in requests[some]]
+    over_http = list(map(in_answer, served(name, bundle, requests[some])))
 
     assert np.array(of_tables) == pytest.approx(of_requests, abs=1e-5)
     assert np.array(over_http) == pytest.approx(of_requests[some], abs=1e-5)

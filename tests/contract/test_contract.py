@@ -160,6 +160,16 @@ def test_reasons_are_short_and_equal_real_removals(model):
     assert len(model.predictor.predict(model.probes[0] | {"reasons": 1}).predictions[0].reasons) == 1
 
 
+def test_a_later_prediction_is_explained_as_it_is_among_the_first(model):
+    probe = model.probes[0] | {"k": 3, "reasons": 0}
+    every = model.predictor.predict(probe | {"explain_top": 3}).predictions
+    last = len(every) - 1
+    *others, own = model.predictor.predict(probe | {"explain_top": 1, "explain_from": last}).predictions
+    assert own.model_dump() == nearly(every[last].model_dump())
+    assert own.evidence and not any(other.evidence for other in others)
+    assert not any(other.evidence for other in model.predictor.predict(probe | {"explain_from": 3}).predictions)
+
+
 def test_a_model_is_level_with_itself_on_rows_that_it_has_not_seen(model):
     found = heedful.compare(model.folder, model.folder, model.data)
     own = found.metrics[model.member.metric]

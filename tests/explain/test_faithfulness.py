@@ -1,4 +1,3 @@
-from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -6,9 +5,9 @@ import pytest
 
 from heedful.explain import faithfulness
 from heedful.explain.messages import Response
-from heedful.explain.overall import largest_mean_effects
+from heedful.explain.overall import effects_in, largest_mean_effects
 from heedful.explain.scorer import Attended
-from heedful.tasks.diagnoses.value_bands import by_value
+from heedful.tasks.diagnoses.value_bands import by_value, its_mean
 
 WORTH = np.array([0.5, 0.2, 0.1, 0.0, -0.4])
 
@@ -55,15 +54,14 @@ def test_mean_effects_are_ranked_by_size_and_need_three_requests():
         }
         return Response(id=None, model={"name": "m", "version": 1}, predictions=[prediction], ignored=[])
 
-    table = largest_mean_effects(
-        [response(a=0.1, b=-0.5, c=0, rare=9), response(a=0.2, b=-0.5, c=0), response(a=0.6, b=-0.5, c=0)], top=2
-    )
+    responses = [response(a=0.1, b=-0.5, c=0, rare=9), response(a=0.2, b=-0.5, c=0), response(a=0.6, b=-0.5, c=0)]
+    table = largest_mean_effects(effects_in(responses), top=2)
     assert table[["input", "mean_effect", "requests"]].to_numpy().tolist() == [
         ["b", -0.5, 3],
         ["a", pytest.approx(0.3), 3],
     ]
-    assert largest_mean_effects([response(a=1)], top=2).empty
-    assert largest_mean_effects([], top=2).empty
+    assert largest_mean_effects(effects_in([response(a=1)]), top=2).empty
+    assert largest_mean_effects(effects_in([]), top=2).empty
 
 
 def test_an_attributes_values_and_bands_do_not_cancel():
@@ -73,7 +71,8 @@ def test_an_attributes_values_and_bands_do_not_cancel():
         prediction = {"label": "x", "name": "X", "score": 1, "evidence": evidence}
         return Response(id=None, model={"name": "m", "version": 1}, predictions=[prediction], ignored=[])
 
-    table = largest_mean_effects(map(response, range(40, 52)), top=9, regroup=partial(by_value, numbers=["age"]))
+    effects = effects_in(map(response, range(40, 52)))
+    table = largest_mean_effects(by_value(effects, ["age"]), top=9)
     assert dict(zip(table["input_name"], table["mean_effect"], strict=True)) == {
         "age: 40 to 42": -4,
         "age: 43 to 45": -1,
@@ -81,4 +80,8 @@ def test_an_attributes_values_and_bands_do_not_cancel():
         "age: 49 to 51": 5,
         "sex: f": -0.5,
         "sex: m": 0.5,
+    }
+    assert set(by_value(effects, ["age"], its_mean)["input"]) == {
+        *(f"age: around {mean}" for mean in (41, 44, 47, 50)),
+        *("sex: f", "sex: m"),
     }

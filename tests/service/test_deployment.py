@@ -12,7 +12,7 @@ import httpx
 import pytest
 
 import heedful
-from heedful.pipelines.registry.references import locate
+from heedful.pipelines.registry.references import chosen_models, locate
 from heedful.service.follower import Follower
 from heedful.service.served import ServedModels
 from heedful.tasks.diagnoses.sample import REQUEST
@@ -79,6 +79,25 @@ def test_a_version_that_cannot_serve_leaves_the_old_one(run, fault):
     assert locate("risk/1").alias is None
 
 
+def test_a_further_version_of_a_name_is_served_as_it_was_named(run):
+    from heedful.pipelines.registry.store import Store
+
+    for bundle in (GRAM, DIPOLE):
+        run("register", bundle, "--name", "risk")
+    served = ServedModels(chosen_models(["risk/2", "risk", "risk/1"]))
+
+    def versions():
+        bodies = (json.dumps(REQUEST | {"model": name}).encode() for name in ("risk", "risk@champion", "risk/1"))
+        return [json.loads(served.respond("diagnoses", body).body)["model"]["version"] for body in bodies]
+
+    assert versions() == [2, 1, 1]
+    run("promote", "risk", 2)
+    Follower(served).follow(served.models["risk@champion"], Store())
+    assert versions() == [2, 2, 1]
+    with pytest.raises(heedful.UserError, match="Two of these models"):
+        chosen_models([GRAM, GRAM])
+
+
 def test_a_bento_serves_without_the_home_sheds_load_and_drains(run, tmp_path, home, monkeypatch):
     (tmp_path / "visits.csv").write_text("patient-4711")
     for bundle in (DIPOLE, ACF):
@@ -102,7 +121,7 @@ def test_a_bento_serves_without_the_home_sheds_load_and_drains(run, tmp_path, ho
     assert "UV_TORCH_BACKEND=cpu" in Path(bento, "env/docker/Dockerfile").read_text().partition("install.sh")[0]
     assert "cudnn" not in pins
     (blockers := tmp_path / "blockers").mkdir()
-    for absent in ("mlflow", "matplotlib"):
+    for absent in ("mlflow", "sklearn", "sqlalchemy"):
         (blockers / f"{absent}.py").write_text("raise ImportError")
 
     service = running(
@@ -113,6 +132,8 @@ def test_a_bento_serves_without_the_home_sheds_load_and_drains(run, tmp_path, ho
         assert [(m["name"], m["version"], m["follows"]) for m in client.get("/v1/models").json()["models"]] == [
             ("dipole", 1, None)
         ]
+        assert "<svg" in client.post("/v1/report", json={"model": "dipole"}).json()["html"]
+        assert "matplotlib==" in pins
         heavy = {"history": [{"codes": [f"I{n}" for n in (10, 21, 48, 50)] + ["nonsense"]}] * 50}
         with ThreadPoolExecutor(12) as pool:
             replies = list(pool.map(lambda _: client.post("/v1/diagnoses", json=heavy), range(12)))

@@ -5,6 +5,7 @@ import pytest
 
 from heedful.service.transfers import MAX_BODY_BYTES
 from heedful.tasks.diagnoses.sample import REQUEST
+from heedful.tasks.registry import TASKS
 from tests.service.servers import running
 
 pytestmark = pytest.mark.xdist_group("gram")
@@ -81,4 +82,4 @@ def test_the_front_page_may_load_nothing_from_another_host(client):
 
 def test_openapi_describes_the_request(client):
     assert "history" in client.get("/docs.json").json()["components"]["schemas"]["DiagnosisRequest"]["properties"]
-    assert len(client.get("/schema.json").json()["routes"]) == 5
+    assert len(client.get("/schema.json").json()["routes"]) == len(TASKS) + 2

@@ -129,17 +129,19 @@ def labels_of_visits(cohort: Cohort, codebook: Codebook, kind: LabelKind) -> tup
     return labels, cohort.visit_labels(labels.rows(code_labels))
 
 
-def outcome_in_words(settings: DiagnosisSettings) -> str:
+def outcome_in_words(settings: DiagnosisSettings, labels: Vocabulary) -> str:
     if not (rule := settings.outcome_rule):
-        return "each outcome of the outcomes table"
+        names = ", ".join(f"'{label}'" for label in labels.ids[:3])
+        return f"the outcome{'s' * (len(labels) > 1)} {names}{' and others' * (len(labels) > 3)} of the outcomes table"
+    column = f"a visit's column '{rule.column}'"
     if rule.compares:
-        return f"whether a visit's {rule.column} is {COMPARISONS[rule.operator].format(rule.operand)}"
+        return f"whether {column} is {COMPARISONS[rule.operator].format(rule.operand)}"
     if rule.operator:
-        return f"whether a visit's {rule.column} is '{rule.operand}'"
-    return f"a visit's {rule.column}" if settings.classes else f"whether a visit's {rule.column} is yes"
+        return f"whether {column} is '{rule.operand}'"
+    return f"the value of {column}" if settings.classes else f"whether {column} is yes"
 
 
-def in_a_sentence(settings: DiagnosisSettings, codebook: Codebook) -> str:
+def in_a_sentence(settings: DiagnosisSettings, codebook: Codebook, labels: Vocabulary) -> str:
     *shorter, longest = map(str, settings.horizons or (0,))
     days, delay = f"{', '.join(shorter)}{' and ' * bool(shorter)}{longest} days", settings.after_admission
     group = " or ".join(codebook.name(node) or node for node in settings.onset)
@@ -149,8 +151,8 @@ def in_a_sentence(settings: DiagnosisSettings, codebook: Codebook) -> str:
         "onset": f"a first diagnosis of {group} within {days}, for patients who have had none",
         "mortality": f"death within {days}" if settings.horizons else "death in hospital",
         "long_stay": f"a stay of more than {settings.long_stay_days} nights",
-        "outcomes": outcome_in_words(settings)
-        + ", from the visits up to its time" * (delay is None and settings.visits),
+        "outcomes": outcome_in_words(settings, labels)
+        + ", from the visits up to then" * (delay is None and settings.visits),
         "drugs": f"the drugs of the {visit}",
     }.get(str(settings.labels), f"the diagnoses of the {visit}")
     when = "" if delay is None else f", from what is known {delay / 3_600:g} hours after admission"

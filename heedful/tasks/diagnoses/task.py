@@ -87,7 +87,7 @@ class DiagnosisTask(Task[CohortExamples]):
             split = replace(split, examples=split.examples.with_visits_in_use())
         _, examples, visits = split.examples
         encoder = fit_encoder(dataset, settings, codebook, split.examples, examples.take(split.parts[Part.TRAINING]))
-        summary.notes += [*notes_on(encoder, cohort, visits), in_a_sentence(settings, codebook)]
+        summary.notes += [*notes_on(encoder, cohort, visits), in_a_sentence(settings, codebook, encoder.labels)]
         summary.count("labels", len(encoder.labels))
         for part, rows in split.parts.items():
             summary.count(f"{part.name.lower()} examples", len(rows))
@@ -182,7 +182,7 @@ class DiagnosisTask(Task[CohortExamples]):
         return self._topics.of(evidence)
 
     def predicts(self) -> str:
-        return in_a_sentence(self.settings, self.encoder.codebook)
+        return in_a_sentence(self.settings, self.encoder.codebook, self.encoder.labels)
 
     def directory(self, among: Searched) -> Directory:
         if among == "inputs":

@@ -1,9 +1,14 @@
+import html
+import json
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
 
 import heedful
+from heedful.tasks.diagnoses import sample
 from heedful.tasks.diagnoses.clinical import Risks, by_group, risk_figures
 from heedful.tasks.diagnoses.clinical_report import net_benefit, subgroup_table, threshold_table
 from heedful.tasks.diagnoses.subgroups import groups_of
@@ -117,3 +122,31 @@ def test_dates_ids_and_names_make_no_subgroups(column, cells):
 def test_numbers_fall_in_bands():
     bands = groups_of("age", pd.Series([*map(str, range(20, 61)), ""]))
     assert bands[[0, 10, 39, 41]].tolist() == ["under 30", "30 to under 40", "50 or more", "not given"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "groups"),
+    [
+        ("F,f,F, F,m,M,M,NA,?,null,Unknown,", ["F", "M", "not given"]),
+        ("10,2,1,2.0,2,-1,n/a", ["-1", "1", "2", "10", "not given"]),
+        ("[10-20),[100-110),[0-10),[90-100)", ["[0-10)", "[10-20)", "[90-100)", "[100-110)"]),
+    ],
+)
+def test_spellings_share_a_group_and_numbers_are_in_order(cells, groups):
+    assert groups_of("any", pd.Series(cells.split(","))).drop_duplicates().sort_values().tolist() == groups
+
+
+def test_the_report_defines_the_outcome_says_how_to_get_subgroups_and_keeps_no_ones_value(tmp_path):
+    visits = sample.generate(500)["visits"]
+    stays = visits.groupby(["patient_id", "time"]).ngroup()
+    weights = np.random.default_rng(0).uniform(50, 100, len(stays)).round(4)
+    visits = visits.assign(days=stays % 11, weight=weights[stays])
+    settings = QUICK | {"outcome": "days>=7", "attributes": "weight", "refit": False}
+    heedful.train("dipole", visits, settings=settings, output=tmp_path)
+    report = html.unescape((tmp_path / "report.html").read_text(encoding="utf-8"))
+    assert "It predicts whether a visit's column 'days' is 7 or more, from the visits up to then." in report
+    assert "add a `patients` table" in report
+    (kept,) = json.loads((tmp_path / "metrics.json").read_text())["mean_effects"]
+    assert min(own["people"] for own in kept["inputs"]) >= 11
+    bands = [own["name"] for own in kept["inputs"] if own["name"].startswith("weight")]
+    assert bands and all(re.fullmatch(r"weight: around \d\d(\.\d)?", band) and band in report for band in bands)

@@ -8,7 +8,7 @@ import heedful
 from heedful.bundle import read_bundle
 from heedful.errors import RequestError, UserError
 from heedful.explain.messages import Response
-from heedful.explain.overall import largest_mean_effects
+from heedful.explain.overall import effects_in, largest_mean_effects
 from heedful.features.splits import Part
 from heedful.tasks.diagnoses.measurements.units import conversion
 from tests.helpers import created, lines_of, reasons_of, scores_of, table, text_in
@@ -237,9 +237,8 @@ def test_a_table_is_scored_as_requests_are_however_it_is_saved(folder, model, tm
         {a["id"]: a["predictions"][0]["score"] for a in lines_of(tmp_path / f"{n}.jsonl")} for n in ("local", "clean")
     )
     assert (len(clean), local) == (30, pytest.approx(clean))
-    effects = largest_mean_effects(
-        map(Response.model_validate, lines_of(tmp_path / "clean.jsonl")), 30, model.scorer.task.regroup
-    )
+    effects = effects_in(map(Response.model_validate, lines_of(tmp_path / "clean.jsonl")))
+    effects = largest_mean_effects(model.scorer.task.regroup(effects), 30)
     assert {"Culture: Positive", "Troponin: 0.01"} <= set(effects["input_name"])
     with pytest.raises(UserError, match="measurements in 100% of this data"):
         heedful.score(folder, rows.assign(name="lab " + rows["name"]), tmp_path / "renamed.jsonl")
