@@ -18,9 +18,9 @@ WORDS = {
 }
 MEANINGS = {
     r"recall_at_(\d+)": "Its top {0} hold {value:.0%} of what really came next.",
-    r"ndcg_at_(\d+)": "1 would mean that what really came next always led its top {0}, and 0 that it was never there.",
-    "auroc": "It ranks a case that has the outcome above one that does not {value:.0%} of the time. Chance is 50%.",
-    "auc": "It ranks a clicked item above one that was passed over {value:.0%} of the time. Chance is 50%.",
+    r"ndcg_at_(\d+)": "It would be 1 if what really came next always led the list, and 0 if it never made the top {0}.",
+    "auroc": "In {value:.0%} of pairs, the case with the outcome gets the higher risk. Chance is 50%.",
+    "auc": "In {value:.0%} of pairs, the item that was clicked gets the higher score. Chance is 50%.",
     "mse": "A prediction is typically off by {root:.2f}.",
     "accuracy": "It is right {value:.0%} of the time.",
 }

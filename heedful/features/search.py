@@ -48,6 +48,7 @@ class Matches(NamedTuple):
     ids: list[str]
     more: int
     certain: str | None
+    are_guesses: bool = False  # at a typing slip
 
 
 class Directory:
@@ -61,15 +62,15 @@ class Directory:
         status: Callable[[str], Status] = lambda _: Status(),
         name_of_unlisted: Callable[[str], str | None] = lambda _: None,
     ) -> None:
-        """`uses` orders the ids by how often training saw them, where 0 is never.
+        """`uses` orders the ids by how often training saw them, from 1. Below that, it saw at most a relative.
 
         `read` gives the ids that a request may mean by a text.
         """
-        self.ids, self.names, self.is_seen = pd.Index(ids, dtype=str), objects(names), uses > 0
+        self.ids, self.names, self.is_seen = pd.Index(ids, dtype=str), objects(names), uses >= 1
         self.read, self.status, self.name_of_unlisted = read, status, name_of_unlisted
         self.terminology = terminology or Terminology()
         popularity = 1 - np.log(rankdata(-uses)) / np.log(2 + self.is_seen.sum())
-        self.merits = self.is_seen * (SEEN + POPULARITY * popularity)
+        self.merits = np.where(self.is_seen, SEEN + POPULARITY * popularity, SEEN * uses)
 
     def name(self, id_: str) -> str:
         return self.names[self.ids.get_loc(id_)] if id_ in self.ids else self.name_of_unlisted(id_) or id_
@@ -99,6 +100,7 @@ class Directory:
         is_also_a_name = (
             self.is_seen & (ranks >= (WHOLE - 0.5) * FIT)
         ).any()  # as 300 is a film's id, and another film
+        are_guesses = not typed and 0 < ranks.max(initial=0) < (BEGUN - 0.5) * FIT
         begins = self.ids.str.startswith(tuple(typed)) if typed else self.bare_ids.str.startswith(text.lower())
         ranks = np.maximum(ranks, begins * ID_BEGINS)
         ranks = np.where((ranks > 0) & ~self.ids.isin(typed), ranks + self.merits, 0)
@@ -109,10 +111,14 @@ class Directory:
         if typed:
             is_certain = len(typed) == 1 and not is_also_a_name and not len(namesakes)
         else:
-            is_alone = is_exact.sum() == 1 or not self.terminology.namesakes_differ
-            is_certain = bool(usable) and is_alone and is_exact[self.ids.get_loc(shown[0])]
+            is_certain = bool(usable) and self.stands_out(self.ids.get_loc(shown[0]), is_exact, leaders)
         certain = shown[0] if is_certain and self.status(shown[0]).is_usable else None
-        return Matches(shown, total + len(typed) - len(shown), certain)
+        return Matches(shown, total + len(typed) - len(shown), certain, are_guesses)
+
+    def stands_out(self, row: int, is_exact: Bools, leaders: Ints) -> bool:
+        """A cartoon that is called just "The Lord of the Rings" does not, beside the better known films."""
+        is_alone = is_exact.sum() == 1 and self.merits[row] >= self.merits[leaders].max()
+        return bool(is_exact[row] and (is_alone or not self.terminology.namesakes_differ))
 
     def by_name(self, text: str) -> tuple[Floats, Bools]:
         """Each name's rank, or 0, and whether it says just what the text says. Slips are forgiven if nothing fits."""

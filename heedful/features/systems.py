@@ -78,6 +78,11 @@ def input_id(system: str, text: str) -> str:
     return f"{system}:{code}"
 
 
+def is_well_spelt(node: str) -> bool:
+    system, _, code = node.partition(":")
+    return system not in INPUT_SYSTEMS or bool(re.fullmatch(INPUT_SYSTEMS[system].spelling, code))
+
+
 def input_ancestors(node: str) -> list[str]:
     """Nearest first."""
     system, _, code = node.partition(":")

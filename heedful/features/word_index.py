@@ -16,7 +16,7 @@ from heedful.ragged import Ints, Objects, Ragged
 
 Rewrites = Sequence[tuple[str, str]]
 ABSENT, MISSPELT, BEGUN, WHOLE = range(4)  # how well a word fits a name
-LETTERS_FOR_A_SLIP, LETTERS_FOR_TWO = 4, 9
+LETTERS_FOR_A_SLIP = 5
 UNACCENTED = (
     (r"[\x{300}-\x{36f}]", ""),
     ("ß", "ss"),
@@ -79,9 +79,8 @@ class WordIndex:
         return self.holders[row] if self.words[row : row + 1] == [word] else self.holders.values[:0]
 
     def misspelt(self, word: str) -> Ints:
-        """The names with a word that is a slip away."""
+        """The names with a word that is one slip away. Two would turn hyperglycemia into hypoglycemia."""
         if len(word) < LETTERS_FOR_A_SLIP or not word.isalpha():
             return self.holders.values[:0]
-        slips = 1 + (len(word) >= LETTERS_FOR_TWO)
-        near = process.extract(word, self.words, scorer=OSA.distance, score_cutoff=slips, limit=None)
+        near = process.extract(word, self.words, scorer=OSA.distance, score_cutoff=1, limit=None)
         return self.holders.take(np.array([row for _, _, row in near], dtype=np.int64)).values

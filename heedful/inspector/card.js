@@ -19,7 +19,7 @@ function meanEffectsView({ mean_effects: groups, name }) {
         h(
           "div.line",
           {},
-          h("span", {}, input, h("span.id", {}, `${people} people`)),
+          h("span", {}, input, h("span.id", {}, `(${people} people)`)),
           h("span"),
           effectMeter(effect, scale),
         ),

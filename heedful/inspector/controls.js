@@ -16,8 +16,12 @@ function marksAt(marks, pointer) {
   const own = marks.errors.filter(({ field }) => isWithin(field, pointer));
   marks.errors = marks.errors.filter((error) => !own.includes(error));
   const where = (field) => field !== pointer && `${placeInWords(field)}: `;
+  // Another model's form may lack the field in which the mistake was typed.
+  const discard = (field) =>
+    field !== pointer &&
+    draft().typed.has(field) && [" ", button(null, "Remove it", () => removeField(field), { is: { link: true } })];
   return [
-    own.map(({ field, message }) => h("p.error", {}, where(field), message)),
+    own.map(({ field, message }) => h("p.error", {}, where(field), message, discard(field))),
     marks.ignored.has(pointer) && h("p.unused", {}, `Ignored: ${marks.ignored.get(pointer)}.`),
   ];
 }
@@ -46,7 +50,8 @@ function textControl({ pointer, schema }, text, read, tag, attributes) {
 
 function choiceControl({ pointer, schema }, value, choices, attributes) {
   const isGiven = (choice) => String(choice).toLowerCase() === String(value).toLowerCase();
-  const values = [undefined, ...choices, ...(value == null || choices.some(isGiven) ? [] : [value])];
+  const inOrder = choices.toSorted((a, b) => String(a).localeCompare(String(b), "en", { numeric: true }));
+  const values = [undefined, ...inOrder, ...(value == null || choices.some(isGiven) ? [] : [value])];
   const text = (choice) =>
     typeof choice === "boolean" ? ["no", "yes"][Number(choice)] : (choice ?? schema.default ?? "\u2014");
   const place = value == null ? 0 : values.findLastIndex(isGiven);
@@ -58,11 +63,8 @@ function choiceControl({ pointer, schema }, value, choices, attributes) {
 }
 
 function pictureChooser(attributes, take) {
-  const onchange = ({
-    target: {
-      files: [file],
-    },
-  }) => {
+  const onchange = ({ target }) => {
+    const [file] = target.files;
     const reader = Object.assign(new FileReader(), { onload: () => take(reader.result.replace(/^[^,]*,/, "")) });
     if (file) reader.readAsDataURL(file);
   };

@@ -126,12 +126,13 @@ function typeJson(text) {
     { json: text, typed: new Map(problem ? [["", { text, problem }]] : []) },
     !problem && { request: value },
   );
-  set({ notice: null });
+  set({ notice: null, label: null });
 }
 
 // Neither editor is left while it holds something that the other could not show.
-function switchEditor() {
+async function switchEditor() {
   enterEveryBox();
+  if (draft().entered.length) await lastEntry;
   const own = draft();
   const [problem] = problems().filter(({ field }) => field !== "/model");
   if (problem || own.entered.length) return set({ focus: [`field ${problem?.field}`, `add ${problem?.field}`] });
@@ -140,9 +141,13 @@ function switchEditor() {
 }
 
 function chooseModel(name) {
+  if (draft()) enterEveryBox();
   Object.assign(state, { chosen: name, notice: null });
   if (state.compared === name || modelNamed(state.compared)?.task !== model().task) state.compared = "";
-  if (!draft() || (draft().example === JSON.stringify(draft().request) && !problems().length)) return showExample();
+  const own = draft();
+  if (!own || (own.example === JSON.stringify(own.request) && !problems().length && !own.entered.length))
+    return showExample();
+  own.entered.forEach(settle);
   state.result = null;
   return score();
 }

@@ -60,15 +60,16 @@ function effectMeter(effect, scale) {
   return h("span.meter.effect", { title: "Effect" }, h("span.track", {}, bar), change(effect, digitsFor(scale)));
 }
 
-function nameView({ kind, name, id }) {
+// A name such as 2 or 2024-01-15 means nothing without its kind.
+function titleOfNode({ kind, name, id }) {
   const text = name ?? id ?? inWords(kind);
-  // A name such as 2 or 2024-01-15 means nothing without its kind.
-  return [
-    !/\p{L}{2}/u.test(text) && /\d/.test(text) && `${inWords(kind)} `,
-    text,
-    id && !text.includes(id) && h("span.id", {}, id),
-  ];
+  return /\d/.test(text) && !/\p{L}{2}/u.test(text) ? `${inWords(kind)} ${text}` : text;
 }
+
+const nameView = (node) => [
+  titleOfNode(node),
+  node.id && !titleOfNode(node).includes(node.id) && h("span.id", {}, node.id),
+];
 
 function choice(name, title, options) {
   const option = ([value, text], place) =>
@@ -101,14 +102,15 @@ function figuresOf(nodes, parent, view) {
 function nodeView(node, view, depth) {
   const { input, parts = [] } = node;
   const isUnticked = view.without.has(input);
+  const goesWithOthers = !isUnticked && (view.isUnderUnticked || (node.isGone && view.removesTopics));
   const tick =
     view.canUntick &&
     input &&
     h("input", {
       type: "checkbox",
       key: `${view.side} ${input}`,
-      checked: !isUnticked,
-      disabled: view.isEdited,
+      checked: !isUnticked && !goesWithOthers,
+      disabled: view.isEdited || goesWithOthers,
       onchange: () => setTicked([input], isUnticked),
     });
   const toneAt = (place) => {
@@ -125,14 +127,14 @@ function nodeView(node, view, depth) {
   const inputs = parts.filter((part) => part.input && !isRepeat(part));
   const weights = parts.filter((part) => !part.input && !part.span && !part.box);
   const key = `${view.side} ${input ?? node.name}`;
-  const list = () => listOfNodes(key, inputs, view, depth + 1);
+  const list = () => listOfNodes(key, inputs, { ...view, isUnderUnticked: isUnticked || goesWithOthers }, depth + 1);
   const isPieces = chart || inputs.some((part) => part.span || part.box);
   const hasUnticked = inputs.some((part) => view.without.has(part.input));
   return h(
     "div.node",
     {
       key: `node ${key}`,
-      is: { removed: isUnticked, gone: node.isGone, top: !depth, parent: inputs.length && !isPieces },
+      is: { removed: isUnticked || goesWithOthers, gone: node.isGone, top: !depth, parent: inputs.length && !isPieces },
     },
     h(
       "div.line",
@@ -162,7 +164,8 @@ function listOfNodes(key, nodes, view, depth) {
     rank < MIN_UNFOLDED ||
     (rank < MAX_UNFOLDED && node.size >= SMALL * view.largestSize) ||
     flattened([node]).some((own) => view.without.has(own.input));
-  const kept = new Set(bySize(nodes).filter(isKept));
+  const largestNow = nodes.filter((node) => !node.isGone).sort((a, b) => sizeOf(b) - sizeOf(a));
+  const kept = new Set([...bySize(nodes).filter(isKept), ...largestNow.slice(0, MIN_UNFOLDED)]);
   const ordered = state.order === "effect" ? bySize(nodes) : nodes;
   const nSmall = nodes.length - kept.size;
   const isWhole = nSmall < 2 || state.open.get(`small ${key}`);
@@ -256,6 +259,7 @@ function evidenceView(side, place) {
     request,
     isEdited,
     canUntick: !state.saved,
+    removesTopics: withoutIn(request).some((pointer) => pointer.startsWith("/all/")),
     without: new Set(withoutIn(state.saved || isEdited ? request : draft().request)),
     unused: new Set([...withoutIn(request), ...side.answer.ignored.map(({ input }) => input)]),
   };
@@ -273,11 +277,10 @@ function evidenceView(side, place) {
 function whyNoEvidence(prediction) {
   const { explain } = state.result.request;
   if (["none", "reasons"].includes(explain)) return `The request has explain: ${explain}, so there is no evidence.`;
-  if (state.saved && !prediction.reasons && explain !== "attention")
-    return "This prediction had not been explained when the page was saved.";
-  return state.isBusy
-    ? "Explaining\u2026"
-    : "There is no evidence, since the request has no input that the model can use.";
+  if (prediction.reasons) return "There is no evidence, since the request has no input that the model can use.";
+  if (state.saved) return "This page holds no evidence for this prediction.";
+  if (state.isBusy) return "Explaining\u2026";
+  return state.failure ? "The explanation could not be fetched." : "There is no evidence.";
 }
 
 function evidenceControls() {

@@ -6,7 +6,7 @@ function moreFields(pointer, absent, object) {
   const add = (name) => {
     const own = below(pointer, name);
     draft().added.add(own);
-    state.open.set(`group ${own}`, true);
+    state.open.set(`group ${own}`, true).delete(`more ${pointer}`);
     set({ focus: [`field ${own}`, `add ${own}`, `more ${own}`, `group ${own}`] });
   };
   const key = `more ${pointer}`;
@@ -14,15 +14,25 @@ function moreFields(pointer, absent, object) {
     const onkeydown = (event) => isEnter(event) && event.target.value && add(event.target.value);
     return h("input.more", { key, placeholder: "Add a name", "aria-label": "Add a name", onkeydown });
   }
-  const onchange = ({ target }) => add(absent[target.value].name);
+  const isOpen = Boolean(state.open.get(key));
+  const toggle = () => set({ open: state.open.set(key, !isOpen) });
+  const attributes = {
+    is: { link: true, more: true },
+    "aria-expanded": String(isOpen),
+    "aria-label": `Add a field to ${placeInWords(pointer) || "the request"}`,
+  };
   return (
-    absent.length > 0 &&
-    h(
-      "select.more",
-      { key, value: "", "aria-label": `Add a field to ${placeInWords(pointer) || "the request"}`, onchange },
-      h("option", { value: "" }, pointer ? "Add\u2026" : "Add a field\u2026"),
-      absent.map(({ label }, place) => h("option", { value: String(place) }, label)),
-    )
+    absent.length > 0 && [
+      button(key, pointer ? "Add\u2026" : "Add a field\u2026", toggle, attributes),
+      isOpen &&
+        h(
+          "div.offers",
+          {},
+          absent.map(({ name, label, schema }) =>
+            button(`offer ${below(pointer, name)}`, label, () => add(name), { title: schema.description }),
+          ),
+        ),
+    ]
   );
 }
 
@@ -74,11 +84,11 @@ function objectView({ pointer, shape: { object }, isEntry }, value, marks) {
 }
 
 // Says so where a list takes the place of what the model stores, such as a known user's history.
-function replacesStored(pointer) {
+function replacesStored(pointer, marks) {
   const { request } = draft();
   const [name] =
     Object.entries(model().schema.properties).find(([, schema]) => `/${schema["x-supplies"]}` === pointer) ?? [];
-  if (!name || request[name] == null) return null;
+  if (!name || request[name] == null || marks.ignored.has(`/${name}`)) return null;
   if (valueAt(request, pointer) == null)
     return h("p.quiet", {}, `The stored history of ${request[name]} is used. Anything here replaces it.`);
   return h(
@@ -98,7 +108,7 @@ function fieldView(given, marks) {
   if (!isList && !isGroup)
     return leafView(field, value, marks, shape.scalar && (value == null || typeof value !== "object"));
   const content = () => [
-    replacesStored(pointer),
+    replacesStored(pointer, marks),
     isList ? listView(field, value ?? [], marks) : objectView(field, value ?? {}, marks),
   ];
   const attributes = { key: `around ${pointer}`, role: "group", "aria-label": label, is: { entry: isEntry } };

@@ -49,7 +49,8 @@ function savePage() {
 }
 
 function modelChoosers() {
-  const option = (served) => h("option", { value: served.served_as }, `${versioned(served)} (${served.model})`);
+  const option = ({ served_as: value, ...served }) =>
+    h("option", { value }, `${value.includes("/") ? value : versioned({ ...served, name: value })} (${served.model})`);
   const others = state.models.filter((served) => served.task === model().task && served !== model());
   const compare = ({ target }) => {
     state.compared = target.value;
@@ -78,7 +79,7 @@ function modelChoosers() {
           others.map(option),
         ),
       ),
-    button("save", "Save page", savePage, { disabled: standing() !== "current" }),
+    button("save", "Save page", savePage, { disabled: standing() !== "current" || Boolean(state.failure) }),
   ];
 }
 
@@ -117,7 +118,6 @@ function servedView() {
     "main",
     {},
     asksForKey && keyView(),
-    h("div.results", {}, resultsView()),
     h(
       "aside",
       {},
@@ -131,6 +131,7 @@ function servedView() {
         }),
       ),
     ),
+    h("div.results", {}, resultsView()),
     state.dialog && dialogView(),
   );
 }
@@ -178,19 +179,13 @@ function openSaved({ request, response, pictures = [], result, chosen = null, fo
     sides: [{ answer: response, now: response }],
   };
   Object.assign(state, { saved, chosen, found: new Map(found), result: result ?? alone });
+  document.title = `An explanation by ${state.result.sides.map(titleOf).join(" and ")}`;
   for (const [id, picture] of pictures) remember({ id, picture }, { pictures: true });
   draw();
 }
 
-addEventListener(
-  "mousedown",
-  () => {
-    waitingForClick = [];
-  },
-  true,
-);
-for (const name of ["mouseup", "dragend", "keydown", "change"])
-  addEventListener(name, (event) => (name !== "change" || event.target.tagName === "SELECT") && releaseClick(), true);
+addEventListener("mousedown", ({ target }) => target.tagName !== "SELECT" && (waitingForClick ??= []), true);
+for (const name of ["mouseup", "dragend", "keydown"]) addEventListener(name, releaseClick, true);
 narrow.addEventListener("change", draw);
 const held = JSON.parse(document.getElementById("saved").textContent);
 if (held) openSaved(held);

@@ -15,7 +15,8 @@ function removedName(pointer) {
   const isCurrent = state.result && standing() !== "edited";
   for (const { evidence, reasons = [] } of isCurrent ? predictions : []) {
     const node = flattened(evidence).find((own) => own.input === pointer);
-    if (node) return /\p{L}{2}/u.test(node.name ?? "") ? node.name : `${inWords(node.kind)} ${node.name ?? ""}`;
+    const parent = flattened(evidence).find((own) => own.parts?.includes(node));
+    if (node) return (parent?.id ? `${parent.id} ` : "") + titleOfNode(node);
     const reason = reasons.find(({ inputs }) => inputs.length === 1 && inputs[0] === pointer);
     if (reason) return reason.text;
   }
@@ -83,6 +84,13 @@ function reasonsView(reasons, place) {
   return h("ol.reasons", { "aria-label": "Reasons" }, reasons.map(reason));
 }
 
+function unusedView({ answer: { ignored } }, { evidence, reasons }) {
+  const hasNothing = !evidence.length && reasons && state.result.request.explain !== "reasons";
+  if (hasNothing)
+    return h("p.unused", {}, "This rests on none of the request's inputs: it is the model's default score.");
+  return ignored.length > 0 && h("p.unused", {}, `The model ignored ${counted(ignored.length, "input")}.`);
+}
+
 function sideSummary(side, place, sides) {
   const [now, before] = [side.now, side.before].map((response) => predictionIn(response, state.result.label));
   if (!now) {
@@ -111,6 +119,7 @@ function sideSummary(side, place, sides) {
         extrasOf(side.answer, RESPONSE_FIELDS),
       ),
     ),
+    unusedView(side, now),
     now.reasons?.length > 0 && reasonsView(now.reasons, place),
   );
 }
@@ -126,7 +135,11 @@ function removedView() {
   const names = without.slice(0, state.saved ? Infinity : 4).map(removedName);
   const more = without.length > names.length ? `, and ${without.length - names.length} more` : "";
   if (!without.length && !hasTicks)
-    return !state.saved && h("p.without.quiet", {}, "Untick an input below to see the score without it.");
+    return (
+      !state.saved &&
+      predictionIn(state.result.sides[0].now, state.result.label)?.evidence.length > 0 &&
+      h("p.without.quiet", {}, "Untick an input below to see the score without it.")
+    );
   return h(
     "p.without",
     {},
@@ -150,8 +163,8 @@ function summaryView() {
       ),
       h("p.subject", {}, subjectOf(request)),
     ),
-    label !== undefined && h("div.sides", { "aria-live": "polite" }, sides.map(sideSummary)),
     removedView(),
+    label !== undefined && h("div.sides", { "aria-live": "polite" }, sides.map(sideSummary)),
   ];
 }
 
@@ -160,6 +173,10 @@ function statusView() {
   if (state.saved) return null;
   const { failure, isBusy, result } = state;
   const [problem] = failure ? [failure] : problems();
+  const again = () => {
+    state.focus = ["chosen", "predict"];
+    predict();
+  };
   const isBehind = result && standing() !== "current";
   const behind =
     isBehind && `The figures below are for the ${standing() === "edited" ? "earlier request" : "earlier ticks"}. `;
@@ -171,7 +188,7 @@ function statusView() {
       problem.message,
       " ",
       behind,
-      failure && !failure.field && button("retry", "Try again", predict, { is: { link: true } }),
+      failure && !failure.field && button("retry", "Try again", again, { is: { link: true } }),
     );
   }
   if (isBusy || draft().entered.length)
@@ -182,7 +199,7 @@ function statusView() {
       standing() === "edited" && behind,
     );
   if (isBehind)
-    return h("p.status", { role: "status" }, behind, button("retry", "Predict again", predict, { is: { link: true } }));
+    return h("p.status", { role: "status" }, behind, button("retry", "Predict again", again, { is: { link: true } }));
   return !result && h("p.status", { role: "status" }, "Fill in the request, or load the example.");
 }
 
@@ -190,15 +207,25 @@ function predictionsView() {
   const { sides, labels, label: chosen } = state.result;
   const byLabel = (response) =>
     new Map(response?.predictions.map((prediction, rank) => [prediction.label, { ...prediction, rank }]));
-  const tables = sides.map((side) => ({ now: byLabel(side.now), before: byLabel(side.before) }));
-  const ranks = byLabel(sides[0].answer);
+  const tables = sides.map((side) => ({
+    now: byLabel(side.now),
+    before: byLabel(side.before),
+    ranked: byLabel(side.answer),
+  }));
+  const rankView = (ranked, label) => h("span.rank", {}, ranked.has(label) && ranked.get(label).rank + 1);
+  const isPair = sides.length > 1;
   const row = (label) => {
     const name = tables.map(({ now }) => now.get(label)?.name).find(Boolean) ?? label;
-    const figures = tables.map(({ now, before }) =>
+    const figures = tables.map(({ now, before, ranked }) =>
       h(
         "span.figures",
         {},
-        h("b.number.score", {}, now.has(label) ? scoreText(now.get(label).score) : "\u2014"),
+        h(
+          "span.number",
+          {},
+          isPair && rankView(ranked, label),
+          h("b.score", {}, now.has(label) ? scoreText(now.get(label).score) : "\u2014"),
+        ),
         now.has(label) &&
           before.has(label) &&
           h(
@@ -214,12 +241,12 @@ function predictionsView() {
       button(
         `label ${label}`,
         [
-          h("span.rank", {}, ranks.has(label) ? ranks.get(label).rank + 1 : ""),
+          isPair ? h("span") : rankView(tables[0].ranked, label),
           h("span", { title: name }, shortened(name, 56), name !== label && h("span.id", {}, label)),
           figures,
         ],
         () => choosePrediction(label),
-        { "aria-pressed": String(label === chosen), disabled: standing() === "edited" },
+        { "aria-pressed": String(label === chosen) },
       ),
     );
   };
@@ -235,7 +262,12 @@ function predictionsView() {
         "predictions",
         h("h2", {}, counted(labels.length, "prediction")),
         () => [
-          sides.length > 1 && h("p.quiet", {}, `Scores by ${sides.map(titleOf).join(", and by ")}.`),
+          isPair &&
+            h(
+              "p.columns",
+              {},
+              sides.map((side) => h("span.figures", {}, titleOf(side))),
+            ),
           h("ol", {}, shown.map(row)),
           shown.length < labels.length && button("all predictions", "Show all", showAll, { is: { link: true } }),
         ],

@@ -3,10 +3,10 @@
 const TRIES_DURING_A_SWAP = 6;
 const scoring = { abort: new AbortController(), question: null, responses: new Map() };
 
-async function respond(served, request, signal) {
+async function respond(served, request, signal, isSentAgain = false) {
   const body = { ...request, model: served.served_as };
   const key = JSON.stringify(body);
-  if (!scoring.responses.has(key)) scoring.responses.set(key, await call(served.endpoint, body, signal));
+  if (isSentAgain || !scoring.responses.has(key)) scoring.responses.set(key, await call(served.endpoint, body, signal));
   return scoring.responses.get(key);
 }
 
@@ -39,7 +39,8 @@ async function sidesFor(models, request, signal) {
         }
       }),
     );
-  await ask((served, own) => respond(served, isAlone ? own : { ...own, explain: "none" }, signal));
+  // The request itself is always sent, which shows whether the responses that are kept are of an earlier version.
+  await ask((served, own) => respond(served, isAlone ? own : { ...own, explain: "none" }, signal, own === request));
   const labels = [
     ...new Set(sides.flatMap((side) => side.responses).flatMap((own) => own.predictions.map((p) => p.label))),
   ];
@@ -101,7 +102,7 @@ async function score() {
     if (!signal.aborted) set({ result, isBusy: false });
   } catch (failure) {
     if (!(failure instanceof Failure)) throw failure;
-    if (!signal.aborted) set({ failure, isBusy: false });
+    if (!signal.aborted) set({ failure, isBusy: false, focus: state.asksForKey ? ["key"] : [] });
   }
 }
 

@@ -25,13 +25,12 @@ let lastEntry = Promise.resolve();
 
 // Texts are looked up side by side, and join the list in the order in which they were entered.
 function settle(entry) {
-  const [own, { among, entryOf }] = [draft(), entry.adder];
+  const [own, { chosen }, { among, entryOf }] = [draft(), state, entry.adder];
   const asked = among ? lookUp(entry.text, among).catch(({ message }) => ({ found: [], failure: message })) : null;
   entry.problem = null;
   lastEntry = lastEntry.then(async () => {
     const matches = (await asked) ?? { certain: entry.text, found: [] };
-    if (own !== draft()) return Object.assign(entry, { matches, problem: doubtAbout(entry.text, matches) });
-    if (!own.entered.includes(entry)) return null;
+    if (own !== draft() || chosen !== state.chosen || !own.entered.includes(entry)) return null;
     for (const found of matches.found) remember(found, { among });
     const made = matches.certain == null ? undefined : entryOf(matches.certain);
     if (made === undefined) Object.assign(entry, { matches, active: -1, problem: doubtAbout(entry.text, matches) });
@@ -43,14 +42,25 @@ function settle(entry) {
   });
 }
 
+// "428.0, 401.9" is two codes, where "Monsters, Inc." is one title.
+function idsIn(text) {
+  const parts = text
+    .trim()
+    .split(/\s*;\s*|,\s+/)
+    .filter(Boolean);
+  return parts.length > 1 && parts.every((part) => /^\S*\d\S*$/.test(part)) ? parts : [text.trim()];
+}
+
 function enter(pointer) {
   const { boxes, entered } = draft();
   const { text, adder } = boxes.get(pointer) ?? { text: "" };
   boxes.delete(pointer);
   if (!text.trim()) return;
   stopScoring();
-  entered.push({ pointer, adder, text: text.trim() });
-  settle(entered.at(-1));
+  for (const own of adder.among ? idsIn(text) : [text.trim()]) {
+    entered.push({ pointer, adder, text: own });
+    settle(entered.at(-1));
+  }
 }
 
 function enterEveryBox() {
@@ -101,11 +111,13 @@ function optionsOf(search, { among, entryOf, titled }) {
   ].filter(Boolean);
 }
 
-function statusOf({ matches, wasRefused }) {
+function statusOf({ text, matches, wasRefused }) {
+  if (idsIn(text).length > 1) return "Enter adds each of them.";
   if (!matches) return "Searching\u2026";
   if (matches.failure) return matches.failure;
   if (!matches.found.length) return "No match.";
   const more = matches.more ? `${counted(matches.more, "more match", "more matches")}. Type more to narrow them. ` : "";
+  if (matches.guessed) return "No match. These are spelt nearly so. Choose with the arrow keys, or click.";
   if (matches.certain) return `${more}Enter adds the first.`;
   return `${more}${wasRefused ? "Not sure which you mean. " : ""}Choose with the arrow keys, or click.`;
 }
@@ -133,8 +145,9 @@ function searchBox(adder, prompt, suggestions) {
     } else if (event.key === "Escape" && search) Object.assign(search, { isClosed: true, active: -1 });
     else if (!isEnter(event)) return;
     else if (options[search?.active]) pick(options[search.active]);
-    else if (box?.matches && !box.matches.certain) Object.assign(box, { wasRefused: true, isClosed: false });
-    else enter(pointer);
+    else if (box?.matches && !box.matches.certain && !box.matches.failure && idsIn(box.text).length === 1)
+      Object.assign(box, { wasRefused: true, isClosed: false });
+    else enterEveryBox();
     draw();
     document.getElementById(`option ${pointer} ${search?.active}`)?.scrollIntoView({ block: "nearest" });
   };

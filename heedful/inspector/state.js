@@ -35,7 +35,9 @@ function newDraft(request) {
   };
 }
 
-const modelNamed = (name) => state.models.find((model) => model.served_as === name);
+const modelNamed = (name) =>
+  state.models.find((model) => model.served_as === name) ??
+  state.models.find((model) => `${model.name}/${model.version}` === name);
 const model = () => modelNamed(state.chosen);
 const draft = () => state.drafts.get(model()?.task);
 const withoutIn = (request) => (Array.isArray(request.without) ? request.without : []);

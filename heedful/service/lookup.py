@@ -36,6 +36,7 @@ class Found(BaseModel):
 class Findings(BaseModel):
     found: list[Found]
     more: int = Field(description="How many further matches `text` has.")
+    guessed: bool = Field(description="Whether nothing matched, so that these are similar spellings.")
     certain: str | None = Field(description="The id that `text` means, if there is no doubt and the model can use it.")
 
 
@@ -54,4 +55,4 @@ def look_up(lookup: Lookup, directory: Directory, model: AnyModel) -> Findings:
         )
         for given, id_ in pairs
     ]
-    return Findings(found=found, more=matches.more, certain=matches.certain)
+    return Findings(found=found, more=matches.more, guessed=matches.are_guesses, certain=matches.certain)

@@ -72,6 +72,23 @@ def test_the_code_that_is_meant_comes_first(codes, text, first, is_certain):
     assert (matches.ids[0], matches.certain) == (f"ICD9:{first}", f"ICD9:{first}" if is_certain else None)
 
 
+def test_a_slip_never_turns_a_condition_into_its_opposite(codes):
+    for text in ("hyperglycemia", "hyperglycemic", "hyperkalemia"):
+        assert not [code for code in codes.search(text, 12).ids if "hypo" in codes.name(code).lower()]
+
+
+def test_text_that_only_begins_like_a_procedure_is_not_one():
+    rows = [
+        (f"p{n}", time, *code)
+        for n in range(20)
+        for time in (1, 2)
+        for code in (("428.0", "icd9"), ("42.81", "icd9proc"))
+    ]
+    task = created("gram", pd.DataFrame(rows, columns=["patient_id", "time", "code", "system"]))[0].task
+    codes = [task.meanings.of_code(text, None).code for text in ("428.O", "428.0 heart failure", "42.82", "428.0")]
+    assert codes == [None, None, "ICD9PROC:42.82", "ICD9:428.0"]
+
+
 def test_an_abbreviation_outranks_the_words_that_it_begins(codes):
     assert all("nfarction" in codes.name(code) for code in codes.search("MI", 12).ids)
 
@@ -117,4 +134,9 @@ def test_titles_are_found_as_people_type_them(text, found, certain):
         return [text] if text in FILMS else []
 
     films = Directory(list(FILMS), list(FILMS.values()), np.ones(len(FILMS)), read, Terminology(ASIDES_OF_TITLES))
-    assert films.search(text, 12) == (found, 0, certain)
+    assert films.search(text, 12) == (found, 0, certain, text == "matirx")
+
+
+def test_a_title_is_in_doubt_beside_a_better_known_one_that_holds_it():
+    films = Directory(["1", "2"], ["Dune", "Dune: Part Two"], np.array([1, 90]), lambda _: [])
+    assert films.search("dune", 12).certain is None

@@ -67,10 +67,15 @@ class Inspector:
         self.page.get_by_label("Request as JSON").fill(request if isinstance(request, str) else json.dumps(request))
         self.press("Edit in the form")
 
+    def add_field(self, to, name):
+        self.press(f"Add a field to {to}")
+        self.press(name)
+
     def request(self):
         self.press("Edit as JSON")
         text = self.page.get_by_label("Request as JSON").input_value()
         self.press("Edit in the form")
+        expect(self.page.get_by_label("Request as JSON")).to_have_count(0)
         return json.loads(text)
 
     def keyed(self, key):
@@ -95,7 +100,7 @@ class Inspector:
     def expect_scores(self, response):
         """The predictions that have a rank are those of this response."""
         self.settled()
-        ranked = self.page.locator(".predictions li:has(.rank:not(:empty)) .figures:nth-of-type(3) .score")
+        ranked = self.page.locator(".predictions li:has(.rank:not(:empty)) .score")
         expect(ranked if len(response.predictions) > 1 else self.score).to_have_text(
             list(map(shown, scores_of(response).values()))
         )

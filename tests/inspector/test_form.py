@@ -29,7 +29,7 @@ def test_enter_adds_only_a_certain_match_and_the_keyboard_keeps_its_place(ui, ur
     ui.box(CODES).fill("xyzzy")
     expect(status).to_have_text("No match.")
     ui.box(CODES).fill("pnemonia")
-    expect(ui.page.get_by_role("listbox")).to_contain_text("ICD9:486")
+    expect(status).to_contain_text("No match. These are spelt nearly so.")
     ids = ui.page.get_by_role("listbox").locator(".id").all_inner_texts()
     for key in ("ArrowDown", "ArrowDown", "Enter"):
         keyboard.press(key)
@@ -41,7 +41,7 @@ def test_enter_adds_only_a_certain_match_and_the_keyboard_keeps_its_place(ui, ur
 
 def test_codes_typed_quickly_on_a_slow_network_all_arrive_in_order(ui, url):
     keyboard, held = with_an_empty_visit(ui, url), ui.hold("/v1/lookup")
-    keyboard.type("428.0\nheart\n4019\n486")
+    keyboard.type("428.0\nheart\n4019, 486")
     ui.press("Predict")
     expect(ui.form.locator(".chip.waiting")).to_have_count(4)
     ui.until(lambda: {route.request.post_data_json.get("text") for route in held} >= {"428.0", "heart", "4019", "486"})
@@ -50,7 +50,7 @@ def test_codes_typed_quickly_on_a_slow_network_all_arrive_in_order(ui, url):
     ui.page.unroute("**/v1/lookup")
     expect(ui.form.locator(".chip .id")).to_have_text(["ICD9:428.0", "ICD9:401.9", "ICD9:486"])
     expect(ui.around(CODES).locator(".error")).to_contain_text("Choose a match for “heart”")
-    assert not [body for body in ui.sent if "ICD9:486" in str(body.get("history"))]
+    assert not [body for body in ui.sent if len(body.get("history", ())) == 1 and body["history"][0].get("codes")]
     ui.press("Remove heart")
     ui.settled()
     assert ui.sent[-1]["history"] == [{"codes": ["ICD9:428.0", "ICD9:401.9", "ICD9:486"]}]
@@ -62,8 +62,20 @@ def test_a_code_typed_while_the_network_is_cut_is_kept(ui, url):
     keyboard.type("486\n")
     expect(ui.alert).to_contain_text("“486” could not be looked up. The service cannot be reached.")
     ui.page.unroute("**/v1/lookup")
-    ui.press("Predict")
+    keyboard.press("Enter")
     expect(ui.evidence).to_contain_text("Pneumonia, organism unspecified")
+
+
+def test_a_code_that_is_being_looked_up_survives_a_change_of_model(ui, url):
+    held = ui.open(url).hold("/v1/lookup")
+    ui.box(CODES).fill("J45.909")
+    ui.page.locator("[data-key=model]").select_option("risk/2")
+    expect(ui.form.locator(".chip.waiting")).to_have_count(1)
+    ui.until(lambda: {"model": "risk/2", "text": "J45.909", "among": "inputs"} in ui.sent)
+    for route in held:
+        route.continue_()
+    ui.page.unroute("**/v1/lookup")
+    expect(ui.around(CODES).locator(".chip .id", has_text="ICD10:J45.909")).to_have_count(1)
 
 
 def test_an_input_method_keeps_its_word_and_its_enter(ui, url):
@@ -97,8 +109,8 @@ def test_errors_stand_beside_their_fields_and_nothing_is_scored(ui, url):
 
 def test_filters_new_items_reviews_and_measurements_are_built_in_the_form(ui, url, predictors):
     keyboard = ui.open(url, "acf").page.keyboard
-    ui.page.get_by_label("Add a field to the request").select_option(label="Filter")
-    ui.page.get_by_label("Add a field to Filter").select_option(label="tag")
+    ui.add_field("the request", "Filter")
+    ui.add_field("Filter", "tag")
     keyboard.type("rug\n")
     expect(ui.summary.locator(".subject")).to_contain_text("Filter: tag rug")
     expect(ui.page.locator(".predictions li:not(:has-text('Rug'))")).to_have_count(0)
@@ -122,7 +134,7 @@ def test_filters_new_items_reviews_and_measurements_are_built_in_the_form(ui, ur
 
     ui.choose("transformer")
     ui.press("Clear")
-    ui.page.get_by_label("Add a field to Measurements").select_option(label=f"Pulse {HOSTILE}")
+    ui.add_field("Measurements", f"Pulse {HOSTILE}")
     for time, value in (("2024-03-01", "70"), ("2024-03-02", "120")):
         ui.press("Add a result")
         keyboard.type(time)

@@ -54,13 +54,15 @@ def test_a_promotion_while_the_page_is_open_scores_everything_again(ui, url, pre
     label = predictors["gram"].predict(PATIENT).predictions[0].label
     try:
         promote(2)
-        ui.tick(SECOND).uncheck()
+        ui.press("Restore all")  # which the page has had an answer to
         expect(ui.summary).to_contain_text("risk is now version 2")
+        ui.unfold()
+        ui.tick(SECOND).uncheck()
+        expect(ui.summary.locator(".change")).to_be_visible()
     finally:
         promote(1)
     now, before = (
-        scores_of(predictors["dipole"].predict(PATIENT | {"without": without, "k": 100}))
-        for without in ([FIRST, SECOND], [])
+        scores_of(predictors["dipole"].predict(PATIENT | {"without": without, "k": 100})) for without in ([SECOND], [])
     )
     chosen = ui.summary.locator("h2 .id").inner_text()
     assert chosen == label or label not in list(before)[:10]
@@ -111,6 +113,12 @@ def test_the_gap_after_an_unticked_visit_is_the_one_that_the_model_used(ui, url)
     expect(gap).to_have_text("171 days after the previous visit")
     ui.tick("/history/1").uncheck()
     expect(gap).to_have_text("249 days after the previous visit")
+    expect(ui.tick("/history/1/codes/0")).not_to_be_checked()
+
+
+def test_a_score_that_rests_on_nothing_says_so(ui, url):
+    ui.open(url, request={"history": [{"codes": ["nonsense"]}]})
+    expect(ui.summary).to_contain_text("This rests on none of the request's inputs")
 
 
 def test_an_edit_restores_unticked_inputs_whose_places_it_may_move(ui, url, predictors):
@@ -178,7 +186,10 @@ def test_on_a_slow_network_work_shows_and_a_late_answer_is_dropped(ui, url, pred
 def test_any_prediction_is_explained_when_it_is_chosen(ui, url, predictors):
     ui.open(url, request=(request := PATIENT | {"k": 25}))
     chosen = predictors["gram"].predict(request | {"explain_top": 25}).predictions[23]
+    ui.page.route("**/v1/diagnoses", lambda route: route.abort(), times=1)
     ui.page.locator(".predictions li button").nth(23).click()
+    expect(ui.evidence).to_contain_text("The explanation could not be fetched.")
+    ui.press("Try again")
     expect(ui.page.get_by_label("Reasons").locator(".text")).to_have_text([reason.text for reason in chosen.reasons])
     expect(ui.score).to_have_text(shown(chosen.score))
     ui.page.get_by_role("button", name="Try without").first.click()

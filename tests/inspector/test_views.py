@@ -158,7 +158,7 @@ def test_a_new_task_needs_no_javascript(ui, url, service):
     page.keyboard.press("Enter")
     expect(ui.evidence.get_by_role("img", name="4 values")).to_be_visible()
     Image.new("RGB", (8, 8), "red").save(jpeg := io.BytesIO(), "JPEG")
-    page.get_by_label("Add a field to the request").select_option(label="Scan")
+    ui.add_field("the request", "Scan")
     ui.field("/scan").set_input_files({"name": "scan.jpg", "mimeType": "image/jpeg", "buffer": jpeg.getvalue()})
     assert ui.evidence.locator(".picture img").last.evaluate("own => own.decode().then(() => own.naturalWidth)") == 8
     scan = base64.b64encode(jpeg.getvalue()).decode()

@@ -28,7 +28,8 @@ def code_directory(meanings: Meanings, common_codes: list[str]) -> Directory:
             return Status(False, reason)
         return Status(True, None if code in encoder.nodes else "rare in training, so it is read as its group")
 
-    counts = np.array([uses.get(id_, 0) for id_ in names])
+    most = max(uses.values(), default=0) + 1
+    counts = np.array([uses.get(id_) or uses.get(id_.partition(".")[0], 0) / most for id_ in names])
     return Directory(list(names), list(names.values()), counts, read, clinical_terminology(), status, codebook.name)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from heedful.explain.inputs import Inputs, Pointers
 from heedful.features.caching import text_cache
 from heedful.features.icd import ICD_SYSTEMS
+from heedful.features.systems import is_well_spelt
 from heedful.ragged import Ints, objects
 from heedful.tasks.diagnoses.encoder import Encoder
 
@@ -32,6 +33,11 @@ class Meanings:
 
     def _of_code(self, text: str, system: str | None) -> Meaning:
         readings = self.codebook.readings(text, system)
+        if not (system or self.codebook.split_prefix(text.strip())[0]):
+            # Any text that begins with two digits has a procedure's prefix, and is still no procedure.
+            readings = {
+                name: code for name, code in readings.items() if is_well_spelt(code) or code in self.encoder.nodes
+            }
         valid = [name for name, code in readings.items() if name in ICD_SYSTEMS or self.encoder.lineage(code)]
         likely = [name for name in valid if name in self.codebook.systems] or valid
         # Most four-digit diagnoses are spelt like a procedure too. Only one that training saw makes that unclear.
