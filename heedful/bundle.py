@@ -24,6 +24,7 @@ from heedful.features.vocabulary import Ids, Vocabulary
 from heedful.ragged import Ragged
 
 FORMAT_VERSION = 4  # of the files. What a model keeps in them has a version of its own
+EXTRAS = "extras"  # among its facts: the extras of this package without which it cannot be opened
 MANIFEST = "manifest.json"
 RECORD = "metrics.json"
 WEIGHTS = "weights.safetensors"

@@ -38,7 +38,7 @@ def test_a_stored_bundle_gives_its_recorded_answers(folder):
         assert without_words(answer["predictions"]) == nearly(without_words(recorded["response"]["predictions"]))
     for among in ("inputs", "labels"):
         directory = served.directory(among)
-        assert directory.ids[-1] in directory.search(directory.ids[-1], 12).ids
+        assert all(id_ in directory.search(id_, 12).ids for id_ in directory.ids[-1:])
     assert served.record.result.verdict.split(" (")[0] in html.unescape(served.report.html)
 
 

@@ -14,8 +14,12 @@ from heedful.cli.options import (
 )
 
 
-def demo(serve: Annotated[bool, typer.Option(help="Serve the models afterwards.")] = True, port: Port = 3000) -> None:
-    """Train every model on synthetic data, print requests to try, and serve."""
+def demo(
+    serve: Annotated[bool, typer.Option(help="Serve the models afterwards.")] = True,
+    port: Port = 3000,
+    every: Annotated[bool, typer.Option("--all", help="Train the models of the other tasks too.")] = False,
+) -> None:
+    """Train the health and recommendation models on synthetic data, print requests to try, and serve."""
     from heedful.home import SAMPLE, made_home
     from heedful.pipelines.demo import curl_lines, train_samples
     from heedful.service import launch
@@ -24,11 +28,11 @@ def demo(serve: Annotated[bool, typer.Option(help="Serve the models afterwards."
     if serve:
         launch.checked_address(launch.LOOPBACK, port)
     folder, names = made_home() / SAMPLE, []
-    for result in train_samples(folder):
+    for result in train_samples(folder, every):
         print(f"{result.name}, on synthetic data: {result.verdict}", flush=True)
         names.append(result.name)
     print("\nTry this from another terminal" + ("" if serve else f", after `heedful serve --port {port}`") + ":\n")
-    print("\n\n".join(curl_lines(folder, launch.url_of(launch.LOOPBACK, port), bool(api_key()))) + "\n")
+    print("\n\n".join(curl_lines(folder, launch.url_of(launch.LOOPBACK, port), bool(api_key()), every)) + "\n")
     if serve:
         launch.serve(names, launch.LOOPBACK, port, workers=1)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -97,6 +98,9 @@ class Recalibration:
             unknown = np.mean(true.risks == 0)
             raise UserError(f"The model lacks {unknown:.1%} of the true labels here. Ask for a lower --coverage.")
         return replace(self, least_in_set=rounded_down(least))
+
+    def lines_of(self, labels: Iterable[str]) -> Floats:
+        return self.lines[self.labels.rows(labels)]
 
     def threshold_of(self, label: str) -> float:
         assert self.thresholds is not None

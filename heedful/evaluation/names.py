@@ -15,6 +15,7 @@ WORDS = {
     r"^mse": "mean squared error",
     r"^mae": "mean absolute error",
     r"^ease": "EASE",
+    r"^tfidf": "TF-IDF",
 }
 MEANINGS = {
     r"recall_at_(\d+)": "Its top {0} hold {value:.0%} of what really came next.",
@@ -22,6 +23,7 @@ MEANINGS = {
     "auroc": "In {value:.0%} of pairs, the case with the outcome gets the higher risk. Chance is 50%.",
     "auc": "In {value:.0%} of pairs, the item that was clicked gets the higher score. Chance is 50%.",
     "mse": "A prediction is typically off by {root:.2f}.",
+    "rouge_1": "Its summaries and the reference ones have {value:.0%} of their words in common.",
     "accuracy": "It is right {value:.0%} of the time.",
 }
 

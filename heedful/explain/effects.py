@@ -11,7 +11,7 @@ from heedful.errors import RequestError
 from heedful.explain.cases import Targets
 from heedful.explain.inputs import Inputs, flattened
 from heedful.explain.masks import Masks
-from heedful.explain.messages import MAX_EFFECTS, Evidence
+from heedful.explain.messages import Evidence
 from heedful.explain.nodes import Node
 from heedful.explain.scorer import Scorer
 from heedful.ragged import Bools, Floats, Ragged
@@ -54,8 +54,8 @@ class Removals:
         return rows
 
     def effects(self, inputs: Inputs) -> Floats:
-        if sum(len(pointers) == 1 for pointers in self.rows) > MAX_EFFECTS:
-            message = f"Effects are measured for at most {MAX_EFFECTS:,} inputs. Send fewer, or ask for 'attention'."
+        if sum(len(pointers) == 1 for pointers in self.rows) > (most := self.scorer.MAX_EFFECTS):
+            message = f"Effects are measured for at most {most:,} inputs. Send fewer, or ask for 'attention'."
             raise RequestError("/explain", message)
         bears = np.zeros((len(self.rows), len(self.targets.rows.values)), dtype=bool)
         for rows, targets in self.wanted:
@@ -67,7 +67,7 @@ class Removals:
 
 def inputs_in(nodes: list[Node]) -> Iterator[str]:
     """Also gives each node a place for its effect, ahead of its parts."""
-    for node in nodes:
+    for node in (node for node in nodes if "input" in node):
         yield node["input"]
         node["effect"] = None
         if "parts" in node:
@@ -77,7 +77,7 @@ def inputs_in(nodes: list[Node]) -> Iterator[str]:
 
 
 def with_effects(nodes: list[Node], rows: Mapping[tuple[str, ...], int], effects: list[float]) -> list[Node]:
-    copies = [{**node, "effect": effects[rows[node["input"],]]} for node in nodes]
+    copies = [{**node, "effect": effects[rows[node["input"],]]} if "input" in node else node for node in nodes]
     for node in copies:
         if type(parts := node.get("parts")) is list:
             node["parts"] = with_effects(parts, rows, effects)

@@ -60,7 +60,7 @@ class Explanation:
         """Once for all the targets that rest on the same inputs."""
         sharing = defaultdict(list)
         for target, tree in enumerate(self.trees):
-            sharing[tuple([node["input"] for node in tree])].append(target)
+            sharing[tuple([node.get("input") for node in tree])].append(target)
         for targets in sharing.values():
             yield list(self.scorer.topics(self.trees[targets[0]], self.labels[targets].tolist())), targets
 

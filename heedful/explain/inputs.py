@@ -55,6 +55,25 @@ class Pointers:
         return [f"{stem}/{step}" for stem, step in zip(self.stems(positions), steps, strict=True)]
 
 
+@dataclass(frozen=True)
+class Spans(Pointers):
+    """Pieces of strings, as in `/text#120-187`. A step is a start. With an end of -1, it is the stem itself."""
+
+    ends: Ints
+
+    @classmethod
+    def of(cls, cases: Ints, spans: Ints, stems: Callable[[Ints], Iterable[str]]) -> Spans:
+        return cls(cases, spans[:, 0], stems, spans[:, 1])
+
+    def take(self, positions: Ints) -> Spans:
+        own = super().take(positions)
+        return Spans(own.cases, own.steps, own.stems, self.ends[positions])
+
+    def written(self, positions: Ints) -> list[str]:
+        columns = (self.stems(positions), self.steps[positions].tolist(), self.ends[positions].tolist())
+        return [stem if end < 0 else f"{stem}#{start}-{end}" for stem, start, end in zip(*columns, strict=True)]
+
+
 def escaped(step: object) -> str:
     return str(step).replace("~", "~0").replace("/", "~1")
 
@@ -156,4 +175,5 @@ class Inputs:
 
 def last_steps(pointers: Iterable[str]) -> set[Any]:
     steps = {pointer.rpartition("/")[2].replace("~1", "/").replace("~0", "~") for pointer in pointers}
-    return steps | {int(step) for step in steps if step.isdecimal()}
+    numbers = (step.rpartition("#")[2].partition("-")[0] for step in steps)
+    return steps | {int(number) for number in numbers if number.isdecimal() and len(number) < 20}

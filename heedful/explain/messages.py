@@ -16,7 +16,6 @@ from heedful.inspector.pages import framed, response_page
 
 MAX_HISTORY = 10_000
 MAX_CANDIDATES = 10_000
-MAX_EFFECTS = 4_000
 MAX_EXCLUDED = 100_000
 MAX_IGNORED = 100_000
 MAX_ANSWER_BYTES = 32 * 2**20

@@ -45,6 +45,8 @@ class Scorer(ABC, Generic[B]):
     """B is a batch of cases, as `encode` leaves it."""
 
     CONTRASTS: ClassVar[bool] = False  # whether a reason should say why this output leads, and not another
+    MAX_EFFECTS: ClassVar[int] = 4_000  # inputs whose effects one answer may hold
+    GRADED_KINDS: ClassVar[tuple[str, ...]] = ()  # where the top of the evidence has more than one attention
 
     request_type: type[Request]
     threshold_of: Callable[[str], float] | None = None  # the least score at which a label is flagged
@@ -138,6 +140,7 @@ class Scorer(ABC, Generic[B]):
     def attended(self, batch: B, inputs: Inputs, mask: Masks, target: Targets) -> Attended | None:
         """For one mask and one target. A model whose attention lies inside its inputs overrides this."""
         nodes = [node for node in self.evidence(batch, mask, target)[0] if node["attention"] is not None]
+        nodes = [node for node in nodes if not self.GRADED_KINDS or node["kind"] in self.GRADED_KINDS]
         case, pointers = int(mask.cases[0]), [node["input"] for node in nodes]
         numbers = np.array(list(map(inputs.numbers({case: pointers})[case].get, pointers)))
 

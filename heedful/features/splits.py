@@ -7,6 +7,7 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.ragged import Bools, Floats, Ints
+from heedful.tables.epochs import DAY
 from heedful.tables.table import Table, content_hash
 
 MAX_SEED = 2**32
@@ -85,3 +86,13 @@ def with_validation(parts: Ints, times: Floats, share: float) -> Ints:
 def hash_shares(ids: pd.Series, seed: int) -> Floats:
     """Where each id stands, from 0 to 1, in the order by which people are split."""
     return content_hash(ids, seed) / 2.0**64
+
+
+def rounded_up(number: float) -> float:
+    """To the next number of three digits."""
+    unit = 10.0 ** (np.floor(np.log10(abs(number) or 1)) - 2)
+    return float(f"{(np.floor(number / unit + 1e-9) + 1) * unit:.3g}")
+
+
+def next_monday(seconds: float) -> float:
+    return float(((seconds // DAY + 3) // 7 * 7 + 4) * DAY)  # day 0 was a Thursday

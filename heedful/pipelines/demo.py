@@ -12,6 +12,8 @@ from heedful.tables.dataset import SYNTHETIC_MARKER
 from heedful.tasks.registry import TASKS, endpoint_of, model_named, models, task_named
 from heedful.tasks.samples import REQUEST_FILE
 
+CORE_TASKS = ("diagnoses", "clicks", "recommendations", "ratings")
+
 
 def write_samples(folder: Path) -> list[Path]:
     folders = [folder / task for task in TASKS]
@@ -28,17 +30,21 @@ def demo_name(model: str) -> str:
     return f"synthetic-{model}"
 
 
-def train_samples(folder: Path) -> Iterator[Result]:
+def demo_models(every: bool) -> dict[str, str]:
+    return {model: task for model, task in models().items() if every or task in CORE_TASKS}
+
+
+def train_samples(folder: Path, every: bool) -> Iterator[Result]:
     write_samples(folder)
-    for model, task in models().items():
+    for model, task in demo_models(every).items():
         yield train(
             model, folder / task, name=demo_name(model), settings=model_named(model).SAMPLE_SETTINGS, promote=True
         )
 
 
-def curl_lines(folder: Path, url: str, needs_key: bool) -> Iterator[str]:
+def curl_lines(folder: Path, url: str, needs_key: bool, every: bool) -> Iterator[str]:
     key = ' -H "Authorization: Bearer $HEEDFUL_API_KEY"' if needs_key else ""
-    for model, task in models().items():
+    for model, task in demo_models(every).items():
         request = {"model": demo_name(model), **json.loads((folder / task / REQUEST_FILE).read_bytes())}
         body = shlex.quote(json.dumps(request))
         yield f"curl -s {url}{endpoint_of(task)}{key} -H 'Content-Type: application/json' -d {body}"

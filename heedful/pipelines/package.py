@@ -13,7 +13,7 @@ import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from heedful.bundle import copy_bundle
+from heedful.bundle import EXTRAS, copy_bundle, read_manifest
 from heedful.errors import UserError
 from heedful.home import scratch_folder
 from heedful.pipelines.located import LOCATED_LIST, Located
@@ -39,7 +39,8 @@ def build(
     with scratch_folder() as stage:
         (stage / BENTOFILE.name).write_text(for_device(bentofile or BENTOFILE, gpu), encoding="utf-8")
         shutil.copytree(PACKAGE, stage / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
-        (stage / "constraints.txt").write_text("\n".join(serving_requirements()) + "\n", encoding="utf-8")
+        extras = {extra for model in models for extra in read_manifest(model.folder).facts.get(EXTRAS, ())}
+        (stage / "constraints.txt").write_text("\n".join(serving_requirements(extras)) + "\n", encoding="utf-8")
         pinned = [
             Located(folder=Path(str(n)), name=m.name, version=m.version, served_as=m.served_as)
             for n, m in enumerate(models)
@@ -77,10 +78,10 @@ def packaged_models() -> list[Located]:
     return [model.model_copy(update={"folder": folder / model.folder}) for model in listed]
 
 
-def serving_requirements() -> list[str]:
+def serving_requirements(extras: set[str]) -> list[str]:
     """Everything that serving needs, at the versions installed here. A tag such as +cpu would not install elsewhere."""
     pins: dict[str, str] = {}
-    waiting = [need for need in needs_of("heedful", set()) if canonicalize_name(need.name) not in NOT_FOR_SERVING]
+    waiting = [need for need in needs_of("heedful", extras) if canonicalize_name(need.name) not in NOT_FOR_SERVING]
     while waiting:
         need = waiting.pop()
         if (name := canonicalize_name(need.name)) not in pins:

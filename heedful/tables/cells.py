@@ -81,13 +81,13 @@ def rewritten(cells: pd.Series, pattern: str, rewrite: Callable[[str], str]) -> 
 class CellCleaner:
     """For the chunks of one file, in order."""
 
-    def __init__(self, glossary: Glossary) -> None:
-        self.glossary = glossary
+    def __init__(self, glossary: Glossary, row_id: str | None = None) -> None:
+        self.glossary, self.row_id = glossary, row_id
         self.nobody: dict[str, set[str]] = defaultdict(set)
 
     def __call__(self, table: Table) -> Table:
         frame = pd.DataFrame({name: self.column(table, name) for name in table.frame}, index=table.frame.index)
-        return replace(table, frame=without_empty_rows(frame))
+        return replace(table, frame=frame if self.row_id and self.row_id not in frame else without_empty_rows(frame))
 
     def column(self, table: Table, name: str) -> pd.Series:
         cells, kind = table[name], self.glossary[name].kind

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from heedful.errors import LacksColumns, UserError
@@ -15,7 +16,7 @@ from heedful.tables.guesses import (
     likely_format_of_header,
     likely_optional_columns,
 )
-from heedful.tables.table import TableSpec
+from heedful.tables.table import Table, TableSpec
 from heedful.tables.wide import Slot
 
 Renames = Mapping[str, str]  # our column -> the user's, or nothing if they have none
@@ -42,6 +43,7 @@ class ColumnFinder:
         self.headings: dict[str, str] = {}
         self.notes: dict[str, str] = {}  # by our column
         self.slots: dict[str, Slot] = {}  # a wide column's parts, by their names in a chunk
+        self.repeats: dict[str, str] = {}  # our column, for each further one of its name, by that one's name in a chunk
         self.theirs = {ours: renames.get(f"{spec.name}.{ours}", renames.get(ours, ours)) for ours in spec.columns}
         self.patterns: list[tuple[str, str]] = []  # a system, if any, and a pattern for columns
         if spec.wide and re.search(r"[,*]", self.theirs[spec.wide]):
@@ -82,11 +84,14 @@ class ColumnFinder:
 
     def positions(self, header: Sequence[object]) -> dict[str, int]:
         found, headings = self.match(header), [str(name).strip() for name in header]
-        for ours, positions in found.items():
-            if len(positions) > 1:
-                raise UserError(f"{self.origin} has two columns named '{header[positions[0]]}'. Keep one for '{ours}'.")
-        chosen, slots = {ours: i for ours, (i,) in found.items()}, self.slots_in(header)
-        free = {i: name for i, name in enumerate(headings) if i not in (*chosen.values(), *slots) and column_key(name)}
+        chosen, slots = {ours: i for ours, (i, *_) in found.items()}, self.slots_in(header)
+        repeats = {f"\1{ours} {n}": (ours, i) for ours, places in found.items() for n, i in enumerate(places[1:])}
+        self.repeats, again = (
+            {key: ours for key, (ours, _) in repeats.items()},
+            {key: i for key, (_, i) in repeats.items()},
+        )
+        taken = {*chosen.values(), *slots, *again.values()}
+        free = {i: name for i, name in enumerate(headings) if i not in taken and column_key(name)}
         if missing := [ours for ours in (*self.spec.required, *self.spec.extra) if ours not in found]:
             raise self.lacking(missing, headings, found, list(free.values()))
         self.check_optional(found, list(free.values()))
@@ -101,12 +106,27 @@ class ColumnFinder:
                 self.notes[ours] = (
                     f"The column {heading} was read as {ours}, as with {column_options([(ours, heading)])}."
                 )
+        chosen |= again
         if self.patterns:
             chosen |= self.wide_positions(slots)
         if self.spec.describes:
             return {column_key(name): i for i, name in free.items()} | chosen
         others = {name: i for i, name in free.items() if name not in self.spec.columns}
         return others | chosen if self.spec.keeps_others else chosen
+
+    def without_repeats(self, chunk: Table) -> Table:
+        """A join often gives a column twice, which is harmless if the two agree."""
+        for key, ours in self.repeats.items():
+            if key in chunk.frame and (differs := chunk[key] != chunk[ours]).any():
+                raise UserError(
+                    f"{self.origin} has two columns named '{self.headings[ours]}', which differ in row "
+                    f"{chunk.first_row(differs)}. Keep one for '{ours}'."
+                )
+        return (
+            replace(chunk, frame=chunk.frame.drop(columns=list(self.repeats), errors="ignore"))
+            if self.repeats
+            else chunk
+        )
 
     def wide_positions(self, slots: dict[int, Slot]) -> dict[str, int]:
         wide = str(self.spec.wide)

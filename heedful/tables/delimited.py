@@ -93,6 +93,8 @@ def cell_chunks(
                 f"Put double quotes around any cell that holds {dialect.separator!r}, and double any quote inside it."
             )
         frame = pd.DataFrame({ours: chunk[position].str.strip() for ours, position in positions.items()})
+        unfilled = chunk[(frame == "").all(axis=1)]
+        frame = frame.drop(unfilled.index[[not "".join(row).strip() for row in unfilled.to_numpy()]])
         yield Table(frame if dialect.quoted else frame.apply(unquoted), origin)
 
 

@@ -43,8 +43,8 @@ def read_chunks(source: Readable, spec: TableSpec, renames: Renames | None = Non
     columns = ColumnFinder(
         spec, renames or {}, f"The {spec.name} table" if isinstance(source, pd.DataFrame) else str(source)
     )
-    n_rows, cleaned = 0, CellCleaner(spec.glossary)
-    for number, chunk in enumerate(chunks_of(source, columns)):
+    n_rows, cleaned = 0, CellCleaner(spec.glossary, spec.row_id)
+    for number, chunk in enumerate(map(columns.without_repeats, chunks_of(source, columns))):
         if number == 0:
             check_unread(source, columns, renames or {})
         if spec.max_rows and (n_rows := n_rows + len(chunk)) > spec.max_rows:
@@ -60,7 +60,7 @@ def check_unread(source: Readable, columns: ColumnFinder, renames: Renames) -> N
         return
     everything = ColumnFinder(replace(spec, keeps_others=True), renames, columns.origin)
     try:
-        start = next(chunks_of(source, everything)).frame
+        start = everything.without_repeats(next(chunks_of(source, everything))).frame
     except UserError:  # in a column that is not wanted
         return
     for ours in absent:

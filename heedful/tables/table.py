@@ -32,6 +32,7 @@ class TableSpec:
     numbers: tuple[str, ...] = ()  # besides the extra ones, which batch scoring reads in the whole column's style
     times: tuple[str, ...] = ("time",)  # and likewise
     keeps_others: bool = False  # its other columns are read too, under the file's own names
+    row_id: str | None = None  # without this column a row is known by its number, so an empty one is kept
     wide: str | None = None  # a column that --column may spread over several
     max_rows: int | None = None
     weight: int = 1  # a person has about this many times as many rows as in other tables, so batches hold fewer people

@@ -17,6 +17,8 @@ TASKS = {
     "clicks": ("dkn",),
     "recommendations": ("acf", "sasrec"),
     "ratings": ("dattn",),
+    "documents": ("han", "dadm"),
+    "summaries": ("crsum",),
 }
 
 

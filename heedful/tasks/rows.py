@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -59,7 +59,9 @@ def check_present(table: Table, column: str, may_be_missing: Collection[str]) ->
 
 
 def of_people(table: Table, person: str, summary: Summary) -> Table:
-    """Any other cell may be empty, and its person still gets an answer."""
+    """Any other cell may be empty, and its person still gets an answer. Where ids are optional, a row is numbered."""
+    if person not in table.frame:
+        return replace(table, frame=table.frame.assign(**{person: table.frame.index.astype(str)}))
     summary.leave_out(f"rows with no {person}", table.count_rows(table[person] == ""))
     return table.where(table[person] != "")
 

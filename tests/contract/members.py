@@ -5,7 +5,7 @@ from types import ModuleType
 
 import heedful
 from heedful.tasks.registry import model_named
-from tests.contract import clicks, diagnoses, hospital, ratings, recommendations, ward
+from tests.contract import articles, clicks, diagnoses, documents, hospital, ratings, recommendations, summaries, ward
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Member:
 
 SMALL = {"width": 32, "learning_rate": 0.01, "epochs": 12, "refit": False}
 OUTCOMES = SMALL | {"labels": "outcomes", "attributes": "age,discharge"}
+TEXTS = {"width": 8, "epochs": 5, "learning_rate": 0.005}
 MEMBERS = {
     "dipole": Member("dipole", diagnoses, "ndcg_at_10", "most_frequent", 0.05, {"visit"}, SMALL),
     "dipole-outcomes": Member("dipole", hospital, "auroc", "own_history", 0.05, {"visit"}, OUTCOMES | {"refit": True}),
@@ -46,6 +47,9 @@ MEMBERS = {
     "acf": Member("acf", recommendations, "ndcg_at_20", "most_popular", 0.2, {"item", "component"}, {"width": 16}),
     "sasrec": Member("sasrec", recommendations, "ndcg_at_20", "most_popular", 0.2, {"item"}, {"width": 16}),
     "dattn": Member("dattn", ratings, "mse", "user_and_item_biases", 0.5, {"word"}),
+    "han": Member("han", documents, "accuracy", "most_frequent", 0.3, {"sentence", "word"}, TEXTS),
+    "dadm": Member("dadm", articles, "log_loss", "most_frequent", 0.3, {"day"}, TEXTS),
+    "crsum": Member("crsum", summaries, "rouge_1", "first_sentences", 0.3, {"sentence", "word"}, TEXTS),
 }
 
 

@@ -117,7 +117,9 @@ def test_effects_equal_real_removals(model):
         for prediction in response.predictions:
             for node in filter(lambda node: node.input, walk(prediction.evidence)):
                 removals = [{**probe, "without": [node.input]}]
-                removals += [] if node.input.startswith("/stored/") else [deleted(probe, node.input)]
+                removals += (
+                    [] if node.input.startswith("/stored/") or "#" in node.input else [deleted(probe, node.input)]
+                )
                 for removal in removals:
                     after = scores_of(model.predictor.predict({**removal, "k": 10**6, "explain": "none"}))
                     if prediction.label not in after:

@@ -14,11 +14,12 @@ from heedful.pipelines.registry.references import locate
 from heedful.pipelines.registry.store import Store
 from heedful.tasks.ratings import sample as ratings
 from heedful.tasks.recommendations import sample
-from heedful.tasks.registry import TASKS
 from tests.helpers import QUICK, reasons_of, scores_of, text_in
 
 BUNDLES = Path(__file__).parents[1] / "bundles"
-RECOMMENDERS = [folder for folder in sorted(BUNDLES.glob("*/*")) if not folder.name.startswith(TASKS["diagnoses"])]
+RECOMMENDERS = [
+    folder for folder in sorted(BUNDLES.glob("*/*")) if folder.name.startswith(("dkn", "acf", "sasrec", "dattn"))
+]
 
 
 @pytest.mark.parametrize("stored", RECOMMENDERS, ids=lambda folder: f"{folder.parent.name}-{folder.name}")

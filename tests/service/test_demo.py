@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+from heedful.pipelines.demo import demo_models
 from heedful.tasks.registry import models
 from tests.service.servers import running
 
@@ -40,13 +41,15 @@ def test_the_demo_prints_requests_that_work_and_mlflow_shows_its_runs(tmp_path):
     with running(tmp_path / "empty", "demo", **environment) as (client, log):
         assert list((tmp_path / "wheel/heedful/service/__pycache__").glob("app.*.pyc"))  # so this copy is what serves
         commands = [shlex.split(line) for line in log.read_text().splitlines() if line.startswith("curl ")]
-        assert len(commands) == len(models())
+        assert len(commands) == len(demo_models(every=False)) < len(demo_models(every=True)) == len(models())
         for command in commands:
             assert client.post(command[2], content=command[-1]).json()["predictions"][0]["evidence"]
         served = client.get("/v1/models").json()["models"]
-        assert {(model["model"], model["synthetic"]) for model in served} == {(name, True) for name in models()}
+        assert {(model["model"], model["synthetic"]) for model in served} == {
+            (name, True) for name in demo_models(every=False)
+        }
         assert client.post("/v1/diagnoses", json={"history": []}).json()["error"]["field"] == "/model"
         assert "<script>" in client.get("/").text
     with running(tmp_path / "empty", "ui", probe="/health") as (client, _):
         listed = client.get("/api/2.0/mlflow/registered-models/search").json()["registered_models"]
-        assert len(listed) == len(models())
+        assert len(listed) == len(commands)

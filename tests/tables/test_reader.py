@@ -153,3 +153,8 @@ def test_the_column_decides_what_a_comma_marks(cells, expected):
     else:
         with pytest.raises(UserError, match="decimals or thousands"):
             table.numbers("title")
+
+
+def test_a_column_that_a_join_gave_twice_is_read_once(tmp_path):
+    table = read(tmp_path, "item_id,title,Title\n1,a,a\n2,b,b\n")
+    assert table.frame.to_dict("list") == {"item_id": ["1", "2"], "title": ["a", "b"]}

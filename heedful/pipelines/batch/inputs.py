@@ -110,7 +110,7 @@ class Input:
         else:
             places = [found for place in self.places for found in self.tables_at(place, layout)]
             files = [place for place in places if isinstance(place, Path)]
-            if len(files) == len(places) and all(self.holds_requests(file, spec) for file in files):
+            if len(files) == len(places) and all(self.holds_requests(file, layout.tables[0], task) for file in files):
                 return RequestLines(files, explained), side
             if len(files) > 1:
                 say(f"Reading {len(files):,} files as one table, from {files[0].name} to {files[-1].name}.")
@@ -138,13 +138,14 @@ class Input:
             else tables_in(place, layout)
         )
 
-    def holds_requests(self, file: Path, spec: TableSpec) -> bool:
-        """A table's rows have two or more of its columns, and a request at most one."""
+    def holds_requests(self, file: Path, spec: TableSpec, task: type[AnyTask]) -> bool:
+        """A table's rows have two or more of its columns, and not only the fields of a request."""
         if plain_name(file).suffix not in JSON_SUFFIXES:
             return False
         with suppress(ValueError, RecursionError):
             if isinstance(first := json.loads(first_line(file)), dict):
-                return len(ColumnFinder(spec, self.columns, "").match(list(first))) < 2
+                is_request = first.keys() <= task.request_type.model_fields.keys()
+                return is_request or len(ColumnFinder(spec, self.columns, "").match(list(first))) < 2
         return True
 
     def is_plain_list(self, place: Path, spec: TableSpec) -> bool:

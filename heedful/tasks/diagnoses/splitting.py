@@ -5,7 +5,16 @@ import pandas as pd
 from pydantic import BaseModel
 
 from heedful.errors import UserError
-from heedful.features.splits import Part, hash_shares, parts_in, rows_by_part, split_by_time, split_people
+from heedful.features.splits import (
+    Part,
+    hash_shares,
+    next_monday,
+    parts_in,
+    rounded_up,
+    rows_by_part,
+    split_by_time,
+    split_people,
+)
 from heedful.ragged import Bools, Ints, sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tables.epochs import DAY
@@ -57,16 +66,6 @@ def split_cohort(
         held_out = HeldOut(seed=seed, hashes_from=rounded_up(shares[parts[examples.patients] != Part.TEST].max()))
     visits = np.flatnonzero(parts[cohort.patients] == Part.TRAINING)
     return Split(CohortExamples(cohort, examples, visits), rows_by_part(parts[examples.patients]), sentence), held_out
-
-
-def rounded_up(number: float) -> float:
-    """To the next number of three digits."""
-    unit = 10.0 ** (np.floor(np.log10(abs(number) or 1)) - 2)
-    return float(f"{(np.floor(number / unit + 1e-9) + 1) * unit:.3g}")
-
-
-def next_monday(seconds: float) -> float:
-    return float(((seconds // DAY + 3) // 7 * 7 + 4) * DAY)  # day 0 was a Thursday
 
 
 def tested_third(ids: pd.Series, seed: int) -> Bools:

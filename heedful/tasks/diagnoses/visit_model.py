@@ -293,8 +293,7 @@ class VisitModel(Model[DiagnosisTask, Network, Encoded]):
     @cached_property
     def lines(self) -> Tensor:
         assert self.recalibration
-        rows = self.recalibration.labels.rows(self.task.encoder.labels)
-        return self.tensor(self.recalibration.lines[rows].T.astype(np.float32))
+        return self.tensor(self.recalibration.lines_of(self.task.encoder.labels).T.astype(np.float32))
 
     def score(self, batch: Encoded, masks: Masks, targets: Targets) -> Floats:
         return self.score_every_label(batch, masks)[targets.rows.owners, targets.rows.values]

@@ -1,0 +1,93 @@
+"""Documents as sentences of words, with the place of each in the text as it was given."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import numpy as np
+
+from heedful.features.sentences import sentence_ends
+from heedful.features.text import spans_of, words_of
+from heedful.ragged import Bools, Ints, Ragged, offsets_of
+
+MAX_WORDS_A_SENTENCE = 128  # a longer run without a full stop is cut
+WHOLE_TEXT = -1
+NO_SPANS = np.zeros((0, 2), dtype=np.int64)
+Document = str | Sequence[str]  # a text, or its sentences
+
+
+@dataclass(frozen=True)
+class Corpus:
+    spellings: list[str]  # the different words
+    sentences: Ragged  # rows of `spellings`
+    documents: Ragged  # rows of `sentences`, in order
+    word_spans: Ints  # a start and an end for each of `sentences.values`
+    sentence_spans: Ints
+    entries: Ints  # each sentence's place in its document's list, or WHOLE_TEXT
+
+    @classmethod
+    def of(cls, documents: Iterable[Document]) -> Corpus:
+        rows, entries, counts = dict[str, int](), list[int](), []
+        words, lengths, word_spans, sentence_spans = [NO_SPANS[:, 0]], [NO_SPANS[:, 0]], [NO_SPANS], [NO_SPANS]
+        for document in documents:
+            n_before = len(entries)
+            for entry, text in [(WHOLE_TEXT, document)] if isinstance(document, str) else enumerate(document):
+                words.append(np.array([rows.setdefault(word, len(rows)) for word in words_of(text)], dtype=np.int64))
+                word_spans.append(np.fromiter(chain.from_iterable(spans_of(text)), np.int64).reshape(-1, 2))
+                own, spans = cut(text, word_spans[-1]) if entry == WHOLE_TEXT else ([len(words[-1])], [(0, len(text))])
+                lengths.append(np.array(own, dtype=np.int64))
+                sentence_spans.append(np.array(spans, dtype=np.int64).reshape(-1, 2))
+                entries += [entry] * len(own)
+            counts.append(len(entries) - n_before)
+        return cls(
+            list(rows),
+            Ragged(np.concatenate(words), offsets_of(np.concatenate(lengths))),
+            Ragged(np.arange(len(entries)), offsets_of(counts)),
+            np.concatenate(word_spans),
+            np.concatenate(sentence_spans),
+            np.array(entries, dtype=np.int64),
+        )
+
+    @property
+    def lengths(self) -> Ints:
+        """Each document's words."""
+        return np.diff(self.sentences.offsets[self.documents.offsets])
+
+    def with_words(self, keep: Bools) -> Corpus:
+        return replace(self, sentences=self.sentences.where(keep), word_spans=self.word_spans[keep])
+
+    def with_sentences(self, keep: Bools) -> Corpus:
+        rows = np.flatnonzero(keep)
+        return Corpus(
+            self.spellings,
+            self.sentences.take(rows),
+            Ragged(np.arange(len(rows)), self.documents.where(keep).offsets),
+            self.word_spans[keep[self.sentences.owners]],
+            self.sentence_spans[rows],
+            self.entries[rows],
+        )
+
+    def words_in(self, sentence: int) -> list[str]:
+        return [self.spellings[row] for row in self.sentences[sentence].tolist()]
+
+    def text_of(self, sentence: int, document: Document) -> str:
+        """The string into which the sentence's spans point."""
+        return document if isinstance(document, str) else document[self.entries[sentence]]
+
+
+def cut(text: str, words: Ints) -> tuple[list[int], list[tuple[int, int]]]:
+    """The number of words and the span of each sentence that has any."""
+    ends = list(sentence_ends(text))
+    lengths, spans, start, first = [], [], 0, 0
+    for end, last in zip(ends, words[:, 0].searchsorted(ends).tolist(), strict=True):
+        while first < last:
+            count = min(MAX_WORDS_A_SENTENCE, last - first)
+            stop = end if first + count == last else int(words[first + count, 0])
+            sentence = text[start:stop]
+            lengths.append(count)
+            spans.append((stop - len(sentence.lstrip()), start + len(sentence.rstrip())))
+            start, first = stop, first + count
+        start = end
+    return lengths, spans

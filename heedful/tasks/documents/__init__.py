@@ -1,0 +1,1 @@
+"""Documents: which labels a text has."""

@@ -1,0 +1,1 @@
+"""What the tasks that read documents sentence by sentence share."""

@@ -1,0 +1,85 @@
+"""Splits documents by group, by time or by a column. No measured one shares a group or a text with training."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from heedful.errors import UserError
+from heedful.features.splits import (
+    Part,
+    hash_shares,
+    next_monday,
+    rounded_up,
+    rows_by_part,
+    split_by_time,
+    split_people,
+)
+from heedful.ragged import Bools, Ints, sorted_set
+from heedful.tables.summary import Summary
+from heedful.tasks.sentences.settings import TextSettings
+from heedful.tasks.sentences.table import Documents
+
+MIN_GROUPS = 20
+
+
+class HeldOut(BaseModel):
+    """Which documents, of any data, a model was not trained on. It is stored, so it is coarse and names nobody."""
+
+    seed: int
+    hashes_from: float = 0
+    times_from: float | None = None
+
+    def holds(self, documents: Documents) -> Bools:
+        if self.times_from is not None and documents.times:
+            is_unseen = documents.times.values >= self.times_from
+        else:
+            is_unseen = hash_shares(documents.frame["person"], self.seed) >= self.hashes_from
+        return is_unseen & ~overlaps(documents, ~is_unseen)
+
+
+def overlaps(documents: Documents, others: Bools) -> Bools:
+    """Whether each has the group or the text of one of the others."""
+    frame = documents.frame
+    return np.any([frame[column].isin(frame[column][others]) for column in ("person", "copy")], axis=0)
+
+
+def by_group(documents: Documents, among: Bools, seed: int, validation_share: float, test_share: float) -> Ints:
+    people, ids = documents.people, documents.frame["person"].drop_duplicates()
+    return split_people(ids, np.bincount(people, among) > 0, seed, validation_share, test_share)[people]
+
+
+def split_documents(
+    documents: Documents, settings: TextSettings, seed: int, summary: Summary
+) -> tuple[dict[Part, Ints], str, HeldOut | None]:
+    if (n_groups := documents.frame["person"].nunique()) < MIN_GROUPS:
+        what = "groups" if (documents.frame["group"] != "").any() else "different texts"
+        raise UserError(f"There are only {n_groups} {what}, and training needs {MIN_GROUPS}. Check --column.")
+    shares, held_out = (settings.validation_share, settings.test_share), None
+    if (parts := documents.parts) is not None:
+        if Part.VALIDATION not in parts:
+            parts = np.maximum(parts, by_group(documents, parts == Part.TRAINING, seed, shares[0], 0))
+        sentence = f"As the column {settings.split_column} gives it."
+    elif settings.split == "time":
+        assert documents.times
+        if len(sorted_set(times := documents.times.values)) < len(Part):
+            raise UserError("split=time needs documents at three or more different times. Check `time`.")
+        parts, sentence = split_by_time(times, *shares), "By time: the latest documents are the test part."
+        coarse = next_monday if documents.times.are_dates else rounded_up
+        held_out = HeldOut(seed=seed, times_from=coarse(times[parts != Part.TEST].max()))
+    else:
+        parts = by_group(documents, np.ones(len(documents), dtype=bool), seed, *shares)
+        sentence = "By group: the documents of one group, and the copies of a text, are in one part."
+        seen = hash_shares(documents.frame["person"], seed)[parts != Part.TEST]
+        held_out = HeldOut(seed=seed, hashes_from=rounded_up(seen.max()))
+    rows = rows_by_part(parts)
+    for part in (Part.VALIDATION, Part.TEST):
+        is_seen = overlaps(documents, parts < part)[rows[part]]
+        summary.leave_out("held-out documents with the group or text of an earlier part, from measuring", is_seen.sum())
+        if not len(kept := rows[part][~is_seen]):
+            raise UserError(
+                f"Every {part.name.lower()} document has the group or the text of a training document, so there is "
+                "nothing to measure. Use --set split=group, and check that `text` is the right column."
+            )
+        rows[part] = kept
+    for part, own in rows.items():
+        summary.count(f"{part.name.lower()} documents", len(own))
+    return rows, sentence, held_out

@@ -1,0 +1,1 @@
+"""Summaries: which of a document's sentences say what it says."""
