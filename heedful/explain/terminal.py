@@ -80,7 +80,8 @@ def rows_of(evidence: list[Evidence], depth: int = 0) -> Iterator[tuple[Text, Te
 
 
 def title_of(id_: str | None, name: str | None) -> str:
-    return name if name and name.startswith(f"{id_}: ") else " ".join(dict.fromkeys(filter(None, (id_, name))))
+    is_said = id_ and name and f"{name}: ".casefold().startswith((f"{id_}: ".casefold(), f"{id_}, ".casefold()))
+    return " ".join(filter(None, (None if is_said else id_, name)))
 
 
 def render_mean_effects(effects: pd.DataFrame) -> RenderableType:

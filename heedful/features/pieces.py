@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from heedful.bundle import Contents
 from heedful.features.caching import text_cache
 from heedful.features.corpus import Corpus
 from heedful.features.privacy import count_patients, enough_patients
@@ -69,14 +68,6 @@ class Pieces:
         common = np.sort(commonest(pair_counts, least, MAX_PAIRS))
         idf = 1 + np.log(n_groups / np.concatenate([counts[kept], pair_counts[common]]))
         return cls(alone.runs, distinct[common], idf.astype(np.float32))
-
-    def save(self, contents: Contents) -> None:
-        contents.encoders.put_vocabulary("runs", self.runs)
-        contents.encoders.arrays |= {"pairs": self.pairs, "idf": self.idf}
-
-    @classmethod
-    def load(cls, contents: Contents) -> Pieces:
-        return cls(contents.encoders.vocabulary("runs"), *(contents.encoders.arrays[n] for n in ("pairs", "idf")))
 
     def __len__(self) -> int:
         return len(self.idf)

@@ -1,7 +1,5 @@
 """Ridge regression on sparse features, for all the targets at once."""
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import sparse
 
@@ -10,16 +8,11 @@ from heedful.ragged import Floats
 TOLERANCE, MAX_STEPS = 0.01, 100
 
 
-class Ridge(NamedTuple):
-    weights: Floats  # features x targets
-    intercepts: Floats
+def fit_ridge(features: sparse.csr_array, targets: Floats, penalty: float) -> Floats:
+    """The weights of the centred features, for each target.
 
-    def __call__(self, features: sparse.csr_array) -> Floats:
-        return features @ self.weights + self.intercepts
-
-
-def fit_ridge(features: sparse.csr_array, targets: Floats, penalty: float) -> Ridge:
-    """By conjugate gradients on the dual. scikit-learn would pass over the features once for each target."""
+    By conjugate gradients on the dual. scikit-learn would pass over the features once for each target.
+    """
     means, transposed = features.mean(0).astype(np.float32), features.T.tocsr()
 
     def weights_of(duals: Floats) -> Floats:
@@ -38,5 +31,4 @@ def fit_ridge(features: sparse.csr_array, targets: Floats, penalty: float) -> Ri
         residuals -= step * image
         size, before = np.square(residuals).sum(0), size
         direction = residuals + size / before.clip(1e-20) * direction
-    weights = weights_of(duals)
-    return Ridge(weights, (targets.mean(0) - means @ weights).astype(np.float32))
+    return weights_of(duals)

@@ -9,99 +9,11 @@ END = re.compile(rf"(?<![.!?])(?:[.!?\u2026\u061f\u0964]++[{CLOSING}]*+(?=\s)|[\
 LAST_WORD, NEXT_LETTER = re.compile(r"[\w./]*$"), re.compile(r"\W{0,20}(\w?)")
 LONGEST_ABBREVIATION = 12
 # These never end a sentence, and the others do only before a capital.
-TITLES = frozenset(
-    [
-        "dr",
-        "drs",
-        "mr",
-        "mrs",
-        "ms",
-        "prof",
-        "st",
-        "pt",
-        "pts",
-        "vs",
-        "e.g",
-        "i.e",
-        "cf",
-        "fig",
-        "figs",
-        "eq",
-        "approx",
-        "al",
-    ]
-)
-ABBREVIATIONS = frozenset(
-    [
-        "abd",
-        "abx",
-        "adm",
-        "appt",
-        "bilat",
-        "bid",
-        "cap",
-        "caps",
-        "cont",
-        "dept",
-        "dx",
-        "etc",
-        "ext",
-        "fx",
-        "hr",
-        "hrs",
-        "hx",
-        "inc",
-        "inj",
-        "lt",
-        "ltd",
-        "max",
-        "mcg",
-        "med",
-        "meds",
-        "mg",
-        "min",
-        "ml",
-        "mo",
-        "mos",
-        "neg",
-        "no",
-        "nos",
-        "po",
-        "pos",
-        "prn",
-        "qd",
-        "qid",
-        "resp",
-        "rt",
-        "rx",
-        "sec",
-        "sig",
-        "sx",
-        "tab",
-        "tabs",
-        "temp",
-        "tid",
-        "tx",
-        "vol",
-        "wk",
-        "wks",
-        "wt",
-        "yo",
-        "yr",
-        "yrs",
-        "jan",
-        "feb",
-        "mar",
-        "apr",
-        "jun",
-        "jul",
-        "aug",
-        "sep",
-        "sept",
-        "oct",
-        "nov",
-        "dec",
-    ]
+TITLES = re.compile(r"drs?|mrs?|ms|prof|st|pts?|vs|e\.g|i\.e|cf|figs?|eq|approx|al|[^\W\d_]")
+ABBREVIATIONS = re.compile(
+    r"(?:[a-z]{1,2}[./])+[a-z]|(?:cap|hr|med|mo|no|tab|wk|yr)s?|[dfhrst]x|abd|abx|adm|appt|bilat|bid|cont|dept|etc|ext"
+    r"|inc|inj|lt|ltd|max|mcg|mg|min|ml|neg|po|pos|prn|qd|qid|resp|rt|sec|sig|temp|tid|vol|wt|yo"
+    r"|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec"
 )
 
 
@@ -119,8 +31,8 @@ def is_full_stop(text: str, start: int, dot: int) -> bool:
     before = text[max(start, dot - LONGEST_ABBREVIATION) : dot]
     word = LAST_WORD.search(before)[0].lower()  # type: ignore[index]
     is_list_number = dot - start <= LONGEST_ABBREVIATION and len(word) < 3 and before.strip().isdigit()
-    if word in TITLES or is_list_number or (len(word) == 1 and word.isalpha()):
+    if TITLES.fullmatch(word) or is_list_number:
         return False
-    if word in ABBREVIATIONS or re.fullmatch(r"(?:[a-z]{1,2}[./])+[a-z]", word):
+    if ABBREVIATIONS.fullmatch(word):
         return NEXT_LETTER.match(text, dot + 1)[1].isupper()  # type: ignore[index]
     return True

@@ -68,7 +68,7 @@ function titleOfNode({ kind, name, id }) {
 
 const nameView = (node) => [
   titleOfNode(node),
-  node.id && !titleOfNode(node).includes(node.id) && h("span.id", {}, node.id),
+  node.id && !titleOfNode(node).toLowerCase().includes(node.id.toLowerCase()) && h("span.id", {}, node.id),
 ];
 
 function choice(name, title, options) {

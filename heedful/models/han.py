@@ -4,7 +4,7 @@ Word attention builds each sentence, and sentence attention builds the document.
 
     v_sl = w_l' h_s + c_l linear_sl          what sentence s says for the label
     a_sl = softmax_s(q_l' h_s + t v_sl + m log mass_s + place_s)
-    y_l  = b_l + sum_s a_sl v_sl
+    y_l  = b_l + g k asinh(sum_s a_sl v_sl / k)
 
 Departures, which `preset=paper` undoes:
 - Each label has its own attention, as in CAML (Mullenbach et al., NAACL 2018), and it rises with v_sl, by at least
@@ -12,6 +12,7 @@ Departures, which `preset=paper` undoes:
 - No GRU runs over the sentences. A sentence holds nothing of its neighbours, and can be removed at little cost.
 - Words see their neighbours through a convolution, and only the commonest have a learnt vector. The others count
   through the sentence encoder's linear term, without which a few thousand documents are too few to match TF-IDF.
+- Large sums are squashed. Attention that follows v_sl would otherwise make strong evidence give too sure a probability.
 - The first and last sentences have a learnt weight.
 """
 
@@ -75,6 +76,8 @@ class Han(nn.Module):
         self.shape, width = shape, shape.width
         self.encoder = SentenceEncoder(shape, n_learnt, sources)
         self.labels = LabelScores(shape, width, n_targets, n_labels)
+        if shape.linear_term:
+            self.squash = nn.Parameter(torch.tensor([0.0, 1.0]) / FAST_GAIN)  # log k and log g
         if shape.sentence_gru:
             self.gru = nn.GRU(width, -(-width // 2), bidirectional=True)
         if shape.attention == "learned":
@@ -118,4 +121,7 @@ class Han(nn.Module):
         )
         sums, totals = pooled.chunk(2, 1)
         means = sums / totals.clamp(min=1e-20)
+        if self.shape.linear_term:
+            knee, gain = (FAST_GAIN * self.squash).exp()
+            means = gain * knee * torch.asinh(means / knee)
         return Pooled(self.labels.bias[labels] + means, rows, weights, by_place)

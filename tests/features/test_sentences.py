@@ -49,5 +49,5 @@ def test_the_ridge_regression_is_scikit_learns():
     rng = np.random.default_rng(0)
     features = sparse.random_array((80, 200), density=0.1, rng=rng, dtype=np.float32).tocsr()
     targets = np.c_[rng.normal(size=(80, 2)), np.ones(80)]
-    expected = Ridge(2.0).fit(features.toarray(), targets).predict(features.toarray())
-    assert fit_ridge(features, targets, 2.0)(features) == pytest.approx(expected, abs=0.03)
+    expected = Ridge(2.0).fit(features.toarray(), targets).coef_.T
+    assert fit_ridge(features, targets, 2.0) == pytest.approx(expected, abs=0.01)

@@ -123,9 +123,7 @@ class Input:
         for own in others:
             check_table_present(own.name, own in grouped, settings.allow_missing)
         people = EXPLAINED_REQUESTS if explained else UNEXPLAINED_REQUESTS // 2
-        rows = GroupedRows(
-            scratch, task.PERSON, max(1, people // max(own.weight for own in grouped)), settings, summary
-        )
+        rows = GroupedRows(scratch, task, max(1, people // max(own.weight for own in grouped)), settings, summary)
         rows.deal({own: progress(chunks, "Grouping rows") for own, chunks in grouped.items()}, bool(self.format))
         summary.show(synthetic=False)
         return rows, side

@@ -26,6 +26,7 @@ from heedful.tables.table import Table, TableSpec
 from heedful.tables.times import unit_of
 from heedful.tasks.rows import Rows, check_time_styles, of_people, styles_of
 from heedful.tasks.settings import Settings
+from heedful.tasks.task import AnyTask
 
 # An explained answer is some twenty times the work and the bytes of an unexplained one.
 UNEXPLAINED_REQUESTS = 10_000
@@ -151,8 +152,8 @@ class DealtTable:
 class GroupedRows:
     """Tables' rows, dealt to partitions, so that a person's meet wherever they were."""
 
-    def __init__(self, folder: Path, person: str, people: int, settings: Settings, summary: Summary) -> None:
-        self.folder, self.person, self.people, self.settings, self.summary = folder, person, people, settings, summary
+    def __init__(self, folder: Path, task: type[AnyTask], people: int, settings: Settings, summary: Summary) -> None:
+        self.folder, self.task, self.people, self.settings, self.summary = folder, task, people, settings, summary
         self.tables: list[DealtTable] = []
         self.size = 0
 
@@ -164,8 +165,8 @@ class GroupedRows:
         for spec, chunks in tables.items():
             self.tables.append(dealt := DealtTable(self.folder, spec))
             for chunk in in_lots(iter(chunks)):
-                table = of_people(chunk, self.person, self.summary)
-                dealt.append(table, numbers.of(table[self.person]) // self.people)
+                table = of_people(chunk, self.task.PERSON, self.summary)
+                dealt.append(table, numbers.of(table[self.task.PERSON]) // self.people)
                 n_rows += chunk.count_rows()
                 self.summary.notes += [note for note in chunk.notes if note not in self.summary.notes]
             check_time_styles(dealt.styles, spec, dealt.origin, self.settings.dates)
@@ -175,7 +176,7 @@ class GroupedRows:
         self.size = len(numbers)
         if not is_format:
             self.summary.count("rows", n_rows)
-        self.summary.count("people", self.size)
+        self.summary.count(self.task.PEOPLE, self.size)
         return self
 
     def __iter__(self) -> Iterator[Partition]:

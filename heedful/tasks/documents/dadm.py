@@ -34,7 +34,7 @@ class DadmSettings(DadmShape, DocumentSettings):
     split: Way = Field("time", description=DocumentSettings.model_fields["split"].description)
 
     def unusable_in_training(self, facts: Mapping[str, Any]) -> dict[str, float]:
-        return {"category": facts["uncategorised"]}
+        return super().unusable_in_training(facts) | {"category": facts["uncategorised"]}
 
 
 def article_tensors(documents: Ragged, fields: Fields) -> Articles:

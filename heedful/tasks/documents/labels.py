@@ -108,13 +108,6 @@ class Labels:
         """Each document's, less those that the model lacks."""
         return Ragged.from_pairs(documents.answers.index.to_numpy(), self.ids.rows(documents.answers), len(documents))
 
-    def targets(self, rows: Ragged) -> Floats:
-        truth = rows.matrix(len(self))
-        return truth.toarray() if self.basis is None else truth @ self.basis.T
-
-    def outputs(self, targets: Floats) -> Floats:
-        return targets if self.basis is None else targets @ self.basis
-
 
 def check_labels(counts: Ints, n_documents: int, is_single: bool) -> None:
     if len(counts) < 1 + is_single:

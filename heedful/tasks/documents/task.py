@@ -109,12 +109,12 @@ class DocumentTask(TextTask):
         extras = sparse.csr_array((len(rows), 0))
         if self.categories is not None:
             extras = self.fields_of(documents).take(rows).flags(len(self.categories))
-        corpus, targets = documents.corpus, self.labels.targets(self.labels.of(documents).take(rows))
-        return Problem(corpus, self.pieces, corpus.documents.take(rows), rows, extras, targets)
+        corpus, answers = documents.corpus, self.labels.of(documents).take(rows).matrix(len(self.labels))
+        return Problem(corpus, self.pieces, corpus.documents.take(rows), rows, extras, answers, self.labels.basis)
 
     def outputs(self, documents: Documents, rows: Ints) -> Floats:
         assert self.regression
-        return self.labels.outputs(self.regression(self.problem(documents, rows)))
+        return self.regression(self.problem(documents, rows))
 
     def read(self, requests: Sequence[DocumentRequest]) -> DocumentCases:
         inputs, labels = Inputs(len(requests)), self.labels
@@ -187,8 +187,8 @@ class DocumentTask(TextTask):
         """The words that speak most for the two commonest labels, and some of the commonest."""
         assert self.regression
         words = self.common_words()
-        weights = self.regression.ridge.weights[self.pieces.spelt(words).wholes].astype(np.float32)
-        telling = np.argsort(-self.labels.outputs(weights)[:, np.argsort(-self.labels.shares)[:2]], axis=0)
+        weights = self.regression.weights(len(self.pieces))[self.pieces.spelt(words).wholes]
+        telling = np.argsort(-weights[:, np.argsort(-self.labels.shares)[:2]].toarray(), axis=0)
         example = {"text": self.made_up_text(words, [*telling.T, range(len(words))])}
         if self.categories is not None:
             example |= {"category": self.categories[0]} if len(self.categories) else {}

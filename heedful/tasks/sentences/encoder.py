@@ -17,7 +17,6 @@ from heedful.bundle import Contents
 from heedful.features.corpus import Corpus
 from heedful.features.pieces import Pieces, Spelt, lengths_of
 from heedful.features.ridge import fit_ridge
-from heedful.features.text_model import TextModel
 from heedful.features.vocabulary import Vocabulary
 from heedful.features.word_vectors import WordVectors, read_word_vectors
 from heedful.home import CACHE, private_folder
@@ -26,6 +25,7 @@ from heedful.progress import progress
 from heedful.ragged import Bools, Floats, Ints, Ragged
 from heedful.tables.dataset import Dataset
 from heedful.tasks.sentences.regression import Problem, Tuned
+from heedful.tasks.sentences.text_model import TextModel
 
 FOLDS = 5
 PRETRAINED_WIDTH = 128
@@ -168,7 +168,7 @@ class TextEncoder:
         weights, offsets = [], []
         for fold in progress(range(FOLDS), "Fitting the linear term"):
             others = np.flatnonzero(folds[problem.documents] != fold)
-            own = fit_ridge(features[others], problem.targets[others], tuned.penalty).weights[: edges[-1]]
+            own = fit_ridge(features[others], problem.targets[others], tuned.penalty)[: edges[-1]]
             centre = features[others].mean(0)
             offsets.append([centre[a:b] @ own[a:b] for a, b in pairwise(edges)])
             weights.append(own * factors)

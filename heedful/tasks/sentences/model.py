@@ -89,6 +89,8 @@ class SentenceModel(Model[T, N, Encoded]):
 
     def save(self, contents: Contents, network: N) -> None:
         self.encoder.save(contents)
+        known, given = (len(own.sentences.values) for own in (self.corpus, self.split.examples.corpus))
+        contents.facts["unknown_words"] = round(1 - known / given, 3)
 
     def load(self, contents: Contents) -> None:
         self.encoder = TextEncoder.load(contents, self.settings, self.task.pieces)

@@ -1,6 +1,7 @@
 """The settings of every model that reads documents."""
 
-from typing import Annotated, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
 
 from pydantic import Field
 
@@ -30,6 +31,9 @@ class TextSettings(Settings):
     @property
     def needs_time(self) -> bool:
         return self.split == "time"
+
+    def unusable_in_training(self, facts: Mapping[str, Any]) -> dict[str, float]:
+        return {"text": facts["unknown_words"]}
 
     def unsplit(self) -> Self:
         """For other data, which need not have the columns by which the training data was split."""

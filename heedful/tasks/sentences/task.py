@@ -27,7 +27,7 @@ from heedful.tasks.sentences.regression import Problem, Regression, tuned
 from heedful.tasks.sentences.request import MAX_WORDS, TextRequest
 from heedful.tasks.sentences.settings import TextSettings
 from heedful.tasks.sentences.splitting import HeldOut
-from heedful.tasks.sentences.table import ID, Documents
+from heedful.tasks.sentences.table import DOCUMENTS, ID, Documents
 from heedful.tasks.sentences.topics import quoted_topics
 from heedful.tasks.task import Split, Task
 
@@ -42,7 +42,7 @@ class TextCases(Cases):
 
 @dataclass
 class TextTask(Task[Documents]):
-    PERSON = ID
+    PERSON, PEOPLE = ID, DOCUMENTS
     KEEPS_EVERY_SENTENCE: ClassVar[bool] = False  # even one of which the model knows no word
 
     settings: Any
@@ -98,14 +98,16 @@ class TextTask(Task[Documents]):
         return again, replace(split, parts=parts)
 
     def save(self, contents: Contents, split: Split[Documents]) -> None:
-        self.pieces.save(contents)
+        contents.encoders.put_vocabulary("runs", self.pieces.runs)
+        contents.encoders.arrays |= {"pairs": self.pieces.pairs, "idf": self.pieces.idf}
         self.baseline(split).save(contents)
         contents.facts["held_out"] = self.untrained and self.untrained.model_dump()
 
     @staticmethod
     def stored(contents: Contents) -> tuple[Pieces, HeldOut | None, Regression]:
-        rule = contents.facts["held_out"]
-        return Pieces.load(contents), rule and HeldOut(**rule), Regression.load(contents)
+        rule, encoders = contents.facts["held_out"], contents.encoders
+        pieces = Pieces(encoders.vocabulary("runs"), encoders.arrays["pairs"], encoders.arrays["idf"])
+        return pieces, rule and HeldOut(**rule), Regression.load(contents)
 
     def identify(self, examples: Documents) -> pd.DataFrame:
         return examples.frame[["person", "copy"]].rename(columns={"person": "id"})

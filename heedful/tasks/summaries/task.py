@@ -118,7 +118,9 @@ class SummaryTask(TextTask):
         lengths = np.log1p(corpus.sentences.lengths[own.values])[:, None] - 3
         extras = sparse.hstack([*flags, sparse.csr_array(np.c_[lengths, lengths**2])], "csr")
         targets = ((documents.worths[own.values, None] - self.mean) / self.spread).astype(np.float32)
-        return Problem(corpus, self.pieces, Ragged.singly(own.values), rows[own.owners], extras, targets)
+        return Problem(
+            corpus, self.pieces, Ragged.singly(own.values), rows[own.owners], extras, sparse.csr_array(targets)
+        )
 
     def vectors_of(self, sentences: Ragged, wholes: Ints) -> sparse.csr_array:
         """For how alike two sentences are. `wholes` has each word's row, and one that the model lacks is a rare one."""
@@ -191,7 +193,8 @@ class SummaryTask(TextTask):
         """The commonest words, those that speak most for a sentence, and those that speak least."""
         assert self.regression
         words = self.common_words()
-        order = np.argsort(-self.regression.ridge.weights[self.pieces.spelt(words).wholes, 0], kind="stable")
+        weights = self.regression.weights(len(self.pieces))[self.pieces.spelt(words).wholes]
+        order = np.argsort(-weights.toarray()[:, 0], kind="stable")
         return {"text": self.made_up_text(words, [range(len(words)), order, order[::-1]])}
 
     def predicts(self) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -218,3 +219,22 @@ def test_the_report_has_each_label_and_calibrating_flags_documents(trained, tmp_
     assert json.loads(heedful.load(tmp_path / "local").predict(sample.REQUEST).model_dump_json())["predictions"][0][
         "flag"
     ] in (True, False)
+
+
+def test_scoring_the_training_data_finds_as_many_unknown_words_as_training_did(trained, run, tmp_path):
+    model = trained("han")
+    model.data["documents"].to_csv(tmp_path / "notes.csv", index=False)
+    printed = run("score", model.folder, "notes.csv", "--output", "out.jsonl", "--explain", "none")
+    assert re.search(r"text in (0\.[1-9]%) of this data, and in \1 of the training data", printed.err)
+
+
+def test_the_baseline_is_not_weakened_where_the_model_is_factorised(monkeypatch):
+    monkeypatch.setattr("heedful.tasks.sentences.regression.LABELS_A_FIT", 2)
+    monkeypatch.setattr("heedful.tasks.sentences.regression.MAX_WEIGHTS", 3 * 100)
+    model, _ = created("han", NOTES, rank=1)
+    documents, rows = model.split.examples, model.split.parts[Part.TEST]
+    assert model.task.regression.values.shape == (3, 100)
+    assert (
+        np.mean(model.task.outputs(documents, rows).argmax(1) == model.task.labels.of(documents).take(rows).values)
+        > 0.75
+    )
