@@ -15,6 +15,8 @@ WORDS = {
     r"^mse": "mean squared error",
     r"^mae": "mean absolute error",
     r"^ease": "EASE",
+    r"^rouge_(\d)": r"ROUGE-\1",
+    r"^rouge_l": "ROUGE-L",
     r"^tfidf": "TF-IDF",
 }
 MEANINGS = {

@@ -64,12 +64,21 @@ function patch(parent, children) {
   });
 }
 
+// A long text scrolls to its leading span, but only when that changes, so that it stays where the reader left it.
+function showLeader(box) {
+  const mark = box.shown !== box.dataset.leader && box.querySelector(`[data-span="${box.dataset.leader}"]`);
+  if (!mark) return;
+  box.shown = box.dataset.leader;
+  box.scrollTop += mark.getBoundingClientRect().top - box.getBoundingClientRect().top - box.clientHeight / 3;
+}
+
 // The focus goes to the first of `wanted` that exists, or else stays at its key.
 function render(root, children, wanted) {
   const keys = [...wanted, document.activeElement?.dataset?.key].filter(Boolean);
   isPatching = true;
   try {
     patch(root, listOf(children));
+    root.querySelectorAll("[data-leader]").forEach(showLeader);
     const target = keys.map((key) => root.querySelector(`[data-key="${CSS.escape(key)}"]`)).find(Boolean);
     if (target && target !== document.activeElement) target.focus({ preventScroll: !wanted.length });
   } finally {

@@ -234,7 +234,7 @@ function treeView(nodes, view) {
       h(
         "div.line.heading",
         {},
-        h("h3", {}, inWords(kind.replace(/y$/, "ie")), "s"),
+        h("h3", {}, inWords(kind.replace(/(?<![aeiou])y$/, "ie")), "s"),
         ["attention", "effect"].map((measure) => h("span", {}, has(own, measure) && measure)),
       ),
       figuresOf(own, null, scaled),

@@ -39,13 +39,22 @@ function textView(text, nodes) {
         if (from < place || to > end) return null;
         const before = characters.slice(place, from).join("");
         place = to;
-        return [before, h("mark", tints(node), marked(from, to, node.parts ?? [], inner))];
+        return [
+          before,
+          h("mark", { ...tints(node), "data-span": node.span.join() }, marked(from, to, node.parts ?? [], inner)),
+        ];
       });
     return [pieces, characters.slice(place, end).join("")];
   };
+  const size = (node) => (node?.span ? Math.abs(node.effect ?? node.attention ?? 0) : -1);
+  const leader = nodes.reduce((best, node) => (size(node) > size(best) ? node : best), null);
   return (
     characters.length > 0 &&
-    h("blockquote", { tabindex: text.length > 400 && 0 }, marked(0, characters.length, nodes, tinting(nodes)))
+    h(
+      "blockquote",
+      { tabindex: text.length > 400 && 0, "data-leader": leader?.span.join() },
+      marked(0, characters.length, nodes, tinting(nodes)),
+    )
   );
 }
 

@@ -163,3 +163,10 @@ def test_a_new_task_needs_no_javascript(ui, url, service):
     assert ui.evidence.locator(".picture img").last.evaluate("own => own.decode().then(() => own.naturalWidth)") == 8
     scan = base64.b64encode(jpeg.getvalue()).decode()
     assert ui.sent[-1] == example | {"model": "new", "series": {"pulse": [60, 90, 75, 80]}, "scan": scan}
+
+
+def test_a_long_text_is_scrolled_to_the_sentence_that_decided(page, trained, tmp_path):
+    text = "Lives with family.\n" * 100 + "Pt. c/o dysuria.\n" + "Eats well.\n" * 100
+    (tmp_path / "page.html").write_text(trained("han").predictor.predict({"text": text}).page(), encoding="utf-8")
+    page.goto((tmp_path / "page.html").as_uri())
+    expect(page.locator("blockquote > mark", has_text="dysuria")).to_be_in_viewport()

@@ -48,7 +48,6 @@ from heedful.tasks.task import Split
 FROM_START, FROM_END = 10, 5
 RANKED = 100  # sentences of each measured text, for --predictions
 ROUGES = ("rouge_1", "rouge_2", "rouge_l")
-NAMES = {r"^rouge_(\d)": r"ROUGE-\1", "^rouge_l": "ROUGE-L"}
 
 
 class SummaryRequest(TextRequest):
@@ -187,7 +186,7 @@ class SummaryTask(TextTask):
         def truth(n: int) -> Truth:
             return Truth(ids[n], {str(place): own for place, own in enumerate(examples.worths[sentences[n]].tolist())})
 
-        return Evaluation(examples.people[rows], unit, ROUGES[0], measured(chosen), baselines, requests, truth, NAMES)
+        return Evaluation(examples.people[rows], unit, ROUGES[0], measured(chosen), baselines, requests, truth)
 
     def example(self) -> dict[str, Any]:
         """The commonest words, those that speak most for a sentence, and those that speak least."""
