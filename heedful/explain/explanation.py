@@ -62,7 +62,11 @@ class Explanation:
         for target, tree in enumerate(self.trees):
             sharing[tuple([node.get("input") for node in tree])].append(target)
         for targets in sharing.values():
-            yield list(self.scorer.topics(self.trees[targets[0]], self.labels[targets].tolist())), targets
+            topics = list(self.scorer.topics(self.trees[targets[0]], self.labels[targets].tolist()))
+            for target in targets:
+                for topic, weight in self.scorer.own_topics(self.trees[target]):
+                    topics.append(topic._replace(weights=[weight * (own == target) for own in targets]))
+            yield topics, targets
 
     def with_attention(self) -> Fields:
         return self.evidence(list(map(serialised, self.trees_of(target))) for target in range(len(self.trees)))

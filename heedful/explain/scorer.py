@@ -80,6 +80,10 @@ class Scorer(ABC, Generic[B]):
         """For each text of one mask, its tokens, in the order of the score's terms."""
         return []
 
+    def own_topics(self, evidence: list[Node]) -> Iterable[tuple[Topic, float]]:
+        """Those that follow one label's attention, each with its weight."""
+        return ()
+
     def topics(self, evidence: list[Node], labels: list[str]) -> Iterable[Topic]:
         """What the reasons for these labels, which rest on the same inputs, may be about."""
         return ()

@@ -22,7 +22,7 @@ def sampled_requests(dataset: Dataset, task: AnyTask, settings: Settings, n_peop
     for spec in others:
         check_table_present(spec.name, spec.name in dataset.tables, settings.allow_missing)
     tables = {
-        spec: of_people(dataset.tables[spec.name], task.PERSON, Summary())
+        spec: of_people(dataset.tables[spec.name], spec, task.PERSON, Summary())
         for spec in specs
         if spec.name in dataset.tables
     }

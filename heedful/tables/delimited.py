@@ -20,6 +20,8 @@ from heedful.tables.table import CHUNK_ROWS, Table
 SEPARATORS = ",\t;|"
 HEADER_SEARCH_LINES = 50
 HEADER_SEARCH_CHARACTERS = 2**20
+# Read with the quote as an ordinary character, such a cell would leave two rows short.
+CELL_OF_LINES = re.compile(r'"(?<![^\t\n]")(?:[^"\t\n]|"")*+\n(?:[^"\t]|"")*+"(?![^\t\r\n])')
 LINE = re.compile(r"([^\r\n]*)(?:\r*\n|\r|$)")
 
 
@@ -42,6 +44,9 @@ class Body(io.TextIOBase):
             raise UserError(f"{self.origin}, row {row} holds a NUL character, so the file is damaged, or is not text.")
         if len(text) - max(text.rfind("\n"), text.rfind("\r")) > MAX_LINE:
             raise line_too_long(self.origin, self.row)
+        if not self.dialect.quoted and (cell := CELL_OF_LINES.search(text)):
+            row = self.row + text.count("\n", 0, cell.start())
+            raise UserError(f"{self.origin}, row {row}: a quoted cell holds a line break. Export the table as CSV.")
         self.row += text.count("\n")
         return with_doubled_quotes(text, self.dialect.separator) if self.dialect.quoted and '\\"' in text else text
 
@@ -71,8 +76,8 @@ def delimited_chunks(text: TextIO, columns: ColumnFinder) -> Iterator[Table]:
     if not options:
         raise UserError(f"{columns.origin} is empty.")
     number, line, separator, header = max(options, key=lambda o: (columns.count_required(o[3]), len(o[3]) > 1, -o[0]))
-    # In a TSV a quote is an ordinary character, unless the header shows that the file quotes its cells.
-    dialect = Dialect(separator, separator != "\t" or '"' in line[1], len(header))
+    # In a TSV a quote is an ordinary character, unless the header or a cell of several lines is quoted.
+    dialect = Dialect(separator, separator != "\t" or '"' in line[1] or bool(CELL_OF_LINES.search(start)), len(header))
     positions = columns.positions(header)
     for chunk in cell_chunks(start[line.end() :], text, columns.origin, dialect, positions, number + 1):
         # Files that were joined end to end hold the header again.

@@ -1,8 +1,10 @@
 """Finding files, reading their text, and writing one safely."""
 
+import codecs
 import io
 import lzma
 import os
+import re
 import shutil
 import zipfile
 import zlib
@@ -68,15 +70,25 @@ def opened_text(path: Path) -> Iterator[TextIO]:
     with opened(path) as file:
         # A table's first accent may come after gigabytes of ASCII.
         blocks = (block for block in iter(lambda: file.read(BLOCK), b"") if not block.isascii() or b"\0" in block)
-        found = chardet.detect(b"".join(islice(blocks, BLOCKS_EXAMINED)), include_encodings=ENCODINGS)
+        sample = b"".join(islice(blocks, BLOCKS_EXAMINED))
+    encoding = codecs.lookup(chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8").name
     try:
+        if encoding == "cp1252" and is_other_script(sample):
+            raise UnicodeError
         with opened(path) as file:
-            yield io.TextIOWrapper(file, found["encoding"] or "utf-8", newline="")
+            yield io.TextIOWrapper(file, encoding, newline="")
     except UnicodeError:
         raise UserError(
             f"{path} is not text in UTF-8, UTF-16 or Windows-1252, and its name gives no other kind of file that "
             "Heedful reads. Export it as CSV in UTF-8, or as Parquet."
         ) from None
+
+
+def is_other_script(sample: bytes) -> bool:
+    """Nearly any bytes pass for Windows-1252, but its accents come singly, and Chinese or Cyrillic letters in runs."""
+    runs = re.findall(rb"[\xa1-\xff]+", sample)
+    in_long_runs = sum(len(run) for run in runs if len({*run}) > 3)
+    return in_long_runs > max(8, sum(map(len, runs)) / 2)
 
 
 def read_text(path: Path) -> str:

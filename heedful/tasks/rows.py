@@ -58,10 +58,18 @@ def check_present(table: Table, column: str, may_be_missing: Collection[str]) ->
         )
 
 
-def of_people(table: Table, person: str, summary: Summary) -> Table:
-    """Any other cell may be empty, and its person still gets an answer. Where ids are optional, a row is numbered."""
-    if person not in table.frame:
-        return replace(table, frame=table.frame.assign(**{person: table.frame.index.astype(str)}))
+def numbered(ids: pd.Series | None, rows: pd.Index) -> pd.Series:
+    """Where ids are optional. Among ids, a bare number could be another row's."""
+    numbers = pd.Series(rows.astype(str), index=rows, dtype=str)
+    return numbers if ids is None else ids.mask(ids == "", "row " + numbers)
+
+
+def of_people(table: Table, spec: TableSpec, person: str, summary: Summary) -> Table:
+    """Any other cell may be empty, and its person still gets an answer."""
+    if spec.row_id:
+        return replace(
+            table, frame=table.frame.assign(**{person: numbered(table.frame.get(person), table.frame.index)})
+        )
     summary.leave_out(f"rows with no {person}", table.count_rows(table[person] == ""))
     return table.where(table[person] != "")
 

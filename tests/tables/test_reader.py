@@ -158,3 +158,17 @@ def test_the_column_decides_what_a_comma_marks(cells, expected):
 def test_a_column_that_a_join_gave_twice_is_read_once(tmp_path):
     table = read(tmp_path, "item_id,title,Title\n1,a,a\n2,b,b\n")
     assert table.frame.to_dict("list") == {"item_id": ["1", "2"], "title": ["a", "b"]}
+
+
+def test_a_tsv_cell_of_several_lines_is_read_whole_or_refused(tmp_path, monkeypatch):
+    content = 'item_id\ttitle\n1\tplain\n2\t"HISTORY:\r\nSays ""no"".\n"\n3\tlast\n'
+    assert read(tmp_path, content, "items.tsv")["title"].tolist() == ["plain", 'HISTORY:\r\nSays "no".', "last"]
+    monkeypatch.setattr("heedful.tables.delimited.HEADER_SEARCH_CHARACTERS", 16)
+    with pytest.raises(UserError, match="a quoted cell holds a line break"):
+        read(tmp_path, content, "items.tsv")
+
+
+@pytest.mark.parametrize(("title", "encoding"), [("患者今天来院复查", "gbk"), ("Война и мир Толстого", "cp1251")])
+def test_another_script_is_not_read_as_windows_1252(tmp_path, title, encoding):
+    with pytest.raises(UserError, match="not text in UTF-8"):
+        read(tmp_path, f"item_id,title\n1,{title}\n".encode(encoding))

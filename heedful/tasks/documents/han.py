@@ -1,6 +1,6 @@
 """HAN as a documents model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,6 +10,7 @@ from torch import Tensor
 from heedful.explain.cases import Targets
 from heedful.explain.masks import Masks
 from heedful.explain.nodes import Node
+from heedful.explain.reasons import Topic
 from heedful.models.han import Documents, Han, HanShape, Pooled, place_codes
 from heedful.ragged import Floats, Ints, Ragged, sorted_set
 from heedful.ranking import best_first
@@ -18,6 +19,7 @@ from heedful.tasks.documents.settings import DocumentSettings
 from heedful.tasks.model import to_device
 from heedful.tasks.sentences.model import Encoded, Masked, leading
 from heedful.tasks.sentences.settings import PAPERS
+from heedful.tasks.sentences.topics import leading_sentences
 
 SENTENCES_WITH_WORDS, WORDS_A_SENTENCE = 5, 4
 SENTENCES_A_PASS, STATES_A_PASS, SCORES_A_PASS = 1_000_000, 50_000, 16_000_000
@@ -54,6 +56,9 @@ class HanModel(Classifier[Han]):
         is_shared = not self.settings.sentence_gru and not np.ptp(masks.cases)
         of_sentences = lengths / SENTENCES_A_PASS if is_shared else lengths / STATES_A_PASS
         return of_sentences + n_labels * (1 + lengths * (not is_shared)) / SCORES_A_PASS
+
+    def own_topics(self, evidence: list[Node]) -> Iterable[tuple[Topic, float]]:
+        return leading_sentences(evidence, self.settings.not_in_reasons)
 
     def evidence(self, batch: Encoded, mask: Masks, targets: Targets) -> list[list[Node]]:
         cases, case, masked = batch.cases, int(mask.cases[0]), self.under(batch, mask)

@@ -18,10 +18,11 @@ from heedful.features.privacy import MIN_PATIENTS, count_patients, enough_patien
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Floats, Ints, Objects, Ragged, objects, sorted_set
 from heedful.tables.summary import Summary
-from heedful.tasks.sentences.table import Documents
+from heedful.tasks.sentences.table import ID, Documents
 
 MAX_LABELS = 20_000
 LISTED_SHARE, MANY_CODES = 0.9, 20
+REPEATED_SHARE = 0.05
 TABLE = "labels"
 
 
@@ -63,8 +64,10 @@ class Labels:
         every, rows = Vocabulary.with_rows(answers)
         given = Ragged.from_pairs(answers.index.to_numpy(), rows, len(documents))
         is_single, own, people = bool((given.lengths == 1).all()), given.take(training), documents.people[training]
-        groups, names = count_patients(own.values, people[own.owners], len(every)), code_names(every.ids, system)
-        check_labels(np.bincount(rows), len(documents), is_single)
+        groups, counts = count_patients(own.values, people[own.owners], len(every)), np.bincount(rows)
+        check_labels(counts, len(documents), is_single)
+        check_one_label_a_row(every.ids, documents)
+        names = code_names(every.ids, system, counts)
         is_kept = (groups >= enough_patients(len(sorted_set(people)))) | (groups > 0) & (names != "")
         summary.leave_out(f"labels that fewer than {MIN_PATIENTS} training groups have", np.sum(~is_kept))
         if is_kept.sum() < 1 + is_single or is_kept.sum() > MAX_LABELS:
@@ -120,7 +123,22 @@ def check_labels(counts: Ints, n_documents: int, is_single: bool) -> None:
         )
 
 
-def code_names(labels: list[str], system: str | None) -> Objects:
+def check_one_label_a_row(labels: list[str], documents: Documents) -> None:
+    """Two other ways to give several labels, which would pass for one label a document."""
+    keys = {*map(key_of, labels)}
+    lists = [parts for label in labels if len(parts := re.split("[;|,]", label)) > 1]
+    if sum(keys.issuperset(map(key_of, parts)) for parts in lists) > len(lists) / 2:
+        raise UserError(f"Some cells of 'label' list several labels. Give each a row, with one {ID} for a document.")
+    frame = documents.frame.iloc[documents.answers.index].assign(label=documents.answers.to_numpy())
+    frame, same = frame[frame[ID] == ""], [column for column in ("text", "group", "time") if column in frame]
+    if frame.drop_duplicates([*same, "label"]).duplicated(same).sum() > REPEATED_SHARE * len(documents):
+        raise UserError(
+            f"Many texts are repeated with another label. Add a {ID} column: the same id for the labels of one "
+            "document, and different ids for different documents."
+        )
+
+
+def code_names(labels: list[str], system: str | None, counts: Ints | None = None) -> Objects:
     """Empty where there is none. C14 and 401 may be any numbering, so ICD must show by a dot, prefix or many codes."""
     codes = [re.sub(r"(?i)^icd-?(9|10)(-?cm)?:", "", label) for label in labels]
     is_long = all(len(code.partition(".")[0]) >= 3 for code in codes)
@@ -131,7 +149,7 @@ def code_names(labels: list[str], system: str | None) -> Objects:
     readings = [[catalogue.read(code, own) or "" for code in codes] for own in systems]
     readings.sort(key=lambda ids: -sum(id_ in catalogue for id_ in ids))  # V10 is a code of both
     ids = [next((id_ for id_ in own if id_ in catalogue), "") for own in zip(*readings, strict=True)]
-    is_icd = system or np.mean([id_ != "" for id_ in ids]) >= LISTED_SHARE
+    is_icd = system or np.average([id_ != "" for id_ in ids], weights=counts) >= LISTED_SHARE
     return objects((is_icd and id_ and catalogue.name(id_)) or "" for id_ in ids)
 
 

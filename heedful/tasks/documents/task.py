@@ -138,6 +138,8 @@ class DocumentTask(TextTask):
         documents = documents_in(dataset, self.for_other_data(settings))
         if not len(self.labels.of(documents).values):
             raise UserError(f"The data has none of this model's labels, such as {', '.join(self.labels.ids.ids[:3])}.")
+        if n_new := documents.answers.index[self.labels.ids.rows(documents.answers) < 0].nunique():
+            dataset.summary.notes.append(f"The model lacks a label of {n_new:,} of the documents, and must miss it.")
         dataset.summary.notes.append("A bundle holds no texts, so any training documents here flatter these figures.")
         return documents, np.arange(len(documents))
 

@@ -17,7 +17,7 @@ from heedful.tables.glossary import Column, Kind
 from heedful.tables.table import Table, TableSpec, content_hash
 from heedful.tables.times import Times
 from heedful.tasks.columns import glossary_of
-from heedful.tasks.rows import Rows
+from heedful.tasks.rows import Rows, numbered
 from heedful.tasks.sentences.request import MAX_WORDS
 from heedful.tasks.sentences.settings import TextSettings
 
@@ -78,8 +78,8 @@ def read_documents(dataset: Dataset, settings: TextSettings, answer: str) -> Doc
         summary.note_times(times)
     if column := settings.split_column:
         frame["part"] = parts_in(table, column)
-    frame = frame.assign(row=frame.index).reset_index(drop=True)
-    frame = frame.sort_values([column for column in frame if column != "row"], kind="stable")
+    frame = frame.sort_values(list(frame), kind="stable")
+    frame = frame.assign(row=frame.index, id=numbered(table.frame.get(ID), table.frame.index)).reset_index(drop=True)
     owners = np.cumsum((frame[ID] == "") | ~frame[ID].duplicated()) - 1
     answers = frame[answer].set_axis(owners)
     answers = answers[(answers != "") & ~pd.MultiIndex.from_arrays([owners, answers]).duplicated()]
@@ -91,7 +91,6 @@ def read_documents(dataset: Dataset, settings: TextSettings, answer: str) -> Doc
     words = frame["text"].str.lower().str.replace(r"[^\pL\pN]+", "", regex=True)
     copies = pd.Series(content_hash(words)).astype(str)
     frame = frame.assign(
-        id=frame[ID].mask(frame[ID] == "", frame["row"].astype(str)),
         copy=copies,
         person=frame["group"].mask(frame["group"] == "", copies),
     )

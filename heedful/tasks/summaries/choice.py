@@ -17,8 +17,9 @@ def word_vectors(sentences: Ragged, rarities: Floats) -> sparse.csr_array:
 
 
 def without_repeats(ranked: Ints, vectors: sparse.csr_array, k: int) -> Ints:
-    """The first k places of a ranking of rows, in which a sentence that is like an earlier choice goes to the end."""
-    chosen, is_repeat, rows = list[int](), np.zeros(len(ranked), dtype=bool), vectors[ranked] if k > 1 else None
+    """The first k places of a ranking of rows, in which one with no words, or like an earlier choice, goes last."""
+    chosen, rows = list[int](), vectors[ranked] if k > 1 else None
+    is_repeat = vectors.indptr[ranked] == vectors.indptr[ranked + 1]
     for place in range(len(ranked)):
         if len(chosen) < k and not is_repeat[place]:
             chosen.append(place)

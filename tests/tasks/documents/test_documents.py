@@ -13,7 +13,7 @@ from heedful.features.splits import Part
 from heedful.tasks.documents import sample
 from heedful.tasks.documents.evaluation import daily_precision
 from heedful.tasks.documents.labels import code_names
-from tests.helpers import QUICK, created, lines_of, quickly_trained, reasons_of
+from tests.helpers import QUICK, created, lines_of, quickly_trained, reasons_of, scores_of
 
 NOTES = sample.generate(300)["documents"]
 pytestmark = pytest.mark.xdist_group("han")
@@ -70,6 +70,11 @@ def test_nothing_that_few_groups_say_is_stored_or_tracked(run, tmp_path, home):
         ({"label": "same"}, "Every document has the same 'label'"),
         ({"label": ""}, "Every document has an empty 'label'"),
         ({"label": NOTES["document_id"]}, "300 different values for 300 documents, so it holds ids"),
+        ({"label": ["a", "b", "a; b"] * 100}, "Some cells of 'label' list several labels"),
+        (
+            {"document_id": "", "group": "", "text": NOTES["text"][:150].tolist() * 2},
+            "Many texts are repeated with another label",
+        ),
         ({"group": "one"}, "only 1 groups"),
         ({"document_id": "one"}, "row 2 .*'text' differs from that of an earlier row with this document_id"),
         ({"text": "word " * 100_001, "document_id": "x", "group": "g"}, "more than 100,000 words"),
@@ -238,3 +243,27 @@ def test_the_baseline_is_not_weakened_where_the_model_is_factorised(monkeypatch)
         np.mean(model.task.outputs(documents, rows).argmax(1) == model.task.labels.of(documents).take(rows).values)
         > 0.75
     )
+
+
+def test_sentences_that_would_each_be_enough_are_one_reason(trained):
+    predictor, request = (
+        trained("han").predictor,
+        {"text": "Has dysuria. Eats well. Pt. c/o dysuria. Exam shows dysuria."},
+    )
+    (prediction,) = predictor.predict(request | {"k": 1}).predictions
+    reason = prediction.reasons[0]
+    assert re.fullmatch(r'".*dysuria\." and 2 more sentences', reason.text) and "/text#13-23" not in reason.inputs
+    left = scores_of(predictor.predict({"text": "Eats well."}))[prediction.label]
+    assert reason.effect == pytest.approx(prediction.score - left, abs=1e-4)
+
+
+def test_a_document_whose_id_is_empty_is_scored(trained, tmp_path):
+    notes = pd.DataFrame({"document_id": ["2", "", "NA"], "text": ["No fever.", "Dysuria.", "Orthopnea."]})
+    notes.to_csv(tmp_path / "new.csv", index=False)
+    heedful.score(trained("han").folder, tmp_path / "new.csv", tmp_path / "out.jsonl", explain="none")
+    assert [answer["id"] for answer in lines_of(tmp_path / "out.jsonl")] == ["2", "row 3", "row 4"]
+
+
+def test_one_stray_label_does_not_cost_the_codes_their_names():
+    model, _ = created("han", NOTES.assign(label=["pending", *NOTES["label"][1:]]), linear_term=False)
+    assert "Heart failure, unspecified" in model.task.labels.names

@@ -31,7 +31,8 @@ def test_a_summary_does_not_say_one_thing_twice(trained):
     summary = predictor.predict({"sentences": SENTENCES, "k": 2}).predictions
     assert "4" in [own.label for own in summary] and all(own.name == SENTENCES[int(own.label)] for own in summary)
     every = scores_of(predictor.predict({"sentences": SENTENCES, "k": 9}))
-    assert len(every) == 5 and list(every)[-1] in "13" and every[list(every)[-1]] > every["0"]
+    *_, repeat, wordless = every
+    assert len(every) == 5 and wordless == "2" and repeat in "13" and every[repeat] > every["0"]
     assert list(scores_of(predictor.predict({"sentences": SENTENCES, "candidates": ["0", "1", "3"]})))[-1] == "0"
 
 
