@@ -3,15 +3,15 @@
 import argparse
 import time
 
+from benchmarks.generated import TITLES
 from benchmarks.training import created, examples_a_second
 from heedful.pipelines.devices import cpu_threads
 from heedful.progress import console
-from heedful.tasks.registry import models
 
 LARGER = 8
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("models", nargs="*", default=list(models()))
+parser.add_argument("models", nargs="*", default=[*TITLES, "transformer", "sasrec"])
 parser.add_argument("--device", default="cuda")
 arguments, console.quiet = parser.parse_args(), True
 print("| Model | Batch | Examples a second on the device | On the CPU | Ratio |\n|---|---|---|---|---|")
