@@ -63,7 +63,10 @@ def test_han_gives_each_label_its_own_attention():
     logits = bounded(queries + (LEAST_TIE + abs(tie)) * values) + (power * np.log(mass + 0.01) + places)[:, None]
     pooled = han.pool(given, Documents(order, torch.tensor([0, 3]), place_codes(order, 2 - order)))
     assert pooled.attention().numpy() == pytest.approx(softmax(logits, 0), abs=1e-5)
-    assert pooled.logits[0].numpy() == pytest.approx(w["labels.shift"] + (softmax(logits, 0) * values).sum(0), abs=1e-5)
+    sums, (knee, gain) = (softmax(logits, 0) * values).sum(0), np.exp(10 * w["squash"])
+    assert pooled.logits[0].numpy() == pytest.approx(
+        w["labels.shift"] + gain * knee * np.arcsinh(sums / knee), abs=1e-5
+    )
 
 
 def test_dadm_prefers_recent_days_as_fast_as_the_category_goes_stale():
