@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import chdir
 from importlib import metadata
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import yaml
 from packaging.requirements import Requirement
@@ -15,7 +16,6 @@ from packaging.utils import canonicalize_name
 
 from heedful.bundle import EXTRAS, copy_bundle, read_manifest
 from heedful.errors import UserError
-from heedful.home import scratch_folder
 from heedful.pipelines.located import LOCATED_LIST, Located
 from heedful.pipelines.registry.references import chosen_models
 from heedful.tables.files import read_text
@@ -36,7 +36,8 @@ def build(
     from bentoml.exceptions import BentoMLException
 
     models = chosen_models(references)
-    with scratch_folder() as stage:
+    with TemporaryDirectory() as folder:  # not in the home: BentoML reads nothing under a name such as .heedful
+        stage = Path(folder)
         (stage / BENTOFILE.name).write_text(for_device(bentofile or BENTOFILE, gpu), encoding="utf-8")
         shutil.copytree(PACKAGE, stage / PACKAGE.name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
         extras = {extra for model in models for extra in read_manifest(model.folder).facts.get(EXTRAS, ())}

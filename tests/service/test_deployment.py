@@ -98,7 +98,8 @@ def test_a_further_version_of_a_name_is_served_as_it_was_named(run):
         chosen_models([GRAM, GRAM])
 
 
-def test_a_bento_serves_without_the_home_sheds_load_and_drains(run, tmp_path, home, monkeypatch):
+def test_a_bento_serves_without_the_home_sheds_load_and_drains(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HEEDFUL_HOME", str(home := tmp_path / ".heedful"))
     (tmp_path / "visits.csv").write_text("patient-4711")
     for bundle in (DIPOLE, ACF):
         run("register", bundle)
