@@ -73,8 +73,8 @@ def for_device(bentofile: Path, gpu: bool) -> str:
 
 
 def packaged_models() -> list[Located]:
-    """Those beside this copy of the package, which has any only inside a bento."""
-    folder = PACKAGE.parent / BUNDLES
+    """A bento's. BentoML works in its folder, but given a tag it may import an installed Heedful, not the bento's."""
+    folder = Path.cwd() / BUNDLES
     listed = LOCATED_LIST.validate_json((folder / INDEX).read_bytes()) if (folder / INDEX).exists() else []
     return [model.model_copy(update={"folder": folder / model.folder}) for model in listed]
 
