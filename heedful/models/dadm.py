@@ -25,6 +25,7 @@ from torch.nn import functional as F
 
 from heedful.models.attention import FAST_GAIN
 from heedful.models.sentence_encoder import (
+    EVERY,
     LabelScores,
     SentenceEncoder,
     Sentences,
@@ -92,7 +93,7 @@ class Dadm(nn.Module):
         weighted = sentences.mass[:, None] * F.pad(sentences.linear, (0, 1), value=1.0)
         sums = F.embedding_bag(rows, weighted, offsets, mode="sum", include_last_offset=True)
         article = torch.cat([text, self.categories(categories + 1)], 1)
-        shared = self.labels.bias + self.labels(article, sums[:, :-1] / (sums[:, -1:] + 1), slice(None))
+        shared = self.labels.bias + self.labels(article, sums[:, :-1] / (sums[:, -1:] + 1), EVERY)
         if self.shape.plain_terms:
             of_category, of_hour = self.terms[categories + 1], self.terms[-1 - HOURS :][hours + 1]
             shared = shared + FAST_GAIN * (of_category * (categories >= 0)[:, None] + of_hour * (hours >= 0)[:, None])

@@ -26,6 +26,7 @@ from torch.nn import functional as F
 
 from heedful.models.attention import FAST_GAIN
 from heedful.models.sentence_encoder import (
+    EVERY,
     LabelScores,
     SentenceEncoder,
     Sentences,
@@ -38,7 +39,6 @@ from heedful.models.sentence_encoder import (
 
 LEAST_TIE = 0.5
 PLACES = 4  # from each end
-EVERY = slice(None)
 
 
 class HanShape(TextShape):

@@ -24,6 +24,7 @@ from heedful.models.words import ShiftedSum
 
 NEIGHBOURS = (-3, -2, -1, 0, 1)
 MAX_LOGIT = 8.0
+EVERY = slice(None)  # of the labels
 
 
 class TextShape(BaseModel):

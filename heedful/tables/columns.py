@@ -86,10 +86,8 @@ class ColumnFinder:
         found, headings = self.match(header), [str(name).strip() for name in header]
         chosen, slots = {ours: i for ours, (i, *_) in found.items()}, self.slots_in(header)
         repeats = {f"\1{ours} {n}": (ours, i) for ours, places in found.items() for n, i in enumerate(places[1:])}
-        self.repeats, again = (
-            {key: ours for key, (ours, _) in repeats.items()},
-            {key: i for key, (_, i) in repeats.items()},
-        )
+        self.repeats = {key: ours for key, (ours, _) in repeats.items()}
+        again = {key: i for key, (_, i) in repeats.items()}
         taken = {*chosen.values(), *slots, *again.values()}
         free = {i: name for i, name in enumerate(headings) if i not in taken and column_key(name)}
         if missing := [ours for ours in (*self.spec.required, *self.spec.extra) if ours not in found]:

@@ -13,13 +13,11 @@ from torch.nn import functional as F
 
 from heedful.explain.cases import Targets
 from heedful.explain.masks import Masks
-from heedful.models.sentence_encoder import Words
+from heedful.models.sentence_encoder import EVERY, Words
 from heedful.ragged import Floats, Ints, Ragged, sorted_set
 from heedful.tasks.documents.task import DocumentTask
 from heedful.tasks.model import N
 from heedful.tasks.sentences.model import Encoded, SentenceModel
-
-EVERY = slice(None)
 
 
 class Step(NamedTuple):

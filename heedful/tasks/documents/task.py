@@ -38,7 +38,7 @@ from heedful.tasks.rows import Rows, refusal
 from heedful.tasks.sentences.regression import Problem
 from heedful.tasks.sentences.splitting import split_documents
 from heedful.tasks.sentences.table import Documents, distinct_documents, documents_table, read_documents
-from heedful.tasks.sentences.task import TextCases, TextTask, read_texts
+from heedful.tasks.sentences.task import MAY_BE_SEEN, TextCases, TextTask, read_texts
 from heedful.tasks.task import Split
 
 CHUNK = 512
@@ -140,7 +140,7 @@ class DocumentTask(TextTask):
             raise UserError(f"The data has none of this model's labels, such as {', '.join(self.labels.ids.ids[:3])}.")
         if n_new := documents.answers.index[self.labels.ids.rows(documents.answers) < 0].nunique():
             dataset.summary.notes.append(f"The model lacks a label of {n_new:,} of the documents, and must miss it.")
-        dataset.summary.notes.append("A bundle holds no texts, so any training documents here flatter these figures.")
+        dataset.summary.notes.append(MAY_BE_SEEN)
         return documents, np.arange(len(documents))
 
     def evaluate(self, predictor: AnyPredictor, examples: Documents, rows: Ints) -> Evaluation:

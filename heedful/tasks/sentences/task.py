@@ -32,6 +32,7 @@ from heedful.tasks.sentences.topics import quoted_topics
 from heedful.tasks.task import Split, Task
 
 EXAMPLE_CHOICE, EXAMPLE_WORDS = 3_000, 5
+MAY_BE_SEEN = "A bundle holds no texts, so any training documents here flatter these figures."
 
 
 @dataclass(frozen=True)

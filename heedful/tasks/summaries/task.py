@@ -39,7 +39,7 @@ from heedful.tasks.sentences.table import (
     documents_table,
     read_documents,
 )
-from heedful.tasks.sentences.task import TextCases, TextTask, read_texts
+from heedful.tasks.sentences.task import MAY_BE_SEEN, TextCases, TextTask, read_texts
 from heedful.tasks.summaries import sample
 from heedful.tasks.summaries.choice import without_repeats, word_vectors
 from heedful.tasks.summaries.rouge import Passage
@@ -149,7 +149,7 @@ class SummaryTask(TextTask):
 
     def held_out(self, dataset: Dataset, settings: TextSettings) -> tuple[Documents, Ints]:
         documents = summarised(dataset, self.for_other_data(settings))
-        dataset.summary.notes.append("A bundle holds no texts, so any training documents here flatter these figures.")
+        dataset.summary.notes.append(MAY_BE_SEEN)
         return documents, np.arange(len(documents))
 
     def evaluate(self, predictor: AnyPredictor, examples: Any, rows: Ints) -> Evaluation:
