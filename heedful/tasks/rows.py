@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -62,6 +62,19 @@ def numbered(ids: pd.Series | None, rows: pd.Index) -> pd.Series:
     """Where ids are optional. Among ids, a bare number could be another row's."""
     numbers = pd.Series(rows.astype(str), index=rows, dtype=str)
     return numbers if ids is None else ids.mask(ids == "", "row " + numbers)
+
+
+def numbered_across_files(chunks: Iterable[Table], column: str) -> Iterator[Table]:
+    """Each file numbers its rows afresh, so after the first one an id also says which file."""
+    n_files, last = 1, -1
+    for chunk in chunks:
+        if len(rows := chunk.frame.index):
+            n_files, last = n_files + (rows[0] <= last), rows[-1]
+        ids = chunk.frame.get(column)
+        if n_files > 1:
+            names = pd.Series(f"file {n_files} row " + rows.astype(str), index=rows, dtype=str)
+            ids = names if ids is None else ids.mask(ids == "", names)
+        yield replace(chunk, frame=chunk.frame.assign(**{column: numbered(ids, rows)}))
 
 
 def of_people(table: Table, spec: TableSpec, person: str, summary: Summary) -> Table:

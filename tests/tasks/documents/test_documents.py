@@ -267,3 +267,11 @@ def test_a_document_whose_id_is_empty_is_scored(trained, tmp_path):
 def test_one_stray_label_does_not_cost_the_codes_their_names():
     model, _ = created("han", NOTES.assign(label=["pending", *NOTES["label"][1:]]), linear_term=False)
     assert "Heart failure, unspecified" in model.task.labels.names
+
+
+def test_rows_without_ids_in_several_files_are_all_answered(trained, tmp_path):
+    (tmp_path / "a.csv").write_text("text,ward\nNo fever.,a\nDysuria.,b\n")
+    (tmp_path / "b.csv").write_text("text,ward\nNo fever.,c\n,d\n")
+    heedful.score(trained("han").folder, [tmp_path / "a.csv", tmp_path / "b.csv"], tmp_path / "out.jsonl")
+    answers = {a["id"]: "error" in a for a in lines_of(tmp_path / "out.jsonl")}
+    assert answers == {"2": False, "3": False, "file 2 row 2": False, "file 2 row 3": True}
