@@ -22,7 +22,7 @@ def sampled_requests(dataset: Dataset, task: AnyTask, settings: Settings, n_peop
     for spec in others:
         check_table_present(spec.name, spec.name in dataset.tables, settings.allow_missing)
     tables = {
-        spec: of_people(next(with_row_ids([dataset.tables[spec.name]], spec.row_id)), task.PERSON, Summary())
+        spec: of_people(next(with_row_ids([dataset.tables[spec.name]], spec.row_id)), task.PERSON, Summary(), True)
         for spec in specs
         if spec.name in dataset.tables
     }

@@ -80,8 +80,10 @@ def with_row_ids(chunks: Iterable[Table], column: str | None) -> Iterator[Table]
         yield replace(chunk, frame=chunk.frame.assign(**{column: numbered(ids, rows)}))
 
 
-def of_people(table: Table, person: str, summary: Summary) -> Table:
+def of_people(table: Table, person: str, summary: Summary, is_needed: bool) -> Table:
     """Any other cell may be empty, and its person still gets an answer."""
+    if not is_needed:
+        return table
     summary.leave_out(f"rows with no {person}", table.count_rows(table[person] == ""))
     return table.where(table[person] != "")
 

@@ -51,6 +51,7 @@ class Task(ABC, Generic[X]):
     request_type: ClassVar[type[Request]]
     PERSON: ClassVar[str]  # the column whose rows batch scoring keeps together
     PEOPLE: ClassVar[str] = "people"  # what its values are
+    NEEDS_PERSON: ClassVar[bool] = True  # or else rows without one reach `requests` too, which refuses them
     SIDE_TABLES: ClassVar[tuple[str, ...]] = ()  # which scoring reads whole, and sends to every worker
     MAY_BE_NEW: ClassVar[tuple[str, ...]] = ()  # columns whose unknown values do not stop `evaluate`
     # Where scores are probabilities: whether `calibrate` fits a line for each label, or one for all.

@@ -165,7 +165,7 @@ class GroupedRows:
         for spec, chunks in tables.items():
             self.tables.append(dealt := DealtTable(self.folder, spec))
             for chunk in in_lots(with_row_ids(chunks, spec.row_id)):
-                table = of_people(chunk, self.task.PERSON, self.summary)
+                table = of_people(chunk, self.task.PERSON, self.summary, self.task.NEEDS_PERSON)
                 dealt.append(table, numbers.of(table[self.task.PERSON]) // self.people)
                 n_rows += chunk.count_rows()
                 self.summary.notes += [note for note in chunk.notes if note not in self.summary.notes]

@@ -17,7 +17,7 @@ from heedful.errors import RequestError, UserError
 from heedful.evaluation.metrics import Evaluation, Truth
 from heedful.explain.cases import Choices, Targets
 from heedful.explain.inputs import Inputs, members_of
-from heedful.explain.messages import Request, Requests, bounded
+from heedful.explain.messages import RawRequest, Request, Requests, bounded
 from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
 from heedful.explain.reasons import Topic
@@ -33,7 +33,7 @@ from heedful.tables.table import TableSpec
 from heedful.tasks.answers import sample
 from heedful.tasks.answers.evaluation import bm25, ranked
 from heedful.tasks.answers.table import MAX_ANSWER, MAX_ANSWERS, PAIRS, candidates_in, document_of, read_pairs
-from heedful.tasks.rows import Rows
+from heedful.tasks.rows import Rows, refusal
 from heedful.tasks.sentences.regression import Problem
 from heedful.tasks.sentences.request import CHARACTERS_AN_INPUT, Question
 from heedful.tasks.sentences.settings import TextSettings
@@ -66,7 +66,7 @@ class AnswerTask(TextTask):
 
     request_type = AnswerRequest
     PERSON, PEOPLE, TEXT = "question", "questions", "question"
-    KEEPS_EVERY_SENTENCE = True
+    KEEPS_EVERY_SENTENCE, NEEDS_PERSON = True, False
     write_sample = staticmethod(sample.write_sample)
 
     @staticmethod
@@ -126,10 +126,13 @@ class AnswerTask(TextTask):
         rows = candidates_in(corpus, np.arange(len(requests))).where(is_kept)
         return TextCases(inputs, Choices.of(requests, Targets(rows, labels, objects([None] * len(labels)))), corpus)
 
-    def requests(self, rows: Rows) -> Iterator[AnswerRequest]:
+    def requests(self, rows: Rows) -> Iterator[RawRequest]:
         frame = rows.table.frame.assign(question_id=rows.cells("question_id"))
         for (id_, question), answers in frame.groupby(["question_id", "question"], sort=False)["answer"]:
-            yield AnswerRequest.unchecked(id=id_ or question, question=question, candidates=[*filter(None, answers)])
+            if question and (candidates := [*filter(None, answers)]):
+                yield AnswerRequest.unchecked(id=id_ or question, question=question, candidates=candidates)
+            for row in answers.index[(answers == "") | (not question)]:
+                yield refusal(id_ or question or f"row {row}", row, f"has no {'answer' if question else 'question'}.")
 
     def held_out(self, dataset: Dataset, settings: TextSettings) -> tuple[Documents, Ints]:
         pairs = read_pairs(dataset, None)

@@ -24,6 +24,7 @@ from heedful.features.images import Unreadable
 from heedful.features.pieces import Pieces
 from heedful.features.search import Directory
 from heedful.features.splits import Part
+from heedful.features.text import words_of
 from heedful.progress import progress
 from heedful.ragged import Bools, Ints, Ragged
 from heedful.tables.dataset import Dataset, Layout
@@ -122,6 +123,9 @@ class QuestionTask(TextTask):
             for field in sorted(SUBJECT_FIELDS.difference(self.subject.FIELDS)):
                 if getattr(request, field):
                     inputs.ignore_one(case, f"/{field}", f"not read by this model, which is for {self.subject.PLURAL}")
+            for place, sentence in enumerate(request.sentences or () if "sentences" in self.subject.FIELDS else ()):
+                if not words_of(sentence, 1):
+                    inputs.ignore_one(case, f"/sentences/{place}", "has no words")
         options = Options.of(corpus := without_refused(corpus, inputs), self.pieces)
 
         def find(texts: list[str], pointers: Pointers) -> Ints:

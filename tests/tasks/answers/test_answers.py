@@ -56,3 +56,12 @@ def test_no_rare_word_is_stored_and_a_table_without_ids_is_scored_by_question(tr
     assert sorted(zip(out["id"], out["label"], strict=True)) == sorted(
         PAIRS[:10][["question", "answer"]].itertuples(False)
     )
+
+
+def test_a_row_with_no_question_or_no_answer_gets_an_error_row(trained, tmp_path):
+    rows = [("a", "Why?", "Because."), ("a", "Why?", ""), ("b", "", "So."), ("", "", "Thus."), ("c", "How?", "")]
+    table = pd.DataFrame(rows, columns=["question_id", "question", "answer"])
+    tally = heedful.score(trained("poa").folder, table, tmp_path / "out.csv", explain="none")
+    out = pd.read_csv(tmp_path / "out.csv")
+    assert (tally.scored, tally.refused, len(out)) == (1, 4, 5)
+    assert out["error"].str.extract(r"has no (\w+)")[0].dropna().tolist() == ["answer", *["question"] * 2, "answer"]

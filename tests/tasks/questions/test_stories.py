@@ -81,3 +81,8 @@ def test_babi(tmp_path):
     (tmp_path / "qa2.txt").write_text("story,question")
     with pytest.raises(UserError, match=r"qa2\.txt, line 1 is not like"):
         created("can", tmp_path, format="babi")
+
+
+def test_a_sentence_without_words_is_listed_as_ignored(trained):
+    request = {"question": "Where is the pump?", "sentences": ["...", "The red pump went to the lab."]}
+    assert [entry.input for entry in trained("can").predictor.predict(request).ignored] == ["/sentences/0"]
