@@ -15,3 +15,8 @@ def best_first(scores: Floats | Ints, k: int) -> Ints:
     sample = np.maximum.reduceat(scores, np.arange(0, len(scores), BLOCK)) if len(scores) > 4 * k * BLOCK else scores
     contenders = np.flatnonzero(scores >= np.partition(sample, -k)[-k])
     return contenders[np.argsort(-scores[contenders], kind="stable")[:k]]
+
+
+def leading(sizes: Floats, most: int) -> Ints:
+    """The places of the largest, in their own order."""
+    return np.sort(best_first(sizes, most))

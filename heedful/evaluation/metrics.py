@@ -53,6 +53,7 @@ class Evaluation:
     names: Mapping[str, str] = field(default_factory=dict)  # patterns that turn its own metrics' keys into words
     sections: Sequence[Section] = ()
     risks: Sequence[Any] = ()  # RiskFigures, for the labels that have a section
+    figures: Mapping[str, float] = field(default_factory=dict)  # that have no baseline
 
 
 def resampled_weights(people: Ints, rng: np.random.Generator) -> Ints:

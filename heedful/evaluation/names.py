@@ -19,6 +19,8 @@ WORDS = {
     r"^ease": "EASE",
     r"^rouge_(\d)": r"ROUGE-\1",
     r"^rouge_l": "ROUGE-L",
+    r"^bleu": "BLEU",
+    r"^chrf": "chrF",
     r"^bm25": "BM25",
     r"^tfidf": "TF-IDF",
 }
@@ -31,6 +33,7 @@ MEANINGS = {
     "map": "It would be 1 if the right answers always came first.",
     "mse": "A prediction is typically off by {root:.2f}.",
     "rouge_1": "Its summaries and the reference ones have {value:.0%} of their words in common.",
+    "bleu": "It would be 100 if every text were a reference, and 0 if none shared a word with one.",
     "accuracy": "It is right {value:.0%} of the time.",
 }
 

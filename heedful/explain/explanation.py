@@ -64,7 +64,8 @@ class Explanation:
         for targets in sharing.values():
             topics = list(self.scorer.topics(self.trees[targets[0]], self.labels[targets].tolist()))
             for target in targets:
-                for topic, weight in self.scorer.own_topics(self.trees[target]):
+                of_tokens = self.scorer.token_topics(self.labels[target], self.trees[target], self.tokens[target])
+                for topic, weight in (*self.scorer.own_topics(self.trees[target]), *of_tokens):
                     topics.append(topic._replace(weights=[weight * (own == target) for own in targets]))
             yield topics, targets
 

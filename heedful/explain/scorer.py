@@ -89,6 +89,12 @@ class Scorer(ABC, Generic[B]):
         """Those that follow one label's attention, each with its weight."""
         return ()
 
+    def token_topics(
+        self, text: str, evidence: list[Node], tokens: list[TokenEvidence]
+    ) -> Iterable[tuple[Topic, float]]:
+        """The same, from the attention of each word of a written text."""
+        return ()
+
     def topics(self, evidence: list[Node], labels: list[str]) -> Iterable[Topic]:
         """What the reasons for these labels, which rest on the same inputs, may be about."""
         return ()
@@ -146,10 +152,13 @@ class Scorer(ABC, Generic[B]):
             terms[targets.rows.positions(some).values, : part.shape[1]] = part
         return terms
 
+    def graded(self, evidence: list[Node]) -> list[Node]:
+        """The inputs between which one attention chooses."""
+        return [node for node in evidence if not self.GRADED_KINDS or node["kind"] in self.GRADED_KINDS]
+
     def attended(self, batch: B, inputs: Inputs, mask: Masks, target: Targets) -> Attended | None:
         """For one mask and one target. A model whose attention lies inside its inputs overrides this."""
-        nodes = [node for node in self.evidence(batch, mask, target)[0] if node["attention"] is not None]
-        nodes = [node for node in nodes if not self.GRADED_KINDS or node["kind"] in self.GRADED_KINDS]
+        nodes = self.graded([node for node in self.evidence(batch, mask, target)[0] if node["attention"] is not None])
         case, pointers = int(mask.cases[0]), [node["input"] for node in nodes]
         numbers = np.array(list(map(inputs.numbers({case: pointers})[case].get, pointers)))
 

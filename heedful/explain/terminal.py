@@ -1,5 +1,6 @@
 """A response as a table in the terminal."""
 
+import math
 from collections.abc import Iterator
 
 import pandas as pd
@@ -8,7 +9,7 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from heedful.explain.messages import Evidence, Prediction, Response
+from heedful.explain.messages import Evidence, Prediction, Response, Token
 
 MAX_UNREMOVABLE_PARTS = 10
 LEGEND = (
@@ -48,9 +49,23 @@ def render_prediction(rank: int, prediction: Prediction) -> Iterator[RenderableT
     for reason in prediction.reasons or []:
         yield Text.assemble("   ", effect_text(reason.effect), "  ", plain(reason.text))
     yield from render_evidence(prediction.evidence)
-    for token in prediction.tokens or []:
-        yield plain(f"{token.text}: {token.score:.3f}", "italic")
-        yield from render_evidence(token.evidence)
+    if prediction.tokens and prediction.evidence:
+        yield render_tokens(prediction.tokens)
+
+
+def render_tokens(tokens: list[Token]) -> RenderableType:
+    """Each written word with the input that it attended to most. The JSON has all the others."""
+    figures = (Column(name, justify="right") for name in ("probability", "effect", "attention"))
+    table = Table("written", *figures, "most attended", box=box.SIMPLE_HEAD, pad_edge=False)
+    for token in tokens:
+        path, nodes = [], token.evidence
+        while nodes := [node for node in nodes if node.input]:
+            path.append(max(nodes, key=lambda node: node.attention or 0))
+            nodes = path[-1].parts or []
+        effect, attention, _ = next(rows_of(path[-1:]), (Text(),) * 3)
+        name = plain(", ".join(node.name or node.kind for node in path))
+        table.add_row(plain(token.text), f"{math.exp(token.score):.2f}", effect, attention, name)
+    return table
 
 
 def render_evidence(evidence: list[Evidence]) -> Iterator[RenderableType]:

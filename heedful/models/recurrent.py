@@ -24,7 +24,7 @@ class Pack(NamedTuple):
 def pack_of(firsts: Ints, lengths: Ints, direction: int = 1) -> Pack:
     """Of sequences that each read the table's rows from their first, forwards or backwards."""
     longest_first = np.argsort(-lengths, kind="stable")
-    sizes = len(lengths) - np.bincount(lengths).cumsum()[:-1]
+    sizes = len(lengths) - np.bincount(lengths, minlength=1).cumsum()[:-1]
     steps, ranks = spans(np.zeros_like(sizes), sizes)
     sequences = longest_first[ranks]
     rows = firsts[sequences] + direction * steps
@@ -114,3 +114,30 @@ class Steps(torch.autograd.Function):
         d_weight, d_bias = d_gates[sizes[0] :].T @ before[sizes[0] :], d_gates.sum(0)
         torch.mul(d_states, to_new, out=d_gates[:, 2 * width :])
         return d_gates.new_zeros(ctx.n_rows, 3 * width).index_add_(0, ctx.pack.rows, d_gates), d_weight, d_bias, None
+
+
+class BothWays(NamedTuple):
+    """Sequences that lie end to end in a table, as packs."""
+
+    forwards: Pack
+    backwards: Pack
+
+    @classmethod
+    def of(cls, offsets: Ints) -> "BothWays":
+        return cls(pack_of(offsets[:-1], np.diff(offsets)), pack_of(offsets[1:] - 1, np.diff(offsets), -1))
+
+
+class BidirectionalGru(nn.Module):
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.forwards, self.backwards = nn.GRU(inputs, width // 2), nn.GRU(inputs, width - width // 2)
+
+    def forward(self, table: Tensor, packs: BothWays) -> Tensor:
+        """The two states at each of the table's rows, [N, width]."""
+        states = [
+            run_gru(gru, table, pack).index_select(0, pack.rows.argsort())
+            if len(table)
+            else table.new_zeros(0, gru.hidden_size)
+            for gru, pack in zip((self.forwards, self.backwards), packs, strict=True)
+        ]
+        return torch.cat(states, 1)

@@ -6,6 +6,7 @@ from heedful.evaluation.mean_effects import mean_effects, sampled_effects
 from heedful.evaluation.metrics import Evaluation
 from heedful.evaluation.result import Record, Result
 from heedful.explain.faithfulness import measure_faithfulness
+from heedful.explain.overall import effects_in
 from heedful.pipelines.predictors import ModelPredictor
 from heedful.tables.dataset import Dataset
 
@@ -15,7 +16,8 @@ REQUESTS_TO_TRY = 2_000
 def measure(
     evaluation: Evaluation, predictor: ModelPredictor, manifest: Manifest, dataset: Dataset, digest: str
 ) -> Record:
-    task, effects = predictor.scorer.task, sampled_effects(predictor, evaluation)
+    task = predictor.scorer.task
+    effects = sampled_effects(predictor, evaluation) if task.SHARES_EFFECTS else effects_in([])
     result = Result(
         name=predictor.model.name,
         version=predictor.model.version,
@@ -24,6 +26,7 @@ def measure(
         synthetic=dataset.synthetic,
         faithfulness=measure_faithfulness(predictor, evaluation.requests.sample(REQUESTS_TO_TRY)),
         data=dataset.summary,
+        figures=dict(evaluation.figures),
         risks=list(evaluation.risks),
         intended_use=manifest.settings.get("intended_use") or None,
         **dict(compare(evaluation)),

@@ -39,6 +39,9 @@ FORMAT_FILES = {
     "movielens": r"u\.data|movies\.(csv|dat).*|ratings\.dat",
     "amazon": r"meta_.*\.json.*|.*_5\.json.*",
     "yelp": r"yelp_.*",
+    "coco": r"captions_.*\.json.*",
+    "las": r".*\.las",
+    "parallel": r".*\.(src|tgt|en)(\.gz)?",
     "recbole": r".*\.inter",
 }
 

@@ -22,6 +22,7 @@ TASKS = {
     "answers": ("poa",),
     "cascades": ("cyan",),
     "questions": ("can", "coattention", "anl"),
+    "texts": ("bahdanau", "luong", "ava", "sat", "logwriter"),
 }
 
 

@@ -56,6 +56,7 @@ class Task(ABC, Generic[X]):
     MAY_BE_NEW: ClassVar[tuple[str, ...]] = ()  # columns whose unknown values do not stop `evaluate`
     # Where scores are probabilities: whether `calibrate` fits a line for each label, or one for all.
     CALIBRATES: ClassVar[Literal["each label", "all labels"] | None] = None
+    SHARES_EFFECTS: ClassVar[bool] = True  # whether a run measures mean effects, for `shared_effects` to choose from
     UNITS: ClassVar[tuple[str, ...]] = ()  # what `score --per` takes
     DETAILS: ClassVar[tuple[str, ...]] = ()  # the columns that `--per` and `--top` add
     RESPONSE_COLUMNS: ClassVar[tuple[str, ...]] = ()  # numbers of a whole response: `delay_low` is its delay's `low`

@@ -3,8 +3,8 @@ import io
 
 from PIL import Image, ImageSequence
 
+from heedful.tasks.pictures.files import as_base64, from_base64
 from heedful.tasks.questions import sample
-from heedful.tasks.questions.subjects import as_base64, from_base64
 from tests.contract import stories
 from tests.contract.stories import tied
 

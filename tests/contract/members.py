@@ -8,6 +8,7 @@ from heedful.tasks.registry import model_named
 from tests.contract import (
     answers,
     articles,
+    captions,
     cascades,
     clicks,
     clips,
@@ -16,9 +17,11 @@ from tests.contract import (
     hospital,
     pictures,
     ratings,
+    readings,
     recommendations,
     stories,
     summaries,
+    titles,
     ward,
 )
 
@@ -45,6 +48,7 @@ SMALL = {"width": 32, "learning_rate": 0.01, "epochs": 12, "refit": False}
 OUTCOMES = SMALL | {"labels": "outcomes", "attributes": "age,discharge"}
 TEXTS = {"width": 8, "epochs": 5, "learning_rate": 0.005}
 PIXELS = SMALL | {"image_model": "pixels", "encoder": None, "dropout": 0.1, "linear_term": False}
+WRITING = SMALL | {"epochs": 5, "dropout": 0.1, "test_share": 0.15, "beam": 3}
 MEMBERS = {
     "dipole": Member("dipole", diagnoses, "ndcg_at_10", "most_frequent", 0.05, {"visit"}, SMALL),
     "dipole-outcomes": Member("dipole", hospital, "auroc", "own_history", 0.05, {"visit"}, OUTCOMES | {"refit": True}),
@@ -71,6 +75,15 @@ MEMBERS = {
     "can": Member("can", stories, "accuracy", "question_only", 0.4, {"sentence", "word"}, SMALL | {"epochs": 4}),
     "coattention": Member("coattention", pictures, "accuracy", "question_only", 0.4, {"region", "word"}, PIXELS),
     "anl": Member("anl", clips, "accuracy", "question_only", 0.4, {"frame", "attribute"}, PIXELS),
+    "bahdanau": Member("bahdanau", titles, "bleu", "typical_text", 50, {"word"}, WRITING),
+    "luong": Member("luong", titles, "bleu", "typical_text", 50, {"word"}, WRITING | {"attention": "predictive"}),
+    "ava": Member("ava", titles, "bleu", "typical_text", 50, {"word", "character"}, WRITING),
+    "sat": Member(
+        "sat", captions, "bleu", "typical_text", 15, {"region"}, WRITING | {"image_model": "pixels", "epochs": 10}
+    ),
+    "logwriter": Member(
+        "logwriter", readings, "bleu", "typical_text", 40, {"channel", "value"}, WRITING | {"epochs": 14}
+    ),
 }
 
 

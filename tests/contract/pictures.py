@@ -1,7 +1,7 @@
 import base64
 
+from heedful.tasks.pictures.files import as_base64
 from heedful.tasks.questions import sample
-from heedful.tasks.questions.subjects import as_base64
 from tests.contract import stories
 from tests.contract.stories import tied
 

@@ -8,9 +8,10 @@ import pytest
 
 import heedful
 from heedful.explain.predictor import Predictor
+from heedful.explain.writer import Writer
 from heedful.pipelines.registry.references import locate
 from heedful.service.served import ServedModels
-from heedful.tasks.registry import endpoint_of, models
+from heedful.tasks.registry import endpoint_of, model_named, models
 from tests.contract.members import MEMBERS
 from tests.contract.names import NAMES
 from tests.helpers import lines_of
@@ -78,6 +79,7 @@ def test_training_evaluate_tables_requests_and_http_agree(name, tmp_path, monkey
 
     assert np.array(of_tables) == pytest.approx(of_requests, abs=1e-5)
     assert np.array(over_http) == pytest.approx(of_requests[some], abs=1e-5)
+    depth = 1 if issubclass(model_named(member.model), Writer) else K  # metrics read only its first text
     for measured in (in_training, in_evaluate):
         assert len(np.unique(measured, axis=0)) > 20
-        assert max(np.abs(of_requests - scores).max(1).min() for scores in measured) < 1e-5
+        assert max(np.abs(of_requests - scores)[:, :depth].max(1).min() for scores in measured) < 1e-5

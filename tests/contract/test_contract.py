@@ -26,6 +26,7 @@ from tests.contract.names import NAMES
 from tests.damage import damaged_json
 from tests.helpers import created, nearly, scores_of
 
+PARTIAL_KINDS = ("word", "character", "region", "value")  # only the leading ones may be listed
 ONE_OF_EACH = [name for name in NAMES if name.values[0] in models()]
 
 
@@ -135,14 +136,17 @@ def test_the_effects_of_each_written_word_equal_real_removals(model):
     effects = []
     for probe, response in zip(model.probes, model.predictor.predict(model.probes), strict=True):
         for prediction in response.predictions:
+            claims, asked = defaultdict(list), only(probe, prediction.label) | {"explain": "attention"}
             for n, token in enumerate(prediction.tokens or []):
                 assert prediction.label[slice(*token.span)] == token.text
-                assert sum(node.attention for node in token.evidence) == pytest.approx(1, abs=1e-4)
-                for node in token.evidence:
-                    removal = only(deleted(probe, node.input), prediction.label) | {"explain": "attention"}
-                    after = model.predictor.predict(removal).predictions[0].tokens[n]
-                    assert token.score - after.score == pytest.approx(node.effect, abs=1e-4)
+                assert 0 < sum(node.attention for node in token.evidence) < 1 + 1e-4
+                for node in filter(lambda node: node.input, walk(token.evidence)):
+                    claims[node.input].append((n, token.score - node.effect))
                     effects.append(abs(node.effect))
+            for pointer, due in claims.items():
+                removal = asked | {"without": [pointer]} if "#" in pointer else deleted(asked, pointer)
+                after = model.predictor.predict(removal).predictions[0].tokens
+                assert [after[n].score for n, _ in due] == pytest.approx([score for _, score in due], abs=1e-4)
     assert (max(effects, default=0) > 0.05) == isinstance(model.predictor.scorer, Writer)
 
 
@@ -192,7 +196,7 @@ def test_attention_of_siblings_sums_to_one(model):
                 weights[node.kind] += [] if node.attention is None else [node.attention]
             for kind, values in weights.items():
                 assert all(0 <= value <= 1 for value in values)
-                assert not values or kind in ("word", "region") or sum(values) == pytest.approx(1, abs=1e-4)
+                assert not values or kind in PARTIAL_KINDS or sum(values) == pytest.approx(1, abs=1e-4)
                 uneven |= {kind} if values and np.ptp(values) > 1e-3 else set()
     assert uneven == model.member.attended_kinds
 

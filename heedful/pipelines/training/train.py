@@ -155,7 +155,7 @@ class Training:
             bundle.measured = bundle.contents
             bundle.contents = again.contents(refit(again, fitted.best_epoch, self.seed, self.processes, checkpoint))
         manifest.refitted = record.result.refitted = again is not None
-        record.result.figures, record.result.tuning = model.figures(), self.tuning
+        record.result.figures, record.result.tuning = record.result.figures | model.figures(), self.tuning
         record.split, record.curve, record.best_epoch = model.split.sentence, fitted.curve, fitted.best_epoch
         bundle.record = record.model_dump(mode="json")
         return bundle

@@ -18,11 +18,12 @@ from heedful.models.attention import grouped_softmax, grouped_sum
 from heedful.models.poa import Pairs, Poa, PoaShape
 from heedful.models.sentence_encoder import Words
 from heedful.ragged import Floats, Ints, Ragged, objects, sorted_set
+from heedful.ranking import leading
 from heedful.tasks.answers.task import AnswerTask
 from heedful.tasks.model import to_device
 from heedful.tasks.sentences.encoder import Looked
 from heedful.tasks.sentences.settings import MINILM, PAPERS, ByGroup, TextSettings
-from heedful.tasks.sentences.word_model import KnownCases, WordModel, leading
+from heedful.tasks.sentences.word_model import KnownCases, WordModel
 from heedful.tasks.settings import with_default
 
 STEM = 5  # letters

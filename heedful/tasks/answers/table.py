@@ -59,4 +59,4 @@ def read_pairs(dataset: Dataset, split_column: str | None) -> Answered:
     summary.count("questions", len(frame))
     summary.count("right answers", correct.sum())
     parts = frame["part"].to_numpy() if split_column else None
-    return Answered(with_people(frame, letters_of(frame["question"])), corpus, pd.Series(), None, parts, correct)
+    return Answered(with_people(frame, letters_of(frame["question"])), None, parts, corpus, pd.Series(), correct)

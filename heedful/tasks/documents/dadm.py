@@ -16,13 +16,13 @@ from heedful.explain.scorer import Attended
 from heedful.models.dadm import Articles, Dadm, DadmShape, Predictors, with_maxima
 from heedful.models.sentence_encoder import Sentences, Words
 from heedful.ragged import Bools, Floats, Ints, Ragged
+from heedful.ranking import leading
 from heedful.tasks.documents.classifier import Classifier
 from heedful.tasks.documents.fields import DAYS, Fields
 from heedful.tasks.documents.settings import DocumentSettings
 from heedful.tasks.model import to_device
 from heedful.tasks.sentences.model import Encoded
 from heedful.tasks.sentences.settings import PAPERS, Way
-from heedful.tasks.sentences.word_model import leading
 
 LEADING_WORDS = 20
 SENTENCES_A_PASS, SCORES_A_PASS = 200_000, 2_000_000

@@ -13,14 +13,13 @@ from heedful.explain.nodes import Node
 from heedful.explain.reasons import Topic
 from heedful.models.han import Documents, Han, HanShape, Pooled, place_codes
 from heedful.ragged import Floats, Ints, Ragged, sorted_set
-from heedful.ranking import best_first
+from heedful.ranking import best_first, leading
 from heedful.tasks.documents.classifier import Classifier
 from heedful.tasks.documents.settings import DocumentSettings
 from heedful.tasks.model import to_device
 from heedful.tasks.sentences.model import Encoded, Masked
 from heedful.tasks.sentences.settings import PAPERS
 from heedful.tasks.sentences.topics import leading_sentences
-from heedful.tasks.sentences.word_model import leading
 
 SENTENCES_WITH_WORDS, WORDS_A_SENTENCE = 5, 4
 SENTENCES_A_PASS, STATES_A_PASS, SCORES_A_PASS = 1_000_000, 50_000, 16_000_000

@@ -18,7 +18,7 @@ from heedful.features.images import decoded_image
 from heedful.models.anl import Anl, AnlShape, Answered, Clips
 from heedful.ragged import Ints, Ragged
 from heedful.tasks.model import to_device
-from heedful.tasks.questions.image_model import DETECTED, Seen
+from heedful.tasks.pictures.image_model import DETECTED, Seen
 from heedful.tasks.questions.request import MAX_FRAMES
 from heedful.tasks.questions.subjects import Clip
 from heedful.tasks.questions.viewer import Viewed, Viewer, ViewerSettings, Views

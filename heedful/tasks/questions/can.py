@@ -12,7 +12,7 @@ from heedful.explain.masks import Masks
 from heedful.explain.nodes import Node
 from heedful.models.can import Answered, Can, CanShape, Stories
 from heedful.ragged import Floats, Ints, Objects, Ragged
-from heedful.ranking import best_first
+from heedful.ranking import best_first, leading
 from heedful.tasks.model import to_device
 from heedful.tasks.questions.answerer import Answerer
 from heedful.tasks.questions.settings import QuestionSettings
@@ -20,7 +20,6 @@ from heedful.tasks.questions.subjects import Story
 from heedful.tasks.questions.task import QuestionTask
 from heedful.tasks.sentences.model import Encoded, Masked, SentenceModel
 from heedful.tasks.sentences.settings import PAPERS
-from heedful.tasks.sentences.word_model import leading
 from heedful.tasks.settings import with_default
 
 ROLES = {"/question": 0, "/feedback": 1}

@@ -8,37 +8,27 @@ import torch
 from PIL import Image
 
 from heedful.explain.cases import Targets
-from heedful.explain.inputs import InputGroup, Inputs, Spans
+from heedful.explain.inputs import InputGroup, Inputs
 from heedful.explain.masks import Masks
-from heedful.explain.nodes import Node, node
+from heedful.explain.nodes import Node
 from heedful.explain.reasons import Topic
-from heedful.features.images import GRID, REGIONS, box_of, decoded_image
+from heedful.features.images import REGIONS, decoded_image
 from heedful.models.coattention import Answered, Coattention, CoattentionShape, Pictured
 from heedful.ragged import Floats, Ints, Ragged
+from heedful.ranking import leading
 from heedful.tasks.model import to_device
-from heedful.tasks.questions.image_model import Seen
+from heedful.tasks.pictures.image_model import Seen
+from heedful.tasks.pictures.regions import leading_regions, region_nodes, region_pointers, whole_picture
 from heedful.tasks.questions.subjects import Picture
 from heedful.tasks.questions.viewer import Viewed, Viewer, ViewerSettings, Views
 from heedful.tasks.sentences.settings import PAPERS
-from heedful.tasks.sentences.word_model import leading
 
-LEADING_REGIONS, LEADING_WORDS, TOGETHER = 12, 20, (1, 2, 4)
-WHOLE_WEIGHT = 0.25  # as a reason, since removing more moves any score
+LEADING_WORDS, TOGETHER = 20, (1, 2, 4)
 
 
 class CoattentionSettings(CoattentionShape, ViewerSettings):
     SUBJECT = Picture()
     PAPER: ClassVar[Mapping[str, Any]] = {**PAPERS, "context": "none", "products": False}
-
-
-def place_of(row: float, column: float) -> str:
-    """Such as "top left", as the picture is shown."""
-    vertical, horizontal = (min(2, int(3 * (own + 0.5) / GRID)) for own in (row, column))
-    return f"{('top', '', 'bottom')[vertical]} {('left', '', 'right')[horizontal]}".strip() or "centre"
-
-
-def pointer_of(region: int) -> str:
-    return f"/image#{region}"
 
 
 class CoattentionModel(Viewer[Coattention]):
@@ -57,8 +47,7 @@ class CoattentionModel(Viewer[Coattention]):
         return Views(regions, *(np.tile(own, (REGIONS, 1)) for own in detected))
 
     def use(self, inputs: Inputs, views: Views, rows: Ragged) -> tuple[InputGroup, ...]:
-        regions = rows.places
-        return (inputs.use(Spans(rows.owners, regions, lambda own: map(pointer_of, regions[own]), 0 * regions - 1)),)
+        return (inputs.use(region_pointers(rows)),)
 
     def tensors(self, examples: Ints, documents: Ragged) -> Pictured:
         words = self.corpus.sentences.take(self.corpus.documents.offsets[examples])
@@ -77,34 +66,17 @@ class CoattentionModel(Viewer[Coattention]):
         answered, words = self.answered(batch, mask), self.question_words(batch.cases, mask).values
         kept = batch.rows.places[mask.kept(batch.inputs[0]).values]
         on_regions, on_words = answered.on_regions[0].cpu().numpy(), answered.on_words[0, : len(words)].cpu().numpy()
-        regions = [
-            node(
-                "region",
-                input=pointer_of(own),
-                name=f"Region {own}, {place_of(*divmod(own, GRID))}",
-                attention=float(on_regions[own]),
-                box=box_of(own),
-            )
-            for own in kept[leading(on_regions[kept], LEADING_REGIONS)].tolist()
-        ]
+        regions = region_nodes(kept, on_regions)
         chosen = leading(on_words, LEADING_WORDS)
         return [regions + self.word_nodes(batch.cases, words[chosen], on_words[chosen])] * len(targets.rows.values)
 
     def topics(self, evidence: list[Node], labels: list[str]) -> Iterator[Topic]:
         """A reason takes the leading region, the leading few, or the whole picture."""
         yield from super().topics([own for own in evidence if own["kind"] == "word"], labels)
-        regions = sorted((own for own in evidence if own["kind"] == "region"), key=lambda own: -own["attention"])
+        regions = [own for own in evidence if own["kind"] == "region"]
         if regions and "image" not in self.settings.not_in_reasons:
-            for count in TOGETHER:
-                numbers = [int(own["input"].partition("#")[2]) for own in regions[:count]]
-                first, *others = dict.fromkeys(place_of(*divmod(own, GRID)) for own in numbers)
-                text = f"The picture's {first}" + (
-                    f" and {others[0]}" if len(others) == 1 else ", and elsewhere" * bool(others)
-                )
-                yield Topic(f"regions/{count}", text, list(map(pointer_of, numbers)))
-            yield Topic(
-                "image", "The whole picture", list(map(pointer_of, range(REGIONS))), [WHOLE_WEIGHT] * len(labels)
-            )
+            yield from (leading_regions(regions, count) for count in TOGETHER)
+            yield whole_picture(labels)
 
 
 def pictured(words: Ragged, regions: Floats, is_shown: np.ndarray) -> Pictured:

@@ -5,17 +5,13 @@ from typing import Annotated
 from pydantic import Field, StrictStr
 
 from heedful.explain.messages import MAX_CANDIDATES, LabelId, Request, bounded
+from heedful.tasks.pictures.files import SIZE_OF_A_PICTURE, SentPicture
 from heedful.tasks.sentences.request import CHARACTERS_AN_INPUT, Question
 
 MAX_STORY, MAX_STORY_SENTENCES = 100_000, 1_000
 MAX_FRAMES = 32
-MAX_PICTURE_BYTES, MAX_SENT_PIXELS = 3_000_000, 40_000_000  # each of all a request's pictures together
-SIZE_OF_A_PICTURE = 200
 
 Story = Annotated[StrictStr, Field(max_length=MAX_STORY)]
-Picture = Annotated[
-    StrictStr, Field(max_length=MAX_PICTURE_BYTES * 4 // 3, json_schema_extra={"contentMediaType": "image/*"})
-]
 
 
 class QuestionRequest(Request):
@@ -25,8 +21,8 @@ class QuestionRequest(Request):
     story: Story | None = Field(None, description="A line break always ends a sentence.")
     sentences: list[Story] | None = bounded(None, MAX_STORY_SENTENCES, "In place of `story`.")
     feedback: Question | None = Field(None, description="Your reply, if the model asked back.")
-    image: Picture | None = Field(None, description="A picture's file, as base64 text.")
-    frames: list[Picture] | None = bounded(None, MAX_FRAMES, "A clip's frames in order, each as base64 text.")
+    image: SentPicture | None = Field(None, description="A picture's file, as base64 text.")
+    frames: list[SentPicture] | None = bounded(None, MAX_FRAMES, "A clip's frames in order, each as base64 text.")
     candidates: list[LabelId] | None = bounded(None, MAX_CANDIDATES, "Score exactly these answers.")
 
     def size(self) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from heedful.tasks.questions.subjects import as_base64
+from heedful.tasks.pictures.files import as_base64
 from heedful.tasks.samples import mark_synthetic, write_tables
 
 THINGS, PLACES = ("pump", "monitor", "trolley", "folder"), ("lab", "pharmacy", "ward", "theatre", "clinic")

@@ -2,31 +2,20 @@
 
 from __future__ import annotations
 
-import base64
-import binascii
-import hashlib
-import io
-import os
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
 from PIL import Image
 
-from heedful.bundle import checksum
 from heedful.errors import RequestError
-from heedful.features.clips import frame_files
 from heedful.features.corpus import TextField, fields_of
-from heedful.features.images import Unreadable, header_of, path_within
+from heedful.features.images import Unreadable
 from heedful.features.text import words_of
-from heedful.tasks.questions.request import MAX_PICTURE_BYTES, MAX_SENT_PIXELS, MAX_STORY, QuestionRequest
+from heedful.tasks.pictures.files import Source, as_base64, digests_of, example_picture, picture_in, sent, source_of
+from heedful.tasks.questions.request import MAX_STORY, QuestionRequest
 from heedful.tasks.sentences.table import letters_of
-
-DATA_URL = re.compile(r"data:[^,]{0,100};base64,")
-Source = Path | bytes
 
 
 class Subject(ABC):
@@ -88,47 +77,21 @@ class Story(Subject):
 
 
 class Media(Subject):
-    """A table's cell names a file in the data folder, or holds one as a data URL."""
-
     def value_of(self, cell: str, folder: Path) -> Source:
-        if DATA_URL.match(cell):
-            return from_base64(cell)
-        if not (path := path_within(folder, cell)):
-            raise Unreadable(f"it is outside the data folder {folder}")
-        if not (os.path.isfile(path) or os.path.isdir(path)):  # noqa: PTH112, PTH113  # Path's raise on a long name
-            raise Unreadable(f"there is no {cell[:200]} in {folder}")
-        return path
+        return source_of(cell, folder)
 
     def identities(self, values: pd.Series) -> pd.Series:
-        """By content, since one scan is often saved under several names."""
-        return values.map({source: digest_of(source) for source in set(values)})
-
-    def sent(self, pictures: Mapping[str, str]) -> list[bytes]:
-        """From their pointers and base64 texts. Only the headers are read."""
-        found, pixels = [], 0
-        for pointer, text in pictures.items():
-            try:
-                found.append(from_base64(text))
-                with header_of(found[-1]) as header:
-                    pixels += header.width * header.height
-            except Unreadable as error:
-                raise RequestError(pointer, f"This picture cannot be read: {error}.") from None
-            if pixels > MAX_SENT_PIXELS or sum(map(len, found)) > MAX_PICTURE_BYTES:
-                limits = f"{MAX_SENT_PIXELS:,} pixels and {MAX_PICTURE_BYTES:,} bytes"
-                raise RequestError(pointer, f"A request's pictures may have {limits} in all. Send smaller ones.")
-        return found
+        return digests_of(values)
 
 
 class Picture(Media):
     COLUMN, PLURAL, FIELDS = "image", "images", ("image",)
 
     def given(self, request: QuestionRequest) -> Source:
-        if not request.image:
-            raise RequestError("/image", "This model reads a picture. Give `image`, as base64 text.")
-        return self.sent({"/image": request.image})[0] if isinstance(request.image, str) else request.image
+        return picture_in(request.image)
 
     def example(self, text: str) -> dict[str, Any]:
-        return {"image": as_base64(Image.radial_gradient("L").resize((32, 32)))}
+        return {"image": example_picture()}
 
 
 class Clip(Media):
@@ -138,30 +101,8 @@ class Clip(Media):
         if not (frames := request.frames):
             raise RequestError("/frames", "This model reads a clip. Give `frames`, each a picture as base64 text.")
         return (
-            tuple(self.sent({f"/frames/{n}": own for n, own in enumerate(frames)}))
-            if isinstance(frames, list)
-            else frames
+            tuple(sent({f"/frames/{n}": own for n, own in enumerate(frames)})) if isinstance(frames, list) else frames
         )
 
     def example(self, text: str) -> dict[str, Any]:
         return {"frames": [as_base64(Image.new("RGB", (32, 32), colour)) for colour in ("black", "green", "white")]}
-
-
-def from_base64(text: str) -> bytes:
-    try:
-        return base64.b64decode("".join(DATA_URL.sub("", text, 1).split()), validate=True)
-    except (binascii.Error, ValueError):
-        raise Unreadable("it is not base64 text. No address is fetched, and no path opened") from None
-
-
-def as_base64(image: Image.Image) -> str:
-    image.save(png := io.BytesIO(), "PNG")
-    return base64.b64encode(png.getvalue()).decode()
-
-
-def digest_of(source: Source | tuple[bytes, ...]) -> str:
-    if isinstance(source, Path) and not source.is_dir():
-        return checksum(source)
-    if not isinstance(source, bytes):
-        source = " ".join(map(digest_of, frame_files(source) if isinstance(source, Path) else source)).encode()
-    return hashlib.sha256(source).hexdigest()

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,11 +16,12 @@ from heedful.features.privacy import count_patients, enough_patients
 from heedful.features.splits import parts_in
 from heedful.features.text import words_of
 from heedful.features.vocabulary import Vocabulary
-from heedful.ragged import Bools, Ints, Ragged, objects, sorted_set
+from heedful.ragged import Bools, Ints, Ragged, sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tables.limits import MAX_ID
 from heedful.tables.summary import Summary
-from heedful.tables.table import Table, TableSpec
+from heedful.tables.table import TableSpec
+from heedful.tasks.pictures.files import values_in
 from heedful.tasks.questions.request import MAX_STORY_SENTENCES, QuestionRequest
 from heedful.tasks.questions.subjects import Subject
 from heedful.tasks.rows import numbered
@@ -31,7 +30,6 @@ from heedful.tasks.sentences.request import MAX_QUESTION
 from heedful.tasks.sentences.table import GLOSSARY, HAS_WORD, Documents, with_people
 
 QUESTIONS, ID = "questions", "question_id"
-MOST_LISTED = 10
 PLAIN_LENGTHS = (1, 2, 3)  # in words
 TEXTS = ("question", "answer", "feedback", "follow_up", "supporting", "group")
 
@@ -56,25 +54,6 @@ def document_of(subject: Subject, question: str, given: Any) -> list[TextField]:
     return [TextField("/question", question), *subject.texts(given)]
 
 
-def refuse_unreadable(origin: str, column: str, problems: Mapping[int, str]) -> None:
-    """`problems` are by row. All are found before any is reported, so that they can be mended at once."""
-    if problems:
-        listed = [f"Row {row}: {problems[row]}." for row in sorted(problems)[:MOST_LISTED]]
-        heading = f"{origin}: {len(problems):,} of the cells of '{column}' cannot be read. Mend them, or empty them."
-        raise UserError("\n".join([heading, *listed]))
-
-
-def values_in(table: Table, subject: Subject, folder: Path) -> Any:
-    values, problems, cells = {}, {}, table[subject.COLUMN]
-    for row, cell in cells.drop_duplicates().items():
-        try:
-            values[cell] = subject.value_of(cell, folder)
-        except Unreadable as error:
-            problems[row] = str(error)
-    refuse_unreadable(table.origin, subject.COLUMN, problems)
-    return objects(map(values.get, cells))
-
-
 def read_questions(dataset: Dataset, subject: Subject, split_column: str | None) -> Documents:
     """A row with a `follow_up` gives two examples: that question back, and the answer once `feedback` is given.
 
@@ -95,8 +74,12 @@ def read_questions(dataset: Dataset, subject: Subject, split_column: str | None)
         table.refuse(frame[column].str.len() > most, column, f"has more than {most:,} characters, which is the limit.")
     problem = "is not a list of sentences' numbers, such as `2 5`."
     table.refuse(~frame["supporting"].str.fullmatch(r"(\d{1,6}(\.0)?([\s,;]+|$))*"), "supporting", problem)
-    values = pd.Series(values_in(table, subject, dataset.folder), frame.index, object)
-    frame = frame.assign(value=values, cell=table[subject.COLUMN], id=numbered(table.frame.get(ID), frame.index))
+    values = values_in(table, subject.COLUMN, lambda cell: subject.value_of(cell, dataset.folder))
+    frame = frame.assign(
+        value=pd.Series(values, frame.index, object),
+        cell=table[subject.COLUMN],
+        id=numbered(table.frame.get(ID), frame.index),
+    )
     frame = frame.assign(row=frame.index, part=parts_in(table, split_column) if split_column else 0, asks=False)
     is_open = frame["follow_up"] != ""
     asking = frame[is_open].assign(answer=frame["follow_up"][is_open], feedback="", supporting="", asks=True)
@@ -120,7 +103,7 @@ def read_questions(dataset: Dataset, subject: Subject, split_column: str | None)
     summary.count(subject.PLURAL, frame["copy"].nunique())
     summary.count("questions", len(frame))
     summary.counts |= {"questions back": len(asking)} if len(asking) else {}
-    return Documents(frame, corpus, frame["answer"], None, frame["part"].to_numpy() if split_column else None)
+    return Documents(frame, None, frame["part"].to_numpy() if split_column else None, corpus, frame["answer"])
 
 
 def can_be_stored(answers: Vocabulary, rows: Ints, corpus: Corpus, training: Ints, people: Ints) -> Bools:

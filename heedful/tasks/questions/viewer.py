@@ -5,13 +5,11 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from PIL import Image
-from pydantic import Field
 
 from heedful.bundle import Contents
 from heedful.errors import RequestError
@@ -24,24 +22,21 @@ from heedful.features.splits import Part
 from heedful.progress import progress
 from heedful.ragged import Floats, Ints, Ragged, offsets_of, sorted_set
 from heedful.tables.dataset import Dataset
-from heedful.tables.table import content_hash
-from heedful.tasks.frozen import digest_of, unnamed_array
+from heedful.tasks.frozen import unnamed_array
 from heedful.tasks.model import N
+from heedful.tasks.pictures.files import each_read
+from heedful.tasks.pictures.image_model import DETECTED, ImageModel, ImageSettings, Seen
 from heedful.tasks.questions.answerer import Answerer
-from heedful.tasks.questions.image_model import DETECTED, ImageModel, Seen
 from heedful.tasks.questions.settings import QuestionSettings
-from heedful.tasks.questions.table import QUESTIONS, refuse_unreadable
+from heedful.tasks.questions.table import QUESTIONS
 from heedful.tasks.sentences.settings import MINILM
 from heedful.tasks.sentences.word_model import KnownCases
 
 MAX_FEATURES, VIEWS_FOR_AXES = 128, 50_000
 
 
-class ViewerSettings(QuestionSettings):
+class ViewerSettings(ImageSettings, QuestionSettings):
     encoder: str | None = QuestionSettings.with_default("encoder", MINILM)
-    image_model: str = Field(
-        "microsoft/resnet-50", description="A Hugging Face image classifier's name or folder, or `pixels` for colours."
-    )
 
 
 class Views(NamedTuple):
@@ -97,25 +92,17 @@ class Viewer(Answerer[N, Viewed]):
         frame, self.image_model = self.split.examples.frame, ImageModel.named(self.settings.image_model)
         self.image_model.to(dataset.device)
         self.subjects, contents = pd.factorize(frame["copy"])
-        network = self.image_model.network
-        dataset.file_digests["image_model"] = digest_of(network) if network else ""
-        dataset.file_digests["pictures"] = str(content_hash(pd.Series(contents)).sum())
+        dataset.file_digests |= self.image_model.digests_with(contents)
         count, lengths, n_views = len(contents) * self.most_views, [], 0
         features = unnamed_array(count, self.blank.features.shape[1])
         self.views = Views(features, np.full((count, DETECTED), -1), np.zeros((count, DETECTED), dtype=np.float32))
-        problems = {}
-        for _, first in progress(frame.drop_duplicates("copy").iterrows(), "Encoding pictures", len(contents)):
-            try:
-                pictures = self.pictures_of(given := first["value"])
-            except Unreadable as error:
-                problems[first["row"]] = f"in {given.name}, {error}" if isinstance(given, Path) else str(error)
-                continue
-            own = self.blank if self.is_only_checked or problems else self.look_at(pictures)
+        firsts = progress(frame.drop_duplicates("copy")[["row", "value"]].to_numpy(), "Encoding pictures")
+        for pictures in each_read(self.pictures_of, firsts, dataset.tables[QUESTIONS].origin, self.task.subject.COLUMN):
+            own = self.blank if self.is_only_checked else self.look_at(pictures)
             for whole, part in zip(self.views, own, strict=True):
                 whole[n_views : n_views + len(part)] = part
             lengths.append(len(own.features))
             n_views += lengths[-1]
-        refuse_unreadable(dataset.tables[QUESTIONS].origin, self.task.subject.COLUMN, problems)
         self.rows = Ragged(np.arange(n_views), offsets_of(lengths))
 
     def fit_encoders(self) -> None:

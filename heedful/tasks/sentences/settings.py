@@ -13,11 +13,21 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 PAPERS = {"linear_term": False, "learnt_words": 50_000, "width": 100, "learning_rate": 0.002, "weight_decay": 0.01}
 
 
-class TextSettings(Settings):
+class GroupSettings(Settings):
     split: Way = Field(
         "group", description="`time` tests on the latest documents, and `column:NAME` takes the parts from a column."
     )
     refit: bool = Field(True, description="After measuring, train again with the held-out documents too.")
+
+    def unsplit(self) -> Self:
+        """For other data, which need not have the columns by which the training data was split."""
+        return self.model_copy(update={"split": "group"})
+
+    def for_scoring(self) -> Self:
+        return self.unsplit()
+
+
+class TextSettings(GroupSettings):
     batch_size: int = Settings.with_default("batch_size", 32)
     learning_rate: float = Settings.with_default("learning_rate", 0.002)
     weight_decay: float = Settings.with_default("weight_decay", 0.3)
@@ -34,13 +44,6 @@ class TextSettings(Settings):
 
     def unusable_in_training(self, facts: Mapping[str, Any]) -> dict[str, float]:
         return dict.fromkeys(("text", "question"), facts["unknown_words"])
-
-    def unsplit(self) -> Self:
-        """For other data, which need not have the columns by which the training data was split."""
-        return self.model_copy(update={"split": "group"})
-
-    def for_scoring(self) -> Self:
-        return self.unsplit()
 
     def search(self) -> Space:
         return super().search() | {

@@ -15,8 +15,8 @@ from heedful.features.splits import (
 )
 from heedful.ragged import Bools, Ints, sorted_set
 from heedful.tables.summary import Summary
-from heedful.tasks.sentences.settings import TextSettings
-from heedful.tasks.sentences.table import Documents
+from heedful.tasks.sentences.settings import GroupSettings
+from heedful.tasks.sentences.table import Grouped
 
 MIN_GROUPS = 20
 
@@ -28,7 +28,7 @@ class HeldOut(BaseModel):
     hashes_from: float = 0
     times_from: float | None = None
 
-    def holds(self, documents: Documents) -> Bools:
+    def holds(self, documents: Grouped) -> Bools:
         if self.times_from is not None and documents.times:
             is_unseen = documents.times.values >= self.times_from
         else:
@@ -36,20 +36,20 @@ class HeldOut(BaseModel):
         return is_unseen & ~overlaps(documents, ~is_unseen)
 
 
-def overlaps(documents: Documents, others: Bools) -> Bools:
+def overlaps(documents: Grouped, others: Bools) -> Bools:
     """Whether each has the group or the text of one of the others."""
     frame = documents.frame
     return np.any([frame[column].isin(frame[column][others]) for column in ("person", "copy")], axis=0)
 
 
-def by_group(documents: Documents, among: Bools, seed: int, validation_share: float, test_share: float) -> Ints:
+def by_group(documents: Grouped, among: Bools, seed: int, validation_share: float, test_share: float) -> Ints:
     people, ids = documents.people, documents.frame["person"].drop_duplicates()
     return split_people(ids, np.bincount(people, among) > 0, seed, validation_share, test_share)[people]
 
 
 def split_documents(
-    documents: Documents,
-    settings: TextSettings,
+    documents: Grouped,
+    settings: GroupSettings,
     seed: int,
     summary: Summary,
     what: str = "documents",

@@ -55,15 +55,13 @@ def documents_table(answer: str | None, *others: str) -> TableSpec:
 
 
 @dataclass(frozen=True)
-class Documents:
-    """`frame` has each one's `id`, `text` and optional columns, its `copy`, which hashes its words, and its `person`.
+class Grouped:
+    """`frame` has each example's `id` and `group`, its `copy`, which hashes its content, and its `person`.
 
     That is its group if it has one, and otherwise its copy.
     """
 
     frame: pd.DataFrame
-    corpus: Corpus
-    answers: pd.Series  # the labels or summaries, by their documents' rows
     times: Times | None
     parts: Ints | None  # from the user's column
 
@@ -73,6 +71,15 @@ class Documents:
     @property
     def people(self) -> Ints:
         return pd.factorize(self.frame["person"])[0]
+
+    def identified(self) -> pd.DataFrame:
+        return self.frame[["person", "copy"]].rename(columns={"person": "id"})
+
+
+@dataclass(frozen=True)
+class Documents(Grouped):
+    corpus: Corpus
+    answers: pd.Series  # the labels or summaries, by their documents' rows
 
 
 def read_documents(dataset: Dataset, settings: TextSettings, answer: str) -> Documents:
@@ -105,7 +112,7 @@ def read_documents(dataset: Dataset, settings: TextSettings, answer: str) -> Doc
     summary.count("sentences", len(corpus.sentences))
     summary.count("words", len(corpus.sentences.values))
     times = times and times._replace(values=frame["time"].to_numpy())
-    return Documents(frame, corpus, answers, times, frame["part"].to_numpy() if "part" in frame else None)
+    return Documents(frame, times, frame["part"].to_numpy() if "part" in frame else None, corpus, answers)
 
 
 def letters_of(texts: pd.Series) -> pd.Series:

@@ -114,7 +114,7 @@ class TextTask(Task[Documents]):
         return pieces, rule and HeldOut(**rule), Regression.load(contents)
 
     def identify(self, examples: Documents) -> pd.DataFrame:
-        return examples.frame[["person", "copy"]].rename(columns={"person": "id"})
+        return examples.identified()
 
     def unseen(self, examples: Documents, rows: Ints) -> Ints:
         return rows[self.untrained.holds(examples)[rows]] if self.untrained else super().unseen(examples, rows)

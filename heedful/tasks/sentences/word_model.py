@@ -19,7 +19,6 @@ from heedful.features.corpus import Corpus
 from heedful.features.splits import Part
 from heedful.models.sentence_encoder import SentenceEncoder, Words
 from heedful.ragged import Floats, Ints, Ragged, objects, sorted_set
-from heedful.ranking import best_first
 from heedful.tables.dataset import Dataset
 from heedful.tables.table import content_hash
 from heedful.tasks.model import Model, N, to_device
@@ -178,11 +177,6 @@ class WordModel(Model[T, N, B]):
         tables = {"word_embeddings": pd.DataFrame({"word": words, "embedding": list(vectors)})[is_known]}
         attention = {"word": np.repeat(words, len(names)), "source": names * len(words), "attention": weights.ravel()}
         return tables | ({"source_attention": pd.DataFrame(attention)} if len(names) > 1 else {})
-
-
-def leading(sizes: Floats, most: int) -> Ints:
-    """The places of the largest, in the order of the text."""
-    return np.sort(best_first(sizes, most))
 
 
 def word_pointers(corpus: Corpus) -> Spans:

@@ -14,10 +14,10 @@ from heedful.explain.nodes import Node
 from heedful.models.crsum import REACH, Crsum, CrsumShape, Neighbourhoods, Worths
 from heedful.models.sentence_encoder import Words
 from heedful.ragged import Floats, Ints, Ragged, offsets_of
+from heedful.ranking import leading
 from heedful.tasks.model import to_device
 from heedful.tasks.sentences.model import Encoded, Masked, SentenceModel
 from heedful.tasks.sentences.settings import PAPERS, TextSettings
-from heedful.tasks.sentences.word_model import leading
 from heedful.tasks.summaries.choice import without_repeats
 from heedful.tasks.summaries.task import SummaryTask
 

@@ -15,8 +15,8 @@ from heedful.errors import RequestError, UserError
 from heedful.features.clips import frames_of
 from heedful.features.images import Unreadable, decoded_image
 from heedful.features.splits import Part
+from heedful.tasks.pictures.files import as_base64
 from heedful.tasks.questions import sample
-from heedful.tasks.questions.subjects import as_base64
 from tests.contract import clips
 from tests.helpers import created, lines_of, scores_of, text_in
 

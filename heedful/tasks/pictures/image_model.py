@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import Image, ImageColor
+from pydantic import BaseModel, Field
 from torch.nn import functional as F
 
 from heedful.bundle import Contents
@@ -16,11 +18,18 @@ from heedful.errors import UserError
 from heedful.features.images import PIXELS, pixels_of, plain_colours, regions_of
 from heedful.features.pretrained import from_pretrained
 from heedful.ragged import Floats, Ints
-from heedful.tasks.frozen import frozen, load_frozen, save_frozen
+from heedful.tables.table import content_hash
+from heedful.tasks.frozen import digest_of, frozen, load_frozen, save_frozen
 
 NAME, LOADER = "image_model", "AutoModelForImageClassification"
 DETECTED = 3
 COLOURS = ("black", "white", "gray", "red", "green", "blue", "yellow", "orange", "purple", "brown", "pink", "cyan")
+
+
+class ImageSettings(BaseModel):
+    image_model: str = Field(
+        "microsoft/resnet-50", description="A Hugging Face image classifier's name or folder, or `pixels` for colours."
+    )
 
 
 class Seen(NamedTuple):
@@ -55,6 +64,11 @@ class ImageModel:
             return cls()
         network, texts = load_frozen(contents, NAME, LOADER)
         return cls(network, json.loads(texts["levels"]))
+
+    def digests_with(self, pictures: pd.Index) -> dict[str, str]:
+        """Of itself and of some pictures' digests, for a checkpoint."""
+        network = digest_of(self.network) if self.network else ""
+        return {"image_model": network, "pictures": str(content_hash(pd.Series(pictures)).sum())}
 
     def to(self, device: torch.device | str) -> None:
         if self.network:

@@ -1,0 +1,1 @@
+"""Writes a text for a sentence, a picture or a series."""

@@ -1,0 +1,1 @@
+"""Files of pairs and of series that are read as they are."""

@@ -1,0 +1,61 @@
+"""`--format parallel`: two text files whose names differ by a suffix, and whose lines belong together."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from heedful.errors import UserError
+from heedful.features.splits import part_named_in
+from heedful.tables.files import opened_text, plain_name
+from heedful.tables.limits import bounded_lines
+from heedful.tables.summary import Summary
+from heedful.tables.table import Table
+from heedful.tasks.texts.pairs import ID, PAIRS
+
+USUAL = (("src", "tgt"), ("src", "trg"), ("source", "target"))
+
+
+def read_parallel(path: Path, summary: Summary, languages: Sequence[str]) -> dict[str, Table]:
+    """A folder, or a source's file. One without its target's has empty targets, so that it can be scored."""
+    folder = path if path.is_dir() else path.parent
+    files = {name_of(own): own for own in sorted(folder.iterdir()) if own.is_file() and own.name[0] not in ".~"}
+    suffixes = {suffix for _, suffix in files}
+    if len(languages) not in (0, 2):
+        raise UserError("Give two languages, the source's and then the target's, as in --set languages=de,en.")
+    source, target = map(str.lower, languages or next((own for own in USUAL if own[0] in suffixes), ("", "")))
+    sources = [own for (_, suffix), own in files.items() if suffix == source] if path.is_dir() else [path]
+    if not sources:
+        raise UserError(
+            f"--format parallel needs files like train.de and train.en, and their order as --set languages=de,en. "
+            f"The files in {folder} end in: {', '.join(sorted(suffixes)[:20])}."
+        )
+    frames = []
+    for file in sources:
+        (stem, suffix), lines = name_of(file), lines_of(file)
+        other = files.get((stem, target)) if suffix == source else None
+        if len(targets := lines_of(other) if other else [""] * len(lines)) != len(lines):
+            raise UserError(
+                f"{file} has {len(lines):,} lines and {other} has {len(targets):,}, so they are not parallel."
+            )
+        numbers = range(1, len(lines) + 1)
+        columns = {ID: [f"{file.name}:{n}" for n in numbers], "source": lines, "target": targets}
+        frames.append(pd.DataFrame(columns, index=numbers, dtype=str).assign(part=part_named_in(stem)))
+        if not other:
+            summary.notes.append(f"{file.name} has no file of targets beside it. See --set languages.")
+    return {PAIRS: Table(pd.concat(frames), str(path))}
+
+
+def name_of(file: Path) -> tuple[str, str]:
+    """train.de, train.de.gz and train.de.txt are all ("train", "de")."""
+    stem, _, suffix = plain_name(file).name.removesuffix(".txt").rpartition(".")
+    return stem, suffix
+
+
+def lines_of(file: Path) -> list[str]:
+    """Without any empty ones at the end."""
+    with opened_text(file) as text:
+        lines = [line.strip() for line in bounded_lines(text, str(file))]
+    while lines and not lines[-1]:
+        lines.pop()
+    return lines
