@@ -64,7 +64,7 @@ class Explanation:
         for targets in sharing.values():
             topics = list(self.scorer.topics(self.trees[targets[0]], self.labels[targets].tolist()))
             for target in targets:
-                of_tokens = self.scorer.token_topics(self.labels[target], self.trees[target], self.tokens[target])
+                of_tokens = self.scorer.token_topics(self.labels[target], self.tokens[target])
                 for topic, weight in (*self.scorer.own_topics(self.trees[target]), *of_tokens):
                     topics.append(topic._replace(weights=[weight * (own == target) for own in targets]))
             yield topics, targets
@@ -80,8 +80,11 @@ class Explanation:
         ]
         effects, fields = self.removals.effects(inputs), [{"reasons": list[Any]()} for _ in self.trees]
         chooser = Chooser(count, self.scorer.CONTRASTS)
+        words = [
+            [label[slice(*token.span)] for token in own] for label, own in zip(self.labels, self.tokens, strict=True)
+        ]
         for topics, targets, rows in offered:
-            for target, reasons in zip(targets, chooser.reasons(topics, effects[rows].sum(2), targets), strict=True):
+            for target, reasons in zip(targets, chooser.reasons(topics, effects[rows], targets, words), strict=True):
                 fields[target]["reasons"] = reasons
         return fields, effects
 

@@ -89,9 +89,7 @@ class Scorer(ABC, Generic[B]):
         """Those that follow one label's attention, each with its weight."""
         return ()
 
-    def token_topics(
-        self, text: str, evidence: list[Node], tokens: list[TokenEvidence]
-    ) -> Iterable[tuple[Topic, float]]:
+    def token_topics(self, text: str, tokens: list[TokenEvidence]) -> Iterable[tuple[Topic, float]]:
         """The same, from the attention of each word of a written text."""
         return ()
 

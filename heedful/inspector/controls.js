@@ -89,10 +89,14 @@ function pictureChooser(attributes, take) {
 
 function scalarControl(field, value, attributes) {
   const { pointer, shape } = field;
-  const choices = shape.scalar.enum ?? (shape.scalar.type === "boolean" && [true, false]);
+  const choices = shape.scalar?.enum ?? (shape.scalar?.type === "boolean" && [true, false]);
   if (choices) return choiceControl(field, value, choices, attributes);
   if (shape.isPicture)
     return [value && thumbnail(value), pictureChooser(attributes, (text) => setValue(pointer, text))];
+  if (shape.numbers) {
+    const read = (text) => readNumbers(text, shape.numbers);
+    return textControl(field, (value ?? []).map(String).join(", "), read, "textarea", { ...attributes, rows: 2 });
+  }
   const isLong = shape.text?.maxLength > LONG_TEXT || /\n/.test(value);
   const own = isLong ? { rows: 4 } : { inputmode: !shape.text && "decimal" };
   return textControl(field, String(value ?? ""), (text) => readText(text, shape), isLong ? "textarea" : "input", {

@@ -1,7 +1,7 @@
 // Views return descriptions of elements, and `patch` changes only what differs, so focus and typing survive a redraw.
 // Every string becomes a text node, so nothing from data or from a request is ever parsed as HTML.
 
-const SVG_TAGS = new Set(["svg", "polyline", "circle"]);
+const SVG_TAGS = new Set(["svg", "polyline", "circle", "rect"]);
 const LIVE_PROPERTIES = ["value", "checked"];
 
 // h("span.chip", {key, onclick, ...attributes}, ...children). A child that is false, null or "" is left out.

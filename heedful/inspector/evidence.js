@@ -113,11 +113,15 @@ function nodeView(node, view, depth) {
       disabled: view.isEdited || goesWithOthers,
       onchange: () => setTicked([input], isUnticked),
     });
+  const isFaint = (part) => part.span && Math.abs(part.effect) < SMALL * view.effectScale;
   const toneAt = (place) => {
     const part = parts.find((own) => own.input === below(input, place));
-    return !view.unused.has(below(input, place)) && (part?.effect == null ? null : direction(part.effect));
+    return !view.unused.has(below(input, place)) && (part?.effect == null || isFaint(part) ? null : direction(part.effect));
   };
-  const chart = input && !node.isGone && chartOf(valueAt(view.request, input), toneAt);
+  const lit = parts
+    .filter((part) => part.span)
+    .map(({ span, attention }) => ({ span, strength: (attention * node.attention) / view.jointScale || 0 }));
+  const chart = input && !node.isGone && chartOf(valueAt(view.request, input), toneAt, lit);
   // The one value of a series would only repeat its line.
   const isRepeat = (part) =>
     parts.length === 1 &&
@@ -190,7 +194,7 @@ function tokensView(tokens, nodes) {
         type: "button",
         key: `token ${place}`,
         "aria-pressed": String(state.token === place),
-        title: `Score ${scoreText(score)}`,
+        title: `Probability ${scoreText(Math.exp(score))}`,
         onclick: choose,
         onmouseenter: choose,
       },
@@ -202,6 +206,8 @@ function tokensView(tokens, nodes) {
     evidence,
     isChosen: state.token === place,
   }));
+  const ownParts = nodes.length === 1 ? nodes[0].parts.filter((part) => part.input) : [];
+  const rows = ownParts.length ? ownParts : nodes;
   return [
     h(
       "div.choice.tokens",
@@ -213,7 +219,7 @@ function tokensView(tokens, nodes) {
       tokens.map(token),
     ),
     !nodes.some((node) => node.box) &&
-      section("alignment", "Inputs against the written words", () => heatMap(nodes, columns), { isOpen: true }),
+      section("alignment", "Inputs against the written words", () => heatMap(rows, columns), { isOpen: true }),
   ];
 }
 
@@ -224,6 +230,9 @@ function treeView(nodes, view) {
     ...view,
     effectScale: largest(inputs.map((node) => node.effect)),
     attentionScale: largest([...nodes, ...inputs].map((node) => node.attention)),
+    jointScale: largest(
+      nodes.flatMap((node) => (node.parts ?? []).map((part) => part.attention * node.attention || 0)),
+    ),
     largestSize: largest(nodes.map((node) => node.size)),
   };
   const has = (own, measure) =>

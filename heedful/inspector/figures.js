@@ -136,7 +136,8 @@ function timeAxis(nodes, request) {
 }
 
 // Of a list of numbers, or of entries with a `value`. `toneAt(place)` is false for one that was not used.
-function chartOf(entries, toneAt = () => null) {
+// Each of `lit` is a `span` of places, with a `strength` from 0 to 1.
+function chartOf(entries, toneAt = () => null, lit = []) {
   if (!Array.isArray(entries)) return null;
   const given = entries.map((entry, place) => {
     return {
@@ -156,12 +157,22 @@ function chartOf(entries, toneAt = () => null) {
     cy: along(y, high, low, CHART.height),
     tone,
   }));
+  const half = (CHART.width - 2 * CHART.margin) / (points.at(-1).x - points[0].x) / 2;
+  const band = ({ span: [start, end], strength }) => {
+    const [from, to] = [start, end - 1].map((x) => Number(along(x, points[0].x, points.at(-1).x, CHART.width)));
+    return h("rect", { x: from - half, width: to - from + 2 * half, height: CHART.height, opacity: strength });
+  };
   return h(
     "span.chart",
-    { role: "img", "aria-label": `${counted(points.length, "value")} from ${low} to ${high}` },
+    {
+      is: { wide: lit.length > 0 },
+      role: "img",
+      "aria-label": `${counted(points.length, "value")} from ${low} to ${high}`,
+    },
     h(
       "svg",
       { viewBox: `0 0 ${CHART.width} ${CHART.height}` },
+      lit.map(band),
       h("polyline", { points: placed.map(({ cx, cy }) => `${cx},${cy}`).join(" ") }),
       placed.filter(({ tone }) => tone).map(({ cx, cy, tone }) => h(`circle.${tone}`, { cx, cy, r: 3 })),
     ),

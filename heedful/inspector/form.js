@@ -104,6 +104,9 @@ function fieldView(given, marks) {
   const { pointer, label, schema, shape, remove, isEntry } = field;
   const value = valueAt(draft().request, pointer);
   const isList = shape.list && (Array.isArray(value) || value == null);
+  const items = isList && shapeOf(shape.list.items);
+  if (items?.number && !items.text && !items.object && !value?.some((own) => own !== null && typeof own !== "number"))
+    return leafView({ ...field, shape: { numbers: items } }, value, marks, true);
   const isGroup = !isList && shape.object && (isObject(value) || (value == null && !shape.scalar));
   if (!isList && !isGroup)
     return leafView(field, value, marks, shape.scalar && (value == null || typeof value !== "object"));
@@ -112,12 +115,7 @@ function fieldView(given, marks) {
     isList ? listView(field, value ?? [], marks) : objectView(field, value ?? {}, marks),
   ];
   const attributes = { key: `around ${pointer}`, role: "group", "aria-label": label, is: { entry: isEntry } };
-  const isSeries =
-    isList &&
-    above(pointer) &&
-    !isEntry &&
-    shapeOf(shape.list.items).object &&
-    !idPropertyOf(shapeOf(shape.list.items).object);
+  const isSeries = isList && above(pointer) && !isEntry && items.object && !idPropertyOf(items.object);
   if (isSeries || (isGroup && !isEntry && above(pointer))) {
     const summary = [h("b", {}, label), " ", h("span.quiet", {}, value && gistOf(value)), isSeries && chartOf(value)];
     const size = isSeries ? Infinity : Object.keys({ ...shape.object.properties, ...value }).length;

@@ -45,6 +45,14 @@ function readText(text, shape) {
   return { problem: isWhole ? "Write a whole number, such as 10." : "Write a number, such as 71 or 7.5." };
 }
 
+// Commas, semicolons or spaces stand between the numbers, and `null` or nothing for a gap.
+function readNumbers(text, shape) {
+  const cells = text.replace(/^\s*\[?\s*|[\s,;]*\]?\s*$/g, "").split(/\s*[,;]\s*|\s+/);
+  const read = cells.map((cell) => readText(cell === "null" ? "" : cell, shape));
+  if (read.some(({ problem }) => problem)) return { problem: "Write numbers, such as 31, 33.5, null, 27." };
+  return { value: text.trim() ? read.map(({ value }) => value ?? null) : undefined };
+}
+
 function readJson(text) {
   try {
     return { value: parsedJson(text) };

@@ -82,7 +82,13 @@ MEMBERS = {
         "sat", captions, "bleu", "typical_text", 15, {"region"}, WRITING | {"image_model": "pixels", "epochs": 10}
     ),
     "logwriter": Member(
-        "logwriter", readings, "bleu", "typical_text", 40, {"channel", "value"}, WRITING | {"epochs": 14}
+        "logwriter",
+        readings,
+        "bleu",
+        "typical_text",
+        40,
+        {"channel", "value"},
+        WRITING | {"width": 96, "learning_rate": 0.003, "epochs": 7},
     ),
 }
 

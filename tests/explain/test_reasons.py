@@ -129,7 +129,10 @@ def test_a_recommender_prefers_what_raises_one_item_more_than_the_others():
     effects = np.array([[0.9, 0.9], [0.3, 0.0], [0.0, 0.2], [-2.0, 0.0]])
 
     def leading(contrast):
-        return [[reason["text"] for reason in own] for own in Chooser(1, contrast).reasons(topics, effects, [0, 1])]
+        return [
+            [reason["text"] for reason in own]
+            for own in Chooser(1, contrast).reasons(topics, effects[..., None], [0, 1], [[]] * 2)
+        ]
 
     assert leading(contrast=True) == [["first"], ["second"]]
     assert leading(contrast=False) == [["against (lowers the score)"], ["general"]]
@@ -140,7 +143,11 @@ def test_a_recommender_varies_its_reasons_where_another_is_nearly_as_good():
         [Topic(name, name, [f"/{name}"]) for name in "ab"],
         np.array([[1.0, 1, 1, 0], [0.5, 0.5, 0.1, 0.1]]),
     )
-    assert [own[0]["text"] for own in Chooser(1, True).reasons(topics, effects, [0, 1, 2])] == ["a", "b", "a"]
+    assert [own[0]["text"] for own in Chooser(1, True).reasons(topics, effects[..., None], [0, 1, 2], [[]] * 3)] == [
+        "a",
+        "b",
+        "a",
+    ]
 
 
 def test_a_long_text_is_cut_between_characters():

@@ -156,15 +156,15 @@ def test_a_new_task_needs_no_javascript(ui, url, service):
     page.get_by_role("button", name="rises").hover()
     expect(ui.evidence.locator(".meter.effect")).to_have_text(["+0.250", "0.000", "+0.125"])
 
-    ui.box("/series/pulse").fill("80")
-    page.keyboard.press("Enter")
+    ui.field("/series/pulse").fill("60, 90,, 75 80")
+    ui.field("/series/pulse").blur()
     expect(ui.evidence.get_by_role("img", name="4 values")).to_be_visible()
     Image.new("RGB", (8, 8), "red").save(jpeg := io.BytesIO(), "JPEG")
     ui.add_field("the request", "Scan")
     ui.field("/scan").set_input_files({"name": "scan.jpg", "mimeType": "image/jpeg", "buffer": jpeg.getvalue()})
     assert ui.evidence.locator(".picture img").last.evaluate("own => own.decode().then(() => own.naturalWidth)") == 8
     scan = base64.b64encode(jpeg.getvalue()).decode()
-    assert ui.sent[-1] == example | {"model": "new", "series": {"pulse": [60, 90, 75, 80]}, "scan": scan}
+    assert ui.sent[-1] == example | {"model": "new", "series": {"pulse": [60, 90, None, 75, 80]}, "scan": scan}
 
 
 def test_a_long_text_is_scrolled_to_the_sentence_that_decided(page, trained, tmp_path):
@@ -217,3 +217,17 @@ def test_a_large_photograph_is_shrunk_and_attention_is_drawn_over_it(ui, url, se
     expect(ui.evidence.locator(".region[title]")).to_have_count(12)
     expect(ui.evidence.locator("blockquote")).to_have_text(ui.sent[-1]["question"])
     expect(ui.summary).to_contain_text("Image: a picture")
+
+
+def test_a_series_lights_up_for_the_word_under_the_pointer(page, trained, tmp_path):
+    response = trained("logwriter").predictor.predict({"series": {"pressure": [101, 97, 103, 99, 100, 98, 134, 100]}})
+    (tmp_path / "page.html").write_text(response.page(), encoding="utf-8")
+    page.goto((tmp_path / "page.html").as_uri())
+    tokens = response.predictions[0].tokens
+    expect(page.locator(".heat td.number")).to_have_count(8 * len(tokens))
+    for token in tokens[:2]:
+        page.get_by_role("button", name=token.text, exact=True).hover()
+        weights = [value.attention for value in token.evidence[0].parts]
+        expect(page.locator(".tokens [aria-pressed=true]")).to_have_text(token.text)
+        lit = page.locator(".chart rect").evaluate_all("all => all.map(own => Number(getComputedStyle(own).opacity))")
+        assert lit == pytest.approx([own / max(weights) for own in weights], abs=1e-4)

@@ -10,7 +10,6 @@ from heedful.ragged import Floats, Ints, Ragged
 from heedful.ranking import leading
 
 LEADING_REGIONS = 12
-WHOLE_WEIGHT = 0.25  # as a reason, since removing more moves any score
 
 
 def place_of(region: int) -> str:
@@ -51,5 +50,5 @@ def leading_regions(evidence: list[Node], count: int) -> Topic:
     return Topic(f"regions/{sorted(numbers)}", f"The picture's {first}{more}", list(map(pointer_of, numbers)))
 
 
-def whole_picture(labels: Sequence[str]) -> Topic:
-    return Topic("image", "The whole picture", list(map(pointer_of, range(REGIONS))), [WHOLE_WEIGHT] * len(labels))
+def whole_picture(weights: Sequence[float]) -> Topic:
+    return Topic("image", "The whole picture", list(map(pointer_of, range(REGIONS))), weights)

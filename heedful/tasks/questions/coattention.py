@@ -24,6 +24,7 @@ from heedful.tasks.questions.viewer import Viewed, Viewer, ViewerSettings, Views
 from heedful.tasks.sentences.settings import PAPERS
 
 LEADING_WORDS, TOGETHER = 20, (1, 2, 4)
+WHOLE_WEIGHT = 0.25  # as a reason, since removing more moves any score
 
 
 class CoattentionSettings(CoattentionShape, ViewerSettings):
@@ -76,7 +77,7 @@ class CoattentionModel(Viewer[Coattention]):
         regions = [own for own in evidence if own["kind"] == "region"]
         if regions and "image" not in self.settings.not_in_reasons:
             yield from (leading_regions(regions, count) for count in TOGETHER)
-            yield whole_picture(labels)
+            yield whole_picture([WHOLE_WEIGHT] * len(labels))
 
 
 def pictured(words: Ragged, regions: Floats, is_shown: np.ndarray) -> Pictured:

@@ -14,7 +14,6 @@ from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.cases import Targets
 from heedful.explain.masks import Masks
 from heedful.explain.nodes import Node
-from heedful.explain.reasons import shortened
 from heedful.explain.scorer import TokenEvidence, passes
 from heedful.explain.writer import Writer
 from heedful.features.splits import Part
@@ -32,7 +31,7 @@ T = TypeVar("T", bound=TextsTask)
 NO_WORDS = Vocabulary([])
 NUMBERS_A_PASS = 20_000_000
 STEPS_SORTED_TOGETHER = 20
-TELLING_WORDS, QUOTED_BYTES = 4, 60
+TELLING_WORDS = 8
 
 
 class Step(NamedTuple):
@@ -162,14 +161,8 @@ class Generator(Model[T, Decoder, SourceCases], Writer[SourceCases]):
             for text, weights, inner in self.attention(batch, mask, targets)
         ]
 
-    def telling(self, text: str, tokens: list[TokenEvidence]) -> list[tuple[str, list[Node]]]:
-        """The text's least common words, which say the most, each with its evidence."""
-        words = {text[slice(*span)]: evidence for span, evidence in tokens[::-1] if evidence}
-        rarest = sorted(filter(words_of, words), key=lambda word: -(self.task.words.row(spelt(word)) % 2**31))
-        return [(word, words[word]) for word in rarest[:TELLING_WORDS]]
-
-
-def written_for(words: Iterable[str]) -> str:
-    """The end of a reason, with the written words that attended most to its inputs."""
-    quoted = [f'"{shortened(word, QUOTED_BYTES)}"' for word in dict.fromkeys(words) if words_of(word)][:3]
-    return f", for {' and '.join(quoted)}" if quoted else ""
+    def telling(self, text: str, tokens: list[TokenEvidence]) -> list[list[Node]]:
+        """The evidence of the text's least common words, which say the most."""
+        words = {spelt(text[slice(*span)]): evidence for span, evidence in tokens[::-1] if evidence}
+        rows = {word: self.task.words.row(word) for word in filter(words_of, words)}
+        return [words[word] for word in sorted(rows, key=rows.__getitem__, reverse=True)[:TELLING_WORDS]]

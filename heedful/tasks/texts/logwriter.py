@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar
 
@@ -19,13 +18,14 @@ from heedful.models.recurrent import BothWays
 from heedful.ragged import Floats, Ints, Ragged, run_starts, sorted_set
 from heedful.ranking import leading
 from heedful.tasks.texts.channels import LEVELS, Windows
-from heedful.tasks.texts.generator import Generator, written_for
+from heedful.tasks.texts.generator import Generator
 from heedful.tasks.texts.series_task import SeriesTask
 from heedful.tasks.texts.settings import SeriesSettings
 from heedful.tasks.texts.task import SourceCases
 
 SHAPES = 11
 LISTED_VALUES, VALUES_A_REASON = 16, 3
+CHANNEL_WEIGHT = 0.25  # as a reason, since removing more moves any score
 
 
 class LogwriterSettings(LogwriterShape, SeriesSettings):
@@ -73,7 +73,7 @@ def shapes_of(windows: Windows, runs: Ragged, series: Ints, channels: Ints) -> F
 
 class LogwriterModel(Generator[SeriesTask]):
     TASK, SETTINGS, SAMPLE_FOLDER = SeriesTask, LogwriterSettings, "series"
-    SAMPLE_SETTINGS: ClassVar[Mapping[str, Any]] = {"width": 32, "epochs": 15, "learning_rate": 0.01}
+    SAMPLE_SETTINGS: ClassVar[Mapping[str, Any]] = {"epochs": 6}
 
     def fit_encoders(self) -> None:
         self.pieces = self.task.channels.windows(self.split.examples.frame["value"].tolist(), self.settings.window)
@@ -123,23 +123,17 @@ class LogwriterModel(Generator[SeriesTask]):
     def graded(self, evidence: list[Node]) -> list[Node]:
         return evidence[0]["parts"] if len(evidence) == 1 else evidence
 
-    def token_topics(
-        self, text: str, evidence: list[Node], tokens: list[TokenEvidence]
-    ) -> Iterator[tuple[Topic, float]]:
-        """The values behind each telling word, and each channel as a whole. A lone channel says little."""
-        barred, written, found = self.settings.not_in_reasons, defaultdict(list), {}
-        for word, channels in self.telling(text, tokens):
+    def topics(self, evidence: list[Node], labels: list[str]) -> Iterator[Topic]:
+        """Removing a series' only channel says little."""
+        weights = [CHANNEL_WEIGHT if len(evidence) > 1 else CHANNEL_WEIGHT**3] * len(labels)
+        for channel in (own for own in evidence if own["id"] not in self.settings.not_in_reasons):
+            yield Topic(channel["input"][1:], f"All of {channel['name']}", [channel["input"]], weights)
+
+    def token_topics(self, text: str, tokens: list[TokenEvidence]) -> Iterator[tuple[Topic, float]]:
+        for channels in self.telling(text, tokens):
             channel = max(channels, key=lambda own: own["attention"])
-            written[channel["input"]].append(word)
-            if channel["parts"] and channel["id"] not in barred:
-                topic = leading_values(channel)
-                found[topic.name] = topic
-                written[topic.name].append(word)
-        for name, topic in found.items():
-            yield topic._replace(text=topic.text + written_for(written[name])), 1.0
-        for channel in (own for own in evidence if own["id"] not in barred):
-            said = f"All of {channel['name']}{written_for(written[channel['input']])}"
-            yield Topic(channel["input"][1:], said, [channel["input"]]), 0.2 if len(evidence) > 1 else 0.02
+            if channel["parts"] and channel["id"] not in self.settings.not_in_reasons:
+                yield leading_values(channel), 1.0
 
 
 def leading_values(channel: Node) -> Topic:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
@@ -30,13 +29,15 @@ from heedful.tasks.pictures.files import each_read
 from heedful.tasks.pictures.image_model import ImageModel, ImageSettings
 from heedful.tasks.pictures.regions import leading_regions, region_nodes, whole_picture
 from heedful.tasks.settings import with_default
-from heedful.tasks.texts.generator import Generator, written_for
+from heedful.tasks.texts.generator import Generator
 from heedful.tasks.texts.pairs import PAIRS
 from heedful.tasks.texts.picture_task import PictureTask
 from heedful.tasks.texts.settings import GeneratorSettings
 from heedful.tasks.texts.task import SourceCases
 
 REGIONS_FOR_AXES, REGIONS_A_REASON = 50_000, 4
+WHOLE_WEIGHT = 0.01  # as a reason, since it holds the others
+LEAST_SHARE = 0.3  # of the leading region's attention, for another to join it in a reason
 
 
 class SatSettings(SatShape, ImageSettings, GeneratorSettings):
@@ -139,19 +140,14 @@ class SatModel(Generator[PictureTask]):
         regions = batch.pieces.rows.values[kept] % REGIONS
         return region_nodes(regions[weights[regions] > 0], weights)
 
-    def token_topics(
-        self, text: str, evidence: list[Node], tokens: list[TokenEvidence]
-    ) -> Iterator[tuple[Topic, float]]:
+    def topics(self, evidence: list[Node], labels: list[str]) -> Iterator[Topic]:
         if evidence and "image" not in self.settings.not_in_reasons:
-            topics, written = {}, defaultdict(list)
-            for word, own in self.telling(text, tokens):
-                topic = leading_regions(own, REGIONS_A_REASON)
-                topics[topic.name] = topic
-                written[topic.name].append(word)
-            yield from (
-                (topic._replace(text=topic.text + written_for(written[name])), 1.0) for name, topic in topics.items()
-            )
-            yield whole_picture([text]), 0.02
+            yield whole_picture([WHOLE_WEIGHT] * len(labels))
+
+    def token_topics(self, text: str, tokens: list[TokenEvidence]) -> Iterator[tuple[Topic, float]]:
+        for regions in self.telling(text, tokens) if "image" not in self.settings.not_in_reasons else ():
+            least = LEAST_SHARE * max(own["attention"] for own in regions)
+            yield leading_regions([own for own in regions if own["attention"] >= least], REGIONS_A_REASON), 1.0
 
 
 MODEL = SatModel

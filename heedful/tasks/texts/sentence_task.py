@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
@@ -13,7 +14,9 @@ import pandas as pd
 from heedful.bundle import Contents
 from heedful.errors import RequestError
 from heedful.explain.inputs import InputGroup, Inputs, Spans
+from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
+from heedful.explain.reasons import Topic
 from heedful.features.text import words_of
 from heedful.features.tokens import Tokens, whole_word
 from heedful.features.vocabulary import Vocabulary
@@ -21,6 +24,7 @@ from heedful.ragged import Bools, Floats, Objects
 from heedful.tables.dataset import Dataset, Layout
 from heedful.tables.table import Table
 from heedful.tasks.sentences.table import letters_of
+from heedful.tasks.sentences.topics import quoted_topics
 from heedful.tasks.task import Split
 from heedful.tasks.texts.evaluation import tf_idf
 from heedful.tasks.texts.formats.parallel import read_parallel
@@ -96,6 +100,9 @@ class SentenceTask(TextsTask):
 
     def vectors(self, predictor: AnyPredictor, sources: pd.DataFrame) -> Floats:
         return tf_idf(sources["value"])
+
+    def topics(self, evidence: list[Node], labels: list[str]) -> Iterator[Topic]:
+        return quoted_topics(evidence, self.settings.not_in_reasons)
 
     def example(self) -> dict[str, Any]:
         words = islice((own[1:-1] for own in self.source_words if words_of(own)), EXAMPLE_WORDS)

@@ -17,9 +17,7 @@ from heedful.evaluation.metrics import Evaluation, Truth
 from heedful.explain.cases import Cases
 from heedful.explain.inputs import InputGroup, Inputs
 from heedful.explain.messages import RawRequest, Requests
-from heedful.explain.nodes import Node
 from heedful.explain.predictor import AnyPredictor
-from heedful.explain.reasons import Topic
 from heedful.explain.schema import Schema
 from heedful.explain.writer import choose_texts
 from heedful.features.images import Unreadable
@@ -214,10 +212,6 @@ class TextsTask(Task[Pairs]):
         figures, section = repetition(examples, rows, written, write)
         say(section.paragraphs[0])
         return replace(evaluation, sections=[section], figures=figures)
-
-    def topics(self, evidence: list[Node], labels: list[str]) -> Iterator[Topic]:
-        """A model's own follow each written word's attention."""
-        return iter(())
 
     def regroup(self, effects: pd.DataFrame) -> pd.DataFrame:
         """A label is a text, so all count as one."""

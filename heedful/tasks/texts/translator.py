@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,9 +10,6 @@ import torch
 
 from heedful.bundle import Contents
 from heedful.explain.nodes import Node, node
-from heedful.explain.reasons import Topic, shortened
-from heedful.explain.scorer import TokenEvidence
-from heedful.features.text import words_of
 from heedful.features.tokens import Tokens, subwords_of, whole_word
 from heedful.features.vocabulary import Vocabulary
 from heedful.models.bahdanau import SourceWords
@@ -21,8 +17,7 @@ from heedful.models.decoder import Decoder
 from heedful.models.recurrent import BothWays
 from heedful.ragged import Floats, Ints, Ragged
 from heedful.ranking import leading
-from heedful.tasks.sentences.topics import QUOTED_BYTES, mentionable
-from heedful.tasks.texts.generator import NO_WORDS, Generator, written_for
+from heedful.tasks.texts.generator import NO_WORDS, Generator
 from heedful.tasks.texts.sentence_task import SentenceTask
 from heedful.tasks.texts.task import SourceCases
 
@@ -78,18 +73,3 @@ class Translator(Generator[SentenceTask]):
             span, weight = tokens.spans[kept[place]].tolist(), float(weights[place])
             nodes.append(node("word", input=pointer, **common, name=name, attention=weight, span=span))
         return nodes
-
-    def token_topics(
-        self, text: str, evidence: list[Node], tokens: list[TokenEvidence]
-    ) -> Iterator[tuple[Topic, float]]:
-        """Each word of the source with its repeats, and the written words that attended most to it."""
-        written, alike = defaultdict(list), defaultdict(list)
-        for span, own in tokens:
-            if own:
-                written[whole_word(max(own, key=lambda word: word["attention"])["name"])].append(text[slice(*span)])
-        for word in mentionable(evidence, self.settings.not_in_reasons):
-            alike[whole_word(word["name"])].append(word)
-        for key, words in alike.items():
-            name, times = shortened(words[0]["name"], QUOTED_BYTES // 2), f", {len(words)} times" * (len(words) > 1)
-            said = f'The {"word" if words_of(name) else "mark"} "{name}"{times}{written_for(written[key])}'
-            yield Topic(f"word/{key[1:-1]}", said, [word["input"] for word in words]), 1.0
