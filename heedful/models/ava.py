@@ -9,20 +9,27 @@ context guides that on the characters:
 
 Departures, which `preset=paper` undoes:
 - A common word also has a vector of its own, and a word's vector is added to h_j.
+- b_i is multiplied by its word's a_j, so that the characters cannot carry a word that word attention passed over.
 - A word can be copied from the source.
 In every preset the decoder writes words, where the paper's writes characters. The character GRU reads one word at a
 time, so a character's key also holds its word's state.
 """
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from heedful.models.attention import AdditiveScore, padded
-from heedful.models.bahdanau import GAIN, Bahdanau, SourceWords, WordShape
+from heedful.models.bahdanau import GAIN, Bahdanau, BahdanauShape, SourceWords
 from heedful.models.decoder import Context, Memory, weighted
 from heedful.models.recurrent import BidirectionalGru, BothWays
+
+
+class AvaShape(BahdanauShape):
+    reads: Literal["spelling", "both"] = Field("both", description="With `both`, a common word has a vector too.")
+    nested: bool = Field(True, description="A character gets attention only as far as its word does.")
 
 
 class SourceCharacters(NamedTuple):
@@ -39,12 +46,12 @@ class CharacterMemory(NamedTuple):
     mask: Tensor
     keys: Tensor
     characters: Tensor  # [B, C, width / 2]
-    is_character: Tensor
+    owners: Tensor  # [B, C], each one's word among the S, or -1
     character_keys: Tensor
 
 
 class Ava(Bahdanau):
-    def __init__(self, shape: WordShape, n_words: int, n_characters: int) -> None:
+    def __init__(self, shape: AvaShape, n_words: int, n_characters: int) -> None:
         width, half, hidden = shape.width, shape.width // 2, max(2, shape.width // 6)
         super().__init__(shape, n_words, n_characters, hidden)
         self.character_gru, self.to_word = BidirectionalGru(hidden, half), nn.Linear(half, width)
@@ -58,12 +65,12 @@ class Ava(Bahdanau):
         states = self.states(words, self.to_word(ends))
         keys = padded(self.character_score.key(characters), sources.characters)
         keys = keys + padded(self.word_key(states), sources.owners)
-        return CharacterMemory(
-            *self.memory(states, words), padded(characters, sources.characters), sources.owners >= 0, keys
-        )
+        owners = (sources.owners - sources.owners[:, :1].clamp(min=0)).clamp(min=-1)
+        return CharacterMemory(*self.memory(states, words), padded(characters, sources.characters), owners, keys)
 
     def attend(self, memory: CharacterMemory, query: Tensor, step: int) -> Context:  # type: ignore[override]
         words, score = super().attend(Memory(*memory[:3]), query, step), self.character_score
         guide = score.query(torch.cat([query, words.vector], 1))[:, None]
-        weights = self.softmax(score.of_projected(guide, memory.character_keys), memory.is_character)
+        of_words = words.weights.gather(1, memory.owners.clamp(min=0)).clamp(min=1e-9).log() * self.shape.nested
+        weights = self.softmax(score.of_projected(guide, memory.character_keys) + of_words, memory.owners >= 0)
         return Context(words.vector + self.to_context(weighted(memory.characters, weights)), words.weights, weights)

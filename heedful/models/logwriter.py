@@ -9,6 +9,8 @@ attends within every channel, and then among the channels:
 
 Departures, which `preset=paper` undoes:
 - A value is also given relative to its own channel and to its neighbour, and with its place.
+- Attention starts out on the values that stand out, high or low, by a term that each word learns to weigh. Without
+  it, attention finds a peak and misses a trough.
 - Training hides some channels, so that the model can do without them.
 In every preset the channels share one GRU, and each has a vector of its own.
 """
@@ -19,8 +21,8 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from heedful.models.attention import AdditiveScore, padded
-from heedful.models.decoder import Context, DecoderShape, Encoder, Memory, weighted
+from heedful.models.attention import AdditiveScore, padded, zeroed
+from heedful.models.decoder import Context, DecoderShape, Encoder, weighted
 from heedful.models.recurrent import BidirectionalGru, BothWays
 
 
@@ -37,9 +39,16 @@ class SourceValues(NamedTuple):
 
     packs: BothWays  # of the channels
     levels: Tensor  # [N, ...]
-    shapes: Tensor  # [N, ...]
+    shapes: Tensor  # [N, ...], of which the first is the distance from the channel's mean, in its deviations
     channels: Tensor  # [N]
     places: Tensor  # [B, C, W], of the N, or -1
+
+
+class ValueMemory(NamedTuple):
+    values: Tensor  # [B, C, W, width]
+    mask: Tensor
+    keys: Tensor
+    unusual: Tensor  # [B, C, W]
 
 
 class Logwriter(Encoder):
@@ -48,20 +57,24 @@ class Logwriter(Encoder):
         width, hidden = shape.width, shape.width // 2
         self.figures, self.channels = nn.Linear(n_levels + n_shapes, width), nn.Embedding(n_channels, 2 * width)
         nn.init.normal_(self.channels.weight, std=0.3)
+        self.extremes = zeroed(nn.Linear(width, 1))
         self.gru = BidirectionalGru(width, width)
         self.value_score, self.channel_score = (AdditiveScore(width, width, hidden) for _ in range(2))
 
-    def forward(self, sources: SourceValues) -> Memory:
+    def forward(self, sources: SourceValues) -> ValueMemory:
         scale, shift = self.channels(sources.channels).chunk(2, 1)
         figures = self.figures(torch.cat([sources.levels, sources.shapes * self.shape.shapes], 1))
         values = (figures * (1 + scale) + shift).relu()
         states, mask = self.dropout(values + self.gru(values, sources.packs)), sources.places >= 0
         if self.training:
             mask = mask & (torch.rand(*mask.shape[:2], 1, device=mask.device) >= self.shape.source_dropout)
-        return Memory(padded(states, sources.places), mask, padded(self.value_score.key(states), sources.places))
+        parts = (states, self.value_score.key(states), sources.shapes[:, 0] * self.shape.shapes)
+        states, keys, unusual = (padded(own, sources.places) for own in parts)
+        return ValueMemory(states, mask, keys, unusual)
 
-    def attend(self, memory: Memory, query: Tensor, step: int) -> Context:
+    def attend(self, memory: ValueMemory, query: Tensor, step: int) -> Context:
         scores = self.value_score.of_projected(self.value_score.query(query)[:, None, None], memory.keys)
+        scores = scores + (1 + self.extremes(query))[..., None] * memory.unusual
         channels = weighted(memory.values, on_values := self.softmax(scores, memory.mask))
         weights = self.softmax(self.channel_score(query[:, None], channels), memory.mask.any(2))
         return Context(weighted(channels, weights), weights, on_values)

@@ -48,7 +48,7 @@ SMALL = {"width": 32, "learning_rate": 0.01, "epochs": 12, "refit": False}
 OUTCOMES = SMALL | {"labels": "outcomes", "attributes": "age,discharge"}
 TEXTS = {"width": 8, "epochs": 5, "learning_rate": 0.005}
 PIXELS = SMALL | {"image_model": "pixels", "encoder": None, "dropout": 0.1, "linear_term": False}
-WRITING = SMALL | {"epochs": 5, "dropout": 0.1, "test_share": 0.15, "beam": 3}
+WRITING = SMALL | {"width": 48, "learning_rate": 0.005, "epochs": 6, "dropout": 0.1, "test_share": 0.15, "beam": 3}
 MEMBERS = {
     "dipole": Member("dipole", diagnoses, "ndcg_at_10", "most_frequent", 0.05, {"visit"}, SMALL),
     "dipole-outcomes": Member("dipole", hospital, "auroc", "own_history", 0.05, {"visit"}, OUTCOMES | {"refit": True}),
@@ -88,7 +88,7 @@ MEMBERS = {
         "typical_text",
         40,
         {"channel", "value"},
-        WRITING | {"width": 96, "learning_rate": 0.003, "epochs": 7},
+        WRITING | {"width": 96, "epochs": 4},
     ),
 }
 

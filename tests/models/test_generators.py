@@ -10,8 +10,8 @@ import torch
 from heedful.features.splits import Part
 from heedful.models.bahdanau import Bahdanau, BahdanauShape, SourceWords
 from heedful.models.beam_search import Search, beam_search
-from heedful.models.decoder import END, RARE, Decoder, Memory, Scored, Written, rows_of
-from heedful.models.logwriter import Logwriter, LogwriterShape
+from heedful.models.decoder import END, RARE, Decoder, Scored, Written, rows_of
+from heedful.models.logwriter import Logwriter, LogwriterShape, ValueMemory
 from heedful.models.luong import Luong, LuongShape
 from heedful.models.recurrent import BidirectionalGru, BothWays
 from heedful.models.sat import Regions, Sat, SatShape
@@ -104,11 +104,12 @@ def test_avas_word_attention_guides_that_on_characters():
     model, rng = created("ava", titles.generate(True), width=12)[0], np.random.default_rng(0)
     ava, step = model.build().encoder.eval(), model.collate(model.plan(Part.TRAINING, rng)[0], rng)
     memory, query = rows_of(ava(step.sources), torch.tensor([1])), torch.randn(1, 12)
-    found, is_real, score = ava.attend(memory, query, 0), memory.is_character[0], ava.character_score
-    context = additive(ava.score, query[0], memory.values[0]) @ memory.values[0]
+    found, is_real, score = ava.attend(memory, query, 0), memory.owners[0] >= 0, ava.character_score
+    context = (on_words := additive(ava.score, query[0], memory.values[0])) @ memory.values[0]
     owners = step.sources.owners[1, is_real] - step.sources.owners[1, 0]
     keys = score.key(characters := memory.characters[0, is_real]) + ava.word_key(memory.values[0, owners])
     weights = (torch.tanh(score.query(torch.cat([query[0], context])) + keys) @ score.v.weight[0]).softmax(0)
+    weights = weights * on_words[owners] / (weights @ on_words[owners])
     assert close(found.inner[0, is_real], weights)
     assert close(found.vector[0], context + ava.to_context(weights @ characters))
 
@@ -150,9 +151,15 @@ def test_logwriter_attends_within_each_channel_and_then_among_them():
         torch.randn(1, 3, 4, WIDTH),
         torch.randn(WIDTH),
     )
+    unusual = torch.rand(1, 3, 4)
     mask = torch.arange(4) < torch.tensor([[[4], [2], [0]]])
-    found = writer.attend(Memory(values, mask, writer.value_score.key(values)), query[None], 0)
-    channels = torch.stack([additive(writer.value_score, query, own) @ own for own in (values[0, 0], values[0, 1, :2])])
+    found = writer.attend(ValueMemory(values, mask, writer.value_score.key(values), unusual), query[None], 0)
+    channels = torch.stack(
+        [
+            (additive(writer.value_score, query, own).log() + prior).softmax(0) @ own
+            for own, prior in ((values[0, 0], unusual[0, 0]), (values[0, 1, :2], unusual[0, 1, :2]))
+        ]
+    )
     weights = additive(writer.channel_score, query, channels)
     assert close(found.weights[0], torch.cat([weights, torch.zeros(1)])) and close(found.vector[0], weights @ channels)
 

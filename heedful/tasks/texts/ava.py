@@ -1,16 +1,14 @@
 """Attention via attention as a texts model."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from pydantic import Field
 
 from heedful.explain.nodes import Node, node
 from heedful.features.tokens import Tokens, characters_of
-from heedful.models.ava import Ava, SourceCharacters
-from heedful.models.bahdanau import BahdanauShape
+from heedful.models.ava import Ava, AvaShape, SourceCharacters
 from heedful.models.recurrent import BothWays
 from heedful.ragged import Floats, Ints, Ragged, offsets_of
 from heedful.ranking import leading
@@ -21,10 +19,8 @@ from heedful.tasks.texts.translator import PAPERS, Translator
 CHARACTERS_A_TOKEN, CHARACTERS_A_TEXT = 12, 200
 
 
-class AvaSettings(BahdanauShape, TranslatorSettings):
-    PAPER: ClassVar[Mapping[str, Any]] = {**PAPERS, "reads": "spelling"}
-
-    reads: Literal["spelling", "both"] = Field("both", description="With `both`, a common word has a vector too.")
+class AvaSettings(AvaShape, TranslatorSettings):
+    PAPER: ClassVar[Mapping[str, Any]] = {**PAPERS, "reads": "spelling", "nested": False}
 
 
 class AvaModel(Translator):

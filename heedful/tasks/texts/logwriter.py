@@ -23,7 +23,7 @@ from heedful.tasks.texts.series_task import SeriesTask
 from heedful.tasks.texts.settings import SeriesSettings
 from heedful.tasks.texts.task import SourceCases
 
-SHAPES = 11
+SHAPES = 12
 LISTED_VALUES, VALUES_A_REASON = 16, 3
 CHANNEL_WEIGHT = 0.25  # as a reason, since removing more moves any score
 
@@ -58,10 +58,11 @@ def shapes_of(windows: Windows, runs: Ragged, series: Ints, channels: Ints) -> F
     )
     step, gap = np.diff(levels, prepend=0) * ~is_first, starts - np.roll(ends, 1) * ~is_first
     columns = (
+        np.abs(relative) / spread,
         relative,
         relative / spread,
         step,
-        step / spread,
+        step / spread / 2,
         np.log(spread) / 3,
         2 * place,
         np.cos(np.pi * place),
