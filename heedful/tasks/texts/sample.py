@@ -12,10 +12,10 @@ from heedful.tasks.questions.sample import COLOURS, drawn
 from heedful.tasks.samples import mark_synthetic, write_tables
 
 MEANINGS = (
-    {"sm": "Small", "lg": "Large", "xl": "Oversized", "slm": "Narrow"},
-    {"blk": "black", "wht": "white", "grn": "green", "gry": "grey", "nvy": "blue"},
-    {"ok": "oak", "stl": "steel", "gls": "glass", "bmb": "bamboo"},
-    {"chr": "chair", "tbl": "table", "shlf": "shelf", "dsk": "desk", "lmp": "lamp"},
+    {"sm": "Small", "lg": "Large", "xl": "Oversized", "slm": "Narrow", "hi": "Tall", "rnd": "Round", "sq": "Square"},
+    {"blk": "black", "wht": "white", "grn": "green", "gry": "grey", "nvy": "blue", "brn": "brown", "crm": "cream"},
+    {"ok": "oak", "stl": "steel", "gls": "glass", "bmb": "bamboo", "pn": "pine", "brs": "brass", "wkr": "wicker"},
+    {"chr": "chair", "tbl": "table", "shlf": "shelf", "dsk": "desk", "lmp": "lamp", "bd": "bed", "cab": "cabinet"},
 )
 CHANNELS = {"pressure": (100, 4), "flow": (30, 1), "temperature": (60, 2)}  # each one's level and its noise
 EVENTS, TIMES = {"spikes": 8, "dips": -8}, ("early", "midway", "late")
