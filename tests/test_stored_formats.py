@@ -2,6 +2,8 @@
 
 import html
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,7 @@ from heedful.pipelines.registry.references import locate
 from heedful.service.served import ServedModel
 from heedful.tasks.registry import model_named, models
 from tests.contract.members import MEMBERS
-from tests.helpers import nearly
+from tests.helpers import lines_of, nearly
 
 BUNDLES = Path(__file__).parent / "bundles"
 
@@ -40,6 +42,24 @@ def test_a_stored_bundle_gives_its_recorded_answers(folder):
         directory = served.directory(among)
         assert all(id_ in directory.search(id_, 12).ids for id_ in directory.ids[-1:])
     assert served.record.result.verdict.split(" (")[0] in html.unescape(served.report.html)
+
+
+def test_every_models_bundle_scores_in_a_new_process_without_mlflow_or_bentoml(tmp_path):
+    script = """
+import json, sys
+sys.modules["mlflow"] = sys.modules["bentoml"] = None
+import heedful
+for folder, request in json.load(sys.stdin):
+    print(heedful.load(folder).predict(request).predictions[0].score)
+"""
+    folders = {read_manifest(folder).model: folder for folder in RECORDED}.values()
+    firsts = [lines_of(folder / "recorded.jsonl")[0] for folder in folders]
+    given = json.dumps([(str(folder), first["request"]) for folder, first in zip(folders, firsts, strict=True)])
+    run = subprocess.run([sys.executable, "-c", script], input=given, capture_output=True, text=True, cwd=tmp_path)
+    assert run.returncode == 0, run.stderr
+    assert list(map(float, run.stdout.split())) == nearly(
+        [own["response"]["predictions"][0]["score"] for own in firsts]
+    )
 
 
 def without_words(nodes):

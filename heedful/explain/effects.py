@@ -54,8 +54,9 @@ class Removals:
         return rows
 
     def effects(self, inputs: Inputs) -> Floats:
-        if sum(len(pointers) == 1 for pointers in self.rows) > (most := self.scorer.MAX_EFFECTS):
-            message = f"Effects are measured for at most {most:,} inputs. Send fewer, or ask for 'attention'."
+        if sum(len(pointers) == 1 for pointers in self.rows) > (most := self.scorer.most_effects(self.targets)):
+            cure = "Send fewer, explain fewer predictions, or ask for 'attention'."
+            message = f"Effects are measured for at most {most:,} inputs here. {cure}"
             raise RequestError("/explain", message)
         bears = np.zeros((len(self.rows), len(self.targets.rows.values)), dtype=bool)
         for rows, targets in self.wanted:

@@ -23,6 +23,7 @@ from heedful.ranking import best_first
 B = TypeVar("B")
 MASKS_A_PASS = 256
 SCORES_A_PASS = 8_000_000
+MAX_EFFECTS = 4_000
 SORTED_WHOLE = 64
 HAS_SPREADS, ASKS_BACK = "has_spreads", "asks_back"  # among a bundle's facts
 
@@ -45,7 +46,6 @@ class Scorer(ABC, Generic[B]):
     """B is a batch of cases, as `encode` leaves it."""
 
     CONTRASTS: ClassVar[bool] = False  # whether a reason should say why this output leads, and not another
-    MAX_EFFECTS: ClassVar[int] = 4_000  # inputs whose effects one answer may hold
     GRADED_KINDS: ClassVar[tuple[str, ...]] = ()  # where the top of the evidence has more than one attention
 
     request_type: type[Request]
@@ -96,6 +96,10 @@ class Scorer(ABC, Generic[B]):
     def topics(self, evidence: list[Node], labels: list[str]) -> Iterable[Topic]:
         """What the reasons for these labels, which rest on the same inputs, may be about."""
         return ()
+
+    def most_effects(self, targets: Targets) -> int:
+        """How many inputs' effects one answer may hold."""
+        return MAX_EFFECTS
 
     def work(self, batch: B, masks: Masks, n_targets: Ints) -> Floats:
         """The share of one pass's memory that each mask takes."""

@@ -19,8 +19,9 @@ from heedful.ragged import Ints, Ragged, sorted_set
 
 SPACED_WORD = regex.compile(rf"{LETTER}+", regex.VERSION1)
 # A mark takes the spaces round it, so that a word is one token wherever it stands. One space between words is no token.
+# A number such as 2.5 or 120/80 is one word, which is copied whole or not at all.
 TOKEN = regex.compile(
-    rf"({LETTER}+)(?:[^\S\n]++(?={LETTER}))?|([{UNSPACED}]\p{{M}}*)|\s*+((?![{UNSPACED}]|{LETTER})\X)\s*+|(\s+)",
+    rf"({LETTER}+(?:(?<=\d)[.,:/-](?=\d){LETTER}+)*)(?:[^\S\n]++(?={LETTER}))?|([{UNSPACED}]\p{{M}}*)|\s*+((?![{UNSPACED}]|{LETTER})\X)\s*+|(\s+)",
     regex.VERSION1,
 )
 SPACES = re.compile(r"\s+")

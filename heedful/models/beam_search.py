@@ -1,6 +1,7 @@
 """Beam search for a batch of sources. Each source's result is the one that it gets alone."""
 
 from collections.abc import Callable
+from itertools import count
 from typing import Any, NamedTuple
 
 import torch
@@ -9,14 +10,12 @@ from torch.nn import functional as F
 
 from heedful.models.decoder import END, Decoder, rows_of
 
-# In tokens. A shorter phrase may come twice in a row but not three times, and a passage may not come twice at all.
-PHRASE, PASSAGE = 4, 12
-
 
 class Search(NamedTuple):
     width: int
-    longest: int
     length_penalty: float
+    longest: Tensor  # [B], in words
+    repeats: Tensor  # [B, most words]: how many words in a row may each equal the one 1, 2, 3... places before them
 
     def merit(self, score: float, length: int) -> float:
         """Every word lowers a log-probability, so by that alone the shortest text would win."""
@@ -35,16 +34,6 @@ def chosen(texts: list[Ended]) -> list[Ended]:
     return [best, *sorted((own for own in texts if own.score < best.score), reverse=True)]
 
 
-def looping_words(texts: Tensor, runs: Tensor) -> Tensor:
-    """The words that would complete a loop, and otherwise END.
-
-    runs[:, p - 1] counts the latest words that each equal the word p places before them.
-    """
-    periods = torch.arange(1, texts.shape[1] + 1, device=texts.device)
-    limits = torch.where(periods < PHRASE, 2 * periods, periods.clamp(max=PASSAGE))
-    return texts.flip(1).masked_fill(runs + 1 < limits, END)
-
-
 def beam_search(
     decoder: Decoder, sources: Any, copies: Tensor, search: Search, check: Callable[[], None]
 ) -> list[list[list[int]]]:
@@ -52,18 +41,19 @@ def beam_search(
     width, cases, found = search.width, list(range(len(copies))), [list[Ended]() for _ in copies]
     rows = torch.arange(len(cases), device=copies.device).repeat_interleave(width)
     memory, copies = rows_of(decoder.encoder(sources), rows), copies[rows]
+    longest, repeats = search.longest[rows], search.repeats[rows]
     state, texts, runs, last = decoder.start(memory), copies[:, :0], copies[:, :0], torch.full_like(rows, END)
     scores = F.pad(torch.zeros(len(cases), 1, device=copies.device), (0, width - 1), value=-torch.inf)
-    for length in range(search.longest + 1):
+    for length in count():
         check()
         state, context = decoder.step(memory, state, decoder.vectors(last), length)
         terms, words = decoder.next_words(state.output, context.weights, copies)
-        ends, looping = scores + terms[:, END].reshape(-1, width), looping_words(texts, runs)
+        ends = scores + terms[:, END].reshape(-1, width)
+        looping = texts.flip(1).masked_fill(runs < repeats[:, :length], END)
         terms.scatter_(1, F.pad(decoder.rows(looping), (0, 1), value=END), -torch.inf)
         terms[:, decoder.n_words :].masked_fill_((copies[:, :, None] == looping[:, None]).any(2), -torch.inf)
+        terms.masked_fill_(longest[:, None] == length, -torch.inf)
         scores, best = (scores.reshape(-1, 1) + terms).reshape(len(cases), -1).topk(width)
-        if length == search.longest:
-            scores.fill_(-torch.inf)
         for place, beam in (ends > scores[:, -1:]).nonzero().tolist() if length else ():
             score = ends[place, beam].item()
             found[cases[place]].append(Ended(search.merit(score, length), score, texts[place * width + beam].tolist()))
@@ -80,12 +70,8 @@ def beam_search(
         runs = F.pad((runs[rows] + 1) * (texts.flip(1) == last[:, None]), (0, 1))
         state, texts = rows_of(state, rows), torch.cat([texts, last[:, None]], 1)
         if len(going) < len(cases):
-            memory, copies, scores, cases = (
-                rows_of(memory, rows),
-                copies[rows],
-                scores[places],
-                [cases[n] for n in going],
-            )
+            memory, scores, cases = rows_of(memory, rows), scores[places], [cases[n] for n in going]
+            copies, longest, repeats = copies[rows], longest[rows], repeats[rows]
     return [[text.words for text in chosen(own)] if own else [] for own in found]
 
 

@@ -72,7 +72,9 @@ class Summary(BaseModel):
         return table
 
     def lines(self) -> list[str]:
-        counts = ", ".join(f"{n:,} {what.removesuffix('s' * (n == 1))}" for what, n in self.counts.items())
+        counts = ", ".join(
+            f"{n:,} {what.removesuffix('s' * (n == 1 and what != 'series'))}" for what, n in self.counts.items()
+        )
         return [
             *(f"Columns of {table}: {listed(names)}." for table, names in self.columns.items()),
             *[f"Read {counts}."] * bool(counts),

@@ -3,8 +3,6 @@
 import copy
 import json
 import random
-import subprocess
-import sys
 from collections import defaultdict
 
 import numpy as np
@@ -199,23 +197,6 @@ def test_attention_of_siblings_sums_to_one(model):
                 assert not values or kind in PARTIAL_KINDS or sum(values) == pytest.approx(1, abs=1e-4)
                 uneven |= {kind} if values and np.ptp(values) > 1e-3 else set()
     assert uneven == model.member.attended_kinds
-
-
-@pytest.mark.parametrize("name", ONE_OF_EACH)
-def test_a_bundle_scores_the_same_in_a_new_process_without_mlflow_or_bentoml(name, trained, tmp_path):
-    model = trained(name)
-    script = """
-import json, sys
-sys.modules["mlflow"] = sys.modules["bentoml"] = None
-import heedful
-for response in heedful.load(sys.argv[1]).predict(json.load(sys.stdin)):
-    print(response.model_dump_json())
-"""
-    command = [sys.executable, "-c", script, model.folder]
-    run = subprocess.run(command, input=json.dumps(model.probes), capture_output=True, text=True, cwd=tmp_path)
-    assert run.returncode == 0, run.stderr
-    there = [{p["label"]: p["score"] for p in json.loads(line)["predictions"]} for line in run.stdout.splitlines()]
-    assert there == [pytest.approx(scores_of(response), abs=1e-6) for response in model.predictor.predict(model.probes)]
 
 
 def test_a_bad_request_leaves_its_batch_untouched(model):

@@ -30,6 +30,10 @@ def test_only_spacing_is_lost(text):
     assert normalize("NFD", joined(tokens_of(text)[0])).split() == normalize("NFD", text).split()
 
 
+def test_a_number_is_one_word():
+    assert tokens_of("2.5mg, 10.0.0.1. 3, 4")[0] == ["2.5mg", ", ", "10.0.0.1", ". ", "3", ", ", "4"]
+
+
 def test_other_spaces_line_ends_and_accents_give_the_same_tokens():
     assert tokens_of(" caf\u0065\u0301 \u00a0au\r\nlait ")[0] == tokens_of("café au\nlait")[0]
 

@@ -15,6 +15,8 @@ from heedful.models.logwriter import Logwriter, LogwriterShape, ValueMemory
 from heedful.models.luong import Luong, LuongShape
 from heedful.models.recurrent import BidirectionalGru, BothWays
 from heedful.models.sat import Regions, Sat, SatShape
+from heedful.ragged import Ragged
+from heedful.tasks.texts.bounds import Bounds
 from tests.contract import titles
 from tests.helpers import created
 
@@ -39,6 +41,11 @@ def sentence(length):
     return SourceWords(
         BothWays.of(np.array([0, length])), rows % 3, rows % 3, torch.arange(length + 1), rows, rows[None]
     )
+
+
+def search_of(width, penalty, longest):
+    repeats = Bounds.fit(Ragged.from_lists([[1, 2, 3]])).repeats
+    return Search(width, penalty, torch.tensor([longest]), torch.from_numpy(repeats)[None])
 
 
 def decoder_of(n_words, can_copy=True):
@@ -179,14 +186,14 @@ def test_a_wide_beam_finds_the_best_of_all_texts(penalty):
     words = torch.tensor([[*own, END, -1, -1][:4] for own in every])
     scores = decoder(sentence(3), Written(0 * words[:, 0], words, copies)).terms.sum(1)
     merits = scores / (words >= 0).sum(1) ** penalty
-    (found,) = beam_search(decoder, sentence(3), copies, Search(40, 3, penalty), lambda: None)
+    (found,) = beam_search(decoder, sentence(3), copies, search_of(40, penalty, 3), lambda: None)
     assert found == [every[n] for n in merits.argsort(descending=True) if scores[n] <= scores[merits.argmax()]]
 
 
 def test_a_decoder_that_would_go_on_for_ever_ends_and_does_not_loop():
     decoder = decoder_of(3, can_copy=False)
     decoder.words.bias += torch.tensor([-50, 50, 20, 10, 0])
-    (texts,) = beam_search(decoder, sentence(3), torch.zeros(1, 0, dtype=int), Search(2, 60, 1), lambda: None)
+    (texts,) = beam_search(decoder, sentence(3), torch.zeros(1, 0, dtype=int), search_of(2, 1, 60), lambda: None)
     text = "".join(map(str, texts[0]))
     assert len(text) <= 60 and set(text) <= set("234") and len(text) > 20
-    assert not re.search(r"(.{1,3})\1\1|(.{4,})\2|(.{12}).*\3", text)
+    assert not re.search(r"(.{1,3})\1\1|(.{4,})\2|(.{5}).*\3", text)

@@ -85,7 +85,7 @@ class AnswerTask(TextTask):
         parts[Part.TEST] = rankable(pairs, parts[Part.TEST], dataset)
         if not pairs.correct[candidates_in(pairs.corpus, parts[Part.TRAINING]).values].any():
             raise UserError("No training question has a right answer.")
-        task = cls(settings, Pieces.fit(pairs.corpus, parts[Part.TRAINING], pairs.people), held_out, None)
+        task = cls(settings, Pieces.fit(pairs.corpus, parts[Part.TRAINING], pairs.authors), held_out, None)
         task.describe(dataset.summary)
         return task, Split(pairs, parts, sentence)
 

@@ -57,7 +57,7 @@ class FieldInputs(NamedTuple):
 
 def common_categories(documents: Documents, rows: Ints) -> Keyed:
     every, own = Vocabulary.with_rows(commonest_spellings(documents.frame["category"].iloc[rows]))
-    is_common = count_patients(own, documents.people[rows], len(every)) >= MIN_PATIENTS
+    is_common = count_patients(own, documents.authors[rows], len(every)) >= MIN_PATIENTS
     return Keyed(filter(None, every.array[is_common]))
 
 

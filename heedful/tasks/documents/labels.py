@@ -24,7 +24,7 @@ def fit_labels(documents: Documents, training: Ints, system: str | None, rank: i
     answers = commonest_spellings(documents.answers)
     every, rows = Vocabulary.with_rows(answers)
     given = Ragged.from_pairs(answers.index.to_numpy(), rows, len(documents))
-    is_single, own, people = bool((given.lengths == 1).all()), given.take(training), documents.people[training]
+    is_single, own, people = bool((given.lengths == 1).all()), given.take(training), documents.authors[training]
     groups, counts = count_patients(own.values, people[own.owners], len(every)), np.bincount(rows)
     check_labels(counts, len(documents), is_single)
     check_one_label_a_row(every.ids, documents)

@@ -77,7 +77,7 @@ class DocumentTask(TextTask):
         parts, sentence, held_out = split_documents(documents, settings, seed, dataset.summary)
         training = parts[Part.TRAINING]
         labels = fit_labels(documents, training, settings.system, settings.rank, dataset.summary)
-        pieces = Pieces.fit(documents.corpus, training, documents.people)
+        pieces = Pieces.fit(documents.corpus, training, documents.authors)
         categories = common_categories(documents, training) if settings.READS_FIELDS else None
         task = cls(settings, pieces, held_out, None, labels, categories)
         task.describe(dataset.summary)

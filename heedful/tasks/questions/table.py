@@ -122,7 +122,7 @@ def can_be_stored(answers: Vocabulary, rows: Ints, corpus: Corpus, training: Int
 def fit_answers(questions: Documents, training: Ints, rank: int, summary: Summary) -> tuple[Labels, Bools]:
     """Also which of them ask back."""
     every, rows = Vocabulary.with_rows(commonest_spellings(questions.answers))
-    is_kept = can_be_stored(every, own := rows[training], questions.corpus, training, questions.people[training])
+    is_kept = can_be_stored(every, own := rows[training], questions.corpus, training, questions.authors[training])
     if not 2 <= is_kept.sum() <= MAX_LABELS:
         raise UserError(
             f"{is_kept.sum():,} answers are in enough training groups to be stored, and from 2 to {MAX_LABELS:,} "

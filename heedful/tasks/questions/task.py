@@ -88,7 +88,7 @@ class QuestionTask(TextTask):
             questions, settings, seed, summary, "questions", settings.SUBJECT.PLURAL
         )
         labels, asks = fit_answers(questions, training := parts[Part.TRAINING], settings.rank, summary)
-        task = cls(settings, Pieces.fit(questions.corpus, training, questions.people), held_out, None, labels, asks)
+        task = cls(settings, Pieces.fit(questions.corpus, training, questions.authors), held_out, None, labels, asks)
         task.describe(summary)
         return task, Split(questions, parts, sentence)
 

@@ -9,13 +9,14 @@ import numpy as np
 import torch
 
 from heedful.explain.cancellation import stop_if_unwanted
+from heedful.explain.cases import Targets
 from heedful.explain.masks import Masks
 from heedful.models.sentence_encoder import Sentences, Words
 from heedful.ragged import Floats, Ints, Ragged, sorted_set
 from heedful.tasks.model import N
 from heedful.tasks.sentences.word_model import KnownCases, T, WordModel
 
-WORDS_A_PASS = 20_000
+WORDS_A_PASS, MAX_EFFECTS = 20_000, 12_000
 
 
 class Encoded(NamedTuple):
@@ -33,7 +34,8 @@ class Masked(NamedTuple):
 
 
 class SentenceModel(WordModel[T, N, Encoded]):
-    MAX_EFFECTS = 12_000
+    def most_effects(self, targets: Targets) -> int:
+        return MAX_EFFECTS
 
     def in_passes(self, cases: KnownCases, words: Ragged) -> Iterator[Words]:
         bounds = np.flatnonzero(np.diff(words.offsets[:-1] // WORDS_A_PASS)) + 1

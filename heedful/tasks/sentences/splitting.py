@@ -59,6 +59,11 @@ def split_documents(
     if (n_groups := documents.frame["person"].nunique()) < MIN_GROUPS:
         groups = "groups" if (documents.frame["group"] != "").any() else f"different {alike}"
         raise UserError(f"There are only {n_groups} {groups}, and training needs {MIN_GROUPS}. Check --column.")
+    if 0 < (n_empty := (documents.frame["group"] == "").sum()) < len(documents):
+        summary.notes.append(
+            f"`group` is empty for {n_empty:,} of the {what}. The split takes each for a group of its own, and the "
+            "choice of words to store takes them all for one."
+        )
     shares, held_out = (settings.validation_share, settings.test_share), None
     if (parts := documents.parts) is not None:
         if Part.VALIDATION not in parts:

@@ -72,6 +72,12 @@ class Grouped:
     def people(self) -> Ints:
         return pd.factorize(self.frame["person"])[0]
 
+    @property
+    def authors(self) -> Ints:
+        """For counting who uses a word. Where some examples have a group, those with none may all be one patient's."""
+        groups = self.frame["group"]
+        return pd.factorize(groups)[0] if (groups != "").any() else self.people
+
     def identified(self) -> pd.DataFrame:
         return self.frame[["person", "copy"]].rename(columns={"person": "id"})
 

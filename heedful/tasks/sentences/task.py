@@ -96,7 +96,7 @@ class TextTask(Task[Documents]):
             return None
         documents, parts = split.examples, rows_by_part(np.full(len(split.examples), Part.TRAINING))
         again = replace(
-            self, pieces=Pieces.fit(documents.corpus, parts[Part.TRAINING], documents.people), untrained=None
+            self, pieces=Pieces.fit(documents.corpus, parts[Part.TRAINING], documents.authors), untrained=None
         )
         again.regression = Regression.fit(again.problem(documents, parts[Part.TRAINING]), self.baseline(split).tuned)
         return again, replace(split, parts=parts)

@@ -95,7 +95,7 @@ class SummaryTask(TextTask):
             )
         words = np.median([len(own.words) for row in training for own in documents.references[row]])
         length = max(1, round(words / corpus.sentences.lengths[sentences.values].mean()))
-        pieces = Pieces.fit(corpus, training, documents.people)
+        pieces = Pieces.fit(corpus, training, documents.authors)
         task = cls(settings, pieces, held_out, None, length, float(worths.mean()), float(worths.std()))
         task.describe(dataset.summary)
         return task, Split(documents, parts, sentence)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.tasks.texts.series import Series
 
 LEVELS = 4
-LARGEST = 1e30
+LARGEST, FARTHEST = 1e30, 8.0
 
 
 class Windows(NamedTuple):
@@ -41,9 +42,10 @@ class Channels:
 
     @classmethod
     def fit(cls, series: Iterable[Series], groups: Ints) -> Channels:
-        values, users = defaultdict(list), defaultdict(set)
+        values, users, spellings = defaultdict(list), defaultdict(set), dict[str, str]()
         for channels, group in zip(series, groups.tolist(), strict=True):
             for name, own in channels.items():
+                name = spellings.setdefault(name.casefold(), name)
                 values[name].append(own[~np.isnan(own)])
                 users[name].add(group)
         least = enough_patients(len(set(groups.tolist())))
@@ -58,9 +60,19 @@ class Channels:
         table = contents.encoders.tables["channels"]
         return cls(contents.encoders.vocabulary("channels"), table["centre"].to_numpy(), table["scale"].to_numpy())
 
+    @cached_property
+    def keys(self) -> Vocabulary:
+        return Vocabulary(map(str.casefold, self.names))
+
+    def row(self, name: str) -> int:
+        """In any case, or -1."""
+        return self.keys.row(name.casefold())
+
     def scaled(self, row: int, values: Floats) -> Floats:
         """Nearly linear among usual values, and logarithmic far from them."""
-        return np.arcsinh((values.clip(-LARGEST, LARGEST) - self.centres[row]) / self.scales[row])
+        return np.arcsinh((values.clip(-LARGEST, LARGEST) - self.centres[row]) / self.scales[row]).clip(
+            -FARTHEST, FARTHEST
+        )
 
     def windows(self, series: Sequence[Series], most: int) -> Windows:
         """Of the known channels that have values, with at most `most` windows in each."""
@@ -68,8 +80,8 @@ class Channels:
         for channels in series:
             first = len(parts)
             for name, values in channels.items():
-                if name in self.names and len(places := np.flatnonzero(~np.isnan(values))):
-                    names.append(row := self.names.row(name))
+                if (row := self.row(name)) >= 0 and len(places := np.flatnonzero(~np.isnan(values))):
+                    names.append(row)
                     sizes.append(size := -(-(length := places[-1] + 1) // most))
                     parts.append(
                         summarised(places // size * size, size, values[places], self.scaled(row, values[places]))

@@ -65,20 +65,19 @@ def baseline_texts(pairs: Pairs, rows: Ints, pool: Ints, vectors: Floats) -> dic
     references = pairs.references.take(pool)
     likeness = tf_idf(texts := pairs.texts[references.values])
 
-    def typical(sources: Ints) -> str:
-        """The text that is most like all of theirs."""
+    def by_typicality(sources: Ints) -> Ints:
+        """Their texts, from the one that is most like them all."""
         own = likeness[some := references.positions(sources).values]
-        return texts[some[np.argmax(own @ own.sum(0).T)]] if len(some) else ""
+        return some[np.argsort(-np.asarray(own @ own.sum(0).T).ravel(), kind="stable")]
 
-    found, keys = [], [pd.factorize(pairs.frame[column])[0] for column in ("person", "copy")]
+    usual, chosen = by_typicality(np.arange(len(pool))), []
+    keys, owners = [pd.factorize(pairs.frame[column])[0] for column in ("person", "copy")], references.owners[usual]
     for some in np.array_split(np.arange(len(rows)), 1 + len(rows) // SOURCES_A_PASS):
         distances = euclidean_distances(vectors[some], vectors[len(rows) :])
         distances[np.any([own[rows[some], None] == own[pool] for own in keys], axis=0)] = np.inf
         for own in distances:
-            nearest = best_first(-own, NEIGHBOURS)
-            found.append(nearest[np.isfinite(own[nearest])])
-    return {
-        "typical_text": [typical(np.arange(len(pool)))] * len(rows),
-        "nearest_source": [typical(own[:1]) for own in found],
-        f"nearest_{NEIGHBOURS}_sources": list(map(typical, found)),
-    }
+            nearest = best_first(-own, min(NEIGHBOURS, np.isfinite(own).sum()))
+            rankings = (usual[np.isfinite(own[owners])], by_typicality(nearest[:1]), by_typicality(nearest))
+            chosen.append([texts[ranking[0]] if len(ranking) else "" for ranking in rankings])
+    names = ("typical_text", "nearest_source", f"nearest_{NEIGHBOURS}_sources")
+    return dict(zip(names, map(list, zip(*chosen, strict=True)), strict=True))

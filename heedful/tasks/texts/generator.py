@@ -30,6 +30,7 @@ from heedful.tasks.texts.task import SourceCases, TextsTask
 T = TypeVar("T", bound=TextsTask)
 NO_WORDS = Vocabulary([])
 NUMBERS_A_PASS = 20_000_000
+WORDS_FOR_EFFECTS = 100_000
 STEPS_SORTED_TOGETHER = 20
 TELLING_WORDS = 8
 
@@ -109,7 +110,7 @@ class Generator(Model[T, Decoder, SourceCases], Writer[SourceCases]):
 
     def work(self, batch: SourceCases, masks: Masks, n_targets: Ints) -> Floats:
         sizes = np.diff(batch.groups[0].offsets)[masks.cases]
-        numbers = self.task.longest * (sizes + self.network.n_words) + 10 * sizes * self.settings.width
+        numbers = self.task.bounds.longest * (sizes + self.network.n_words) + 10 * sizes * self.settings.width
         return np.maximum(1, n_targets) * numbers / NUMBERS_A_PASS
 
     def run(self, batch: SourceCases, masks: Masks, targets: Targets) -> Scored:
@@ -125,18 +126,26 @@ class Generator(Model[T, Decoder, SourceCases], Writer[SourceCases]):
         widths, found = k.clip(self.settings.beam, MAX_WRITTEN), [list[str]() for _ in k]
         spellings = [*[""] * FIRST_WORD, *self.task.words, *self.copyable(batch.pieces)]
         for width in np.unique(widths).tolist():
-            search = Search(width, self.task.longest, self.settings.length_penalty)
             for some in passes(np.flatnonzero(widths == width), self.work(batch, masks, widths)):
                 kept = self.kept(batch, masks.take(some))
-                sources, copies = (
-                    to_device(own, self.device)
-                    for own in (self.tensors(batch.pieces, kept), self.copies(batch.pieces, kept))
-                )
-                beams = beam_search(self.network, sources, copies, search, stop_if_unwanted)
-                for mask, texts in zip(some, beams, strict=True):
-                    found[mask] = list(dict.fromkeys(joined([spellings[word] for word in own]) for own in texts))
-                    del found[mask][k[mask] :]
+                search = Search(width, self.settings.length_penalty, *map(self.tensor, self.bounds(batch.pieces, kept)))
+                sources = to_device(self.tensors(batch.pieces, kept), self.device)
+                copies = to_device(self.copies(batch.pieces, kept), self.device)
+                for mask, texts in zip(
+                    some, beam_search(self.network, sources, copies, search, stop_if_unwanted), strict=True
+                ):
+                    found[mask] = [*dict.fromkeys(joined([spellings[word] for word in own]) for own in texts)][
+                        : k[mask]
+                    ]
         return found
+
+    def bounds(self, pieces: Any, kept: Ragged) -> tuple[Ints, Ints]:
+        """The search's `longest` and `repeats`, for each source."""
+        return np.full(len(kept), self.task.bounds.longest), np.tile(self.task.bounds.repeats, (len(kept), 1))
+
+    def most_effects(self, targets: Targets) -> int:
+        """Each effect takes a pass over every text."""
+        return WORDS_FOR_EFFECTS // sum(1 + len(tokens_of(text)[0]) for text in targets.labels[targets.rows.values])
 
     def attention(self, batch: SourceCases, mask: Masks, targets: Targets) -> Iterator[tuple[str, Floats, Floats]]:
         """Each text of one mask, with the attention for each of its words and for its end."""

@@ -28,7 +28,7 @@ def repetition(
     sample = np.sort(np.random.default_rng(0).permutation(pairs.trained_on)[:SAMPLE])
     rewritten, references = write(sample), pairs.texts[pairs.references.take(rows).values]
     wanted = set[tuple[str, ...]]().union(*map(passages_of, (*written, *rewritten, *references)))
-    groups, people, training = defaultdict(set), pairs.people, pairs.references.take(pairs.trained_on)
+    groups, people, training = defaultdict(set), pairs.authors, pairs.references.take(pairs.trained_on)
     for text, group in zip(pairs.texts[training.values], people[pairs.trained_on][training.owners], strict=True):
         for passage in passages_of(text) & wanted:
             groups[passage].add(group)

@@ -62,7 +62,7 @@ class SentenceTask(TextsTask):
         assert pairs.trained_on is not None
         sources, rows = self.sources or Tokens.of(pairs.frame["value"]), pairs.trained_on
         wholes = ([whole_word(own)] for own in sources.spellings)
-        words = sources.common(wholes, rows, pairs.people[rows], self.settings.vocabulary)
+        words = sources.common(wholes, rows, pairs.authors[rows], self.settings.vocabulary)
         return replace(super().learnt_from(pairs), source_words=words, sources=sources)
 
     def save(self, contents: Contents, split: Split[Pairs]) -> None:

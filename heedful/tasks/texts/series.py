@@ -21,6 +21,8 @@ def series_in(table: Table, times: Floats, values: Floats) -> Iterator[tuple[str
     A series' channels share its times, so one that lacks a time has a gap there. Values at one time are averaged.
     """
     rows = table.frame[["series_id", "name"]].assign(time=times, value=values).reset_index(drop=True)
+    spellings = {name.casefold(): name for name in sorted(rows["name"].unique(), reverse=True)}
+    rows["name"] = rows["name"].map({name: spellings[name.casefold()] for name in rows["name"].unique()})
     rows["place"] = rows.groupby("series_id")["time"].rank(method="dense").astype(np.int64) - 1
     rows = rows.dropna().drop_duplicates().sort_values("value")
     rows = rows.groupby(["series_id", "name", "place"], as_index=False)["value"].mean()

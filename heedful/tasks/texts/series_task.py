@@ -27,7 +27,7 @@ from heedful.tasks.task import Split
 from heedful.tasks.texts.channels import Channels, Windows
 from heedful.tasks.texts.formats.las import read_las
 from heedful.tasks.texts.pairs import Pairs, pairs_table
-from heedful.tasks.texts.request import MAX_VALUES, TextsRequest
+from heedful.tasks.texts.request import MAX_CHANNELS, MAX_VALUES, TextsRequest
 from heedful.tasks.texts.series import SERIES, TOO_LARGE, Series, series_in
 from heedful.tasks.texts.settings import GeneratorSettings, SeriesSettings
 from heedful.tasks.texts.task import TextsTask
@@ -93,7 +93,7 @@ class SeriesTask(TextsTask):
     def learnt_from(self, pairs: Pairs) -> Self:
         rows = pairs.trained_on
         return replace(
-            super().learnt_from(pairs), channels=Channels.fit(pairs.frame["value"].iloc[rows], pairs.people[rows])
+            super().learnt_from(pairs), channels=Channels.fit(pairs.frame["value"].iloc[rows], pairs.authors[rows])
         )
 
     def save(self, contents: Contents, split: Split[Pairs]) -> None:
@@ -109,14 +109,21 @@ class SeriesTask(TextsTask):
             raise RequestError("/series", 'This model reads a series. Give `series`, as in {"price": [31, 33, 27]}.')
         if sum(map(len, request.series.values())) > MAX_VALUES:
             raise RequestError("/series", TOO_LARGE)
-        return {name: np.asarray(values, dtype=np.float64) for name, values in request.series.items()}
+        series: Series = {name: np.asarray(values, dtype=np.float64) for name, values in request.series.items()}
+        if len(set(map(str.casefold, series))) < len(series):
+            raise RequestError("/series", "Two channels have the same name, but for its case.")
+        is_usable = (self.channels.row(name) >= 0 and not np.isnan(own).all() for name, own in series.items())
+        if request.candidates is None and not any(is_usable):
+            known = ", ".join(self.channels.names.ids[:MAX_CHANNELS])
+            raise RequestError("/series", f"No channel with values is one that this model knows: {known}.")
+        return series
 
     def use(self, given: list[Any], inputs: Inputs) -> tuple[Windows, tuple[InputGroup, ...]]:
         series = [own or {} for own in given]
         named, rows = flattened([list(own.items()) for own in series])
         names = Pointers.under("/series", rows.owners, objects(name for name, _ in named))
         is_empty = np.array([np.isnan(values).all() for _, values in named], dtype=bool)
-        is_unknown = self.channels.names.rows(names.steps) < 0
+        is_unknown = np.array(list(map(self.channels.row, names.steps))) < 0
         channels = names.take(
             inputs.ignore(names, {"not a channel that this model knows": is_unknown, "has no values": is_empty})
         )

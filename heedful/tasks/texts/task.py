@@ -34,10 +34,11 @@ from heedful.tasks.sentences.splitting import HeldOut, split_documents
 from heedful.tasks.sentences.task import MAY_BE_SEEN
 from heedful.tasks.task import Split, Task
 from heedful.tasks.texts import sample
+from heedful.tasks.texts.bounds import Bounds
 from heedful.tasks.texts.evaluation import baseline_texts, judged, pool_for
 from heedful.tasks.texts.pairs import GLOSSARY, ID, PAIRS, Pairs, is_too_long, pairs_in, with_words
 from heedful.tasks.texts.repetition import repetition
-from heedful.tasks.texts.request import MAX_TOKENS, TOO_LONG, TextsRequest
+from heedful.tasks.texts.request import TOO_LONG, TextsRequest
 from heedful.tasks.texts.settings import GeneratorSettings
 
 FIELDS = ("source", "image", "series")
@@ -61,7 +62,7 @@ class TextsTask(Task[Pairs]):
     settings: GeneratorSettings
     untrained: HeldOut | None
     words: Vocabulary = field(default_factory=lambda: Vocabulary([]))  # that it can write, commonest first
-    longest: int = MAX_TOKENS  # of the texts that it writes
+    bounds: Bounds = field(default_factory=lambda: Bounds(0, np.zeros(0, dtype=np.int64)))
     folder: Path = Path()  # where the files of a table that is scored are
 
     @classmethod
@@ -97,6 +98,8 @@ class TextsTask(Task[Pairs]):
     @classmethod
     def pairs(cls, dataset: Dataset, settings: GeneratorSettings) -> Pairs:
         table, summary = dataset.require(PAIRS, "There are no texts to learn from or to measure on."), dataset.summary
+        if "target" in table.advice and not table.has("target"):
+            raise UserError(f"{table.origin} has no targets. {table.advice['target']}")
         table, values = cls.sources_in(with_words(table, "target", summary), dataset, settings)
         pairs = pairs_in(table, cls.COLUMN, values, cls.identities, settings.split_column)
         summary.leave_out("pairs rows that repeat another", len(table) - len(pairs.texts))
@@ -120,10 +123,9 @@ class TextsTask(Task[Pairs]):
     def learnt_from(self, pairs: Pairs) -> Self:
         assert pairs.trained_on is not None
         texts, tokens = pairs.references.take(pairs.trained_on), pairs.tokens
-        groups = pairs.people[pairs.trained_on][texts.owners]
+        groups = pairs.authors[pairs.trained_on][texts.owners]
         words = tokens.common(([own] for own in tokens.spellings), texts.values, groups, self.settings.vocabulary)
-        longest = 20 * (1 + int(tokens.rows.lengths[texts.values].max()) // 10)
-        return replace(self, words=words, longest=min(longest, MAX_TOKENS))
+        return replace(self, words=words, bounds=Bounds.fit(tokens.rows.take(texts.values)))
 
     def refit(self, split: Split[Pairs]) -> tuple[Self, Split[Pairs]] | None:
         if not self.settings.refit:
@@ -134,12 +136,13 @@ class TextsTask(Task[Pairs]):
 
     def save(self, contents: Contents, split: Split[Pairs]) -> None:
         contents.encoders.put_vocabulary("words", self.words)
-        contents.facts |= {"held_out": self.untrained and self.untrained.model_dump(), "longest": self.longest}
+        contents.facts["held_out"] = self.untrained and self.untrained.model_dump()
+        self.bounds.save(contents)
 
     @classmethod
     def load(cls, contents: Contents, settings: GeneratorSettings) -> Self:
         rule = contents.facts["held_out"]
-        return cls(settings, rule and HeldOut(**rule), contents.encoders.vocabulary("words"), contents.facts["longest"])
+        return cls(settings, rule and HeldOut(**rule), contents.encoders.vocabulary("words"), Bounds.load(contents))
 
     def read(self, requests: Sequence[TextsRequest]) -> SourceCases:
         def checked(request: TextsRequest) -> Any:
@@ -215,7 +218,7 @@ class TextsTask(Task[Pairs]):
 
     def regroup(self, effects: pd.DataFrame) -> pd.DataFrame:
         """A label is a text, so all count as one."""
-        return effects.assign(label="text", label_name="The written text")
+        return effects.assign(label="The written text", label_name="The written text")
 
     def predicts(self) -> str:
         return f"It writes texts for {self.PEOPLE}, from {len(self.words):,} words and marks."

@@ -17,11 +17,14 @@ from heedful.models.decoder import Decoder
 from heedful.models.recurrent import BothWays
 from heedful.ragged import Floats, Ints, Ragged
 from heedful.ranking import leading
+from heedful.tasks.texts.bounds import repeats_in, usual_most
 from heedful.tasks.texts.generator import NO_WORDS, Generator
+from heedful.tasks.texts.request import MAX_TOKENS
 from heedful.tasks.texts.sentence_task import SentenceTask
 from heedful.tasks.texts.task import SourceCases
 
 PAPERS = {"residual": False, "copies": False, "reads": "words"}
+SPARE_TOKENS = 2
 WORDS_A_TOKEN = 30  # the leading ones of a longer source
 
 
@@ -32,17 +35,22 @@ class Translator(Generator[SentenceTask]):
     parts_of: Callable[[str], list[str]] = staticmethod(subwords_of)
 
     parts: Vocabulary  # of words' spellings
+    growth: float  # the most tokens of a text for each of its source's
 
     def fit_encoders(self) -> None:
         pairs, self.pieces = self.split.examples, self.task.sources
         rows, most = pairs.trained_on, self.settings.vocabulary * (self.settings.reads != "words")
-        self.parts = self.pieces.common(map(self.parts_of, self.pieces.spellings), rows, pairs.people[rows], most)
+        self.parts = self.pieces.common(map(self.parts_of, self.pieces.spellings), rows, pairs.authors[rows], most)
+        texts = pairs.references.take(rows)
+        ratios = pairs.tokens.rows.lengths[texts.values] / self.pieces.rows.lengths[rows][texts.owners]
+        self.growth = float(np.ceil(2 * usual_most(ratios)) / 2)
 
     def save(self, contents: Contents, network: Decoder) -> None:
         contents.encoders.put_vocabulary("spelling", self.parts)
+        contents.facts["growth"] = self.growth
 
     def load(self, contents: Contents) -> None:
-        self.parts = contents.encoders.vocabulary("spelling")
+        self.parts, self.growth = contents.encoders.vocabulary("spelling"), contents.facts["growth"]
 
     def build(self) -> Decoder:
         encoder = type(self).ENCODER(self.settings, len(self.task.source_words), len(self.parts))
@@ -50,6 +58,11 @@ class Translator(Generator[SentenceTask]):
 
     def copyable(self, pieces: Tokens) -> Vocabulary:
         return pieces.spellings if self.settings.copies else NO_WORDS
+
+    def bounds(self, pieces: Tokens, kept: Ragged) -> tuple[Ints, Ints]:
+        """They follow the source, whose own repeats may be repeated."""
+        longest = (SPARE_TOKENS + self.growth * kept.lengths).astype(np.int64).clip(max=MAX_TOKENS)
+        return longest, np.maximum(super().bounds(pieces, kept)[1], repeats_in(kept.mapped(pieces.rows.values)))
 
     def rows_of(self, spelling: str) -> list[int]:
         return self.parts.known_rows(self.parts_of(spelling))

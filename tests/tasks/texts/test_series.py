@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import heedful
-from heedful.errors import UserError
+from heedful.errors import RequestError, UserError
 from heedful.explain.effects import walk
 from heedful.tasks.texts import sample
 from tests.helpers import created, lines_of, reasons_of, scores_of, table, text_in
@@ -30,18 +30,17 @@ def test_a_long_channel_is_read_in_windows_and_removing_one_leaves_a_gap(trained
 def test_unusable_channels_are_listed_and_their_order_changes_nothing(trained):
     predictor, series = trained("logwriter").predictor, sample.SERIES["series"]
     odd = {"temperature": [None], "a/b": [1], **dict(reversed(series.items())), "flow": [*series["flow"], None]}
-    plain, other, empty, huge = predictor.predict(
-        [{"series": own} for own in (series, odd, {}, {"flow": [1e308, -1e308]})]
-    )
+    odd["PRESSURE"] = odd.pop("pressure")
+    plain, other, huge = predictor.predict([{"series": own} for own in (series, odd, {"flow": [1e308, -1e308]})])
     assert scores_of(other) == pytest.approx(scores_of(plain), abs=1e-5)
     assert reasons_of(other) == {
         "/series/temperature": "has no values",
         "/series/a~1b": "not a channel that this model knows",
     }
-    assert (
-        empty.predictions[0].evidence == []
-        and np.isfinite([own.effect for own in walk(huge.predictions[0].evidence)]).all()
-    )
+    assert np.isfinite([own.effect for own in walk(huge.predictions[0].evidence)]).all()
+    for useless in ({}, {"flow": [None], "level": [1]}, {"flow": [1], "Flow": [2]}):
+        with pytest.raises(RequestError, match="/series"):
+            predictor.predict({"series": useless})
 
 
 def test_a_tables_series_is_in_order_of_time_and_every_id_is_answered(trained, tmp_path):

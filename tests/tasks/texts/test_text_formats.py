@@ -31,6 +31,7 @@ rhob.G/C3 : density
 1001.0{gap}-999.25 2.42
 1000.0{gap}{first} -999.2500
 """
+WHOLE = LOG.format(wrap="NO", gap=" ", first=1)
 
 
 def test_parallel_files_are_read_with_their_parts_and_must_be_as_long(tmp_path):
@@ -72,8 +73,14 @@ def test_coco_pictures_are_found_in_their_folders(tmp_path):
         '{"images": [], "annotations": [{"image_id": 1}]}'
     )
     rows = read_coco(tmp_path, summary := Summary())["pairs"].frame.to_numpy().tolist()
-    assert rows[3:] == [["1", "val2017/1.png", f"val2017 {n}", "val"] for n in (0, 1)] + [["x", "gone.png", "", "val"]]
-    assert (rows[0], list(summary.left_out.values())) == (["1", "train2017/1.png", "train2017 0", "train"], [2])
+    assert [row[1:] for row in rows] == [
+        [place, text, part]
+        for folder, part in (("train2017", "train"), ("val2017", "test"))
+        for place, text in [*((f"{folder}/1.png", f"{folder} {n}") for n in (0, 1)), ("gone.png", "")]
+    ]
+    assert list(summary.left_out.values()) == [2]
+    with pytest.raises(UserError, match="Give the folder that holds both"):
+        read_coco(tmp_path / "annotations" / "captions_val2017.json", summary)
     with pytest.raises(UserError, match=r"not a COCO caption file\. /annotations/0/caption"):
         read_coco(other, summary)
 
@@ -88,9 +95,13 @@ def test_las_logs_are_series_by_depth_whose_nulls_are_gaps(tmp_path):
         np.testing.assert_equal(logs[f"Well-{number}"], {"GR": [number, np.nan, 80.5], "RHOB": [np.nan, 2.42, 2.31]})
 
 
-@pytest.mark.parametrize(
-    "text", ["", "a,b\n1,2", LOG.format(wrap="NO", gap=" ", first=1)[:-14], LOG[: LOG.index("~A")]]
-)
+def test_a_cell_of_text_in_a_log_is_a_gap(tmp_path):
+    (tmp_path / "a.las").write_text(WHOLE.replace("80.5", "*****"))
+    rows = read_las(tmp_path, summary := Summary())["series"].frame
+    assert (rows["value"][rows["name"] == "GR"].tolist(), list(summary.left_out.values())) == (["", "", "1.0"], [1])
+
+
+@pytest.mark.parametrize("text", ["", "a,b\n1,2", WHOLE[:-14], LOG[: LOG.index("~A")], WHOLE + "999 1\n998 2\n997 3\n"])
 def test_a_file_that_is_no_whole_log_is_refused(tmp_path, text):
     (tmp_path / "a.las").write_text(text)
     with pytest.raises(UserError, match=r"a\.las"):

@@ -8,8 +8,10 @@ import sacrebleu
 import heedful
 from heedful.errors import RequestError, UserError
 from heedful.features.splits import Part
+from heedful.features.tokens import Tokens
 from heedful.tasks.pictures.files import as_base64
 from heedful.tasks.texts import sample
+from heedful.tasks.texts.bounds import repeats_in
 from heedful.tasks.texts.evaluation import baseline_texts, judged, pool_for, tf_idf
 from heedful.tasks.texts.repetition import repetition
 from tests.helpers import created, reasons_of, scores_of, text_in
@@ -142,7 +144,9 @@ def test_no_baseline_answers_with_a_sources_own_text():
         rows, pool = np.setdiff1d(np.arange(100), pairs.trained_on), pool_for(examples)
         texts = baseline_texts(examples, rows, pool, tf_idf(pairs.frame["value"].iloc[np.append(rows, pool)]))
         assert set(texts["nearest_source"]) <= set(pairs.texts[pool])
-        assert not (np.array(texts["nearest_source"]) == pairs.texts[rows]).any()
+        assert not (np.array(list(texts.values())) == pairs.texts[rows]).any()
+    alone = baseline_texts(examples, rows[:1], rows[:1], np.ones((2, 1)))
+    assert list(alone.values()) == [[""]] * 3
 
 
 def test_a_repeat_is_a_rare_text_or_a_long_passage_of_one():
@@ -166,3 +170,33 @@ def test_the_report_says_how_often_a_rare_text_is_repeated(trained):
     model = trained("sat")
     assert re.search(r"repeats a rare training text [\d.]+%", (model.folder / "report.html").read_text())
     assert model.result.figures.keys() == {"repeats_rare_text", "repeats_own_rare_text"}
+
+
+def test_rows_with_no_group_may_all_be_one_patients():
+    pairs = TITLES.assign(group=np.where(TITLES.index < 30, "", TITLES["source_id"]))
+    pairs.loc[:29, ["source", "target"]] += " Kowalski"
+    model, summary = created("luong", pairs)
+    assert "kowa" not in " ".join([*model.task.words, *model.task.source_words, *model.parts]).lower()
+    assert any("`group` is empty for 30" in note for note in summary.notes)
+
+
+def test_a_text_may_repeat_as_far_as_the_training_texts_or_its_source_do():
+    def allows(pairs, source, text):
+        model, tokens = created("luong", pairs)[0], Tokens.of([source])
+        bounds = model.bounds(tokens, tokens.rows.positions(np.array([0])))
+        return bool((repeats_in(Tokens.of([text]).rows) <= bounds[1]).all())
+
+    shouts = TITLES.assign(target=TITLES["target"] + np.where(TITLES.index < 20, "!!!", ""))
+    assert [allows(*own, "Wow!!!") for own in ((TITLES, "a"), (shouts, "a"), (TITLES, "no no no"))] == [
+        False,
+        True,
+        True,
+    ]
+    assert not allows(shouts, "a", "Wow!!!!")
+
+
+@group("bahdanau")
+def test_effects_that_would_take_minutes_are_refused(trained):
+    request = {"source": "lg " * 200, "candidates": [f"{n}" + " chair" * 199 for n in range(3)]}
+    with pytest.raises(RequestError, match="at most 165 inputs"):
+        trained("bahdanau").predictor.predict(request)

@@ -7,8 +7,8 @@ import pandas as pd
 from pydantic import BaseModel, ValidationError
 
 from heedful.errors import UserError
-from heedful.features.splits import part_named_in
-from heedful.tables.files import find_files, plain_name, read_text
+from heedful.features.splits import SPELLINGS, Part, part_named_in
+from heedful.tables.files import plain_name, read_text
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
 from heedful.tasks.texts.pairs import ID, PAIRS
@@ -35,25 +35,36 @@ def read_coco(path: Path, summary: Summary) -> dict[str, Table]:
     for file in sorted(folder.rglob("*")):
         found[file.name].append(file.relative_to(folder).as_posix())
     rows = []
-    for file in caption_files(path) if path.is_dir() else [path]:
+    for file in (
+        caption_files(path, [folder / own for places in found.values() for own in places]) if path.is_dir() else [path]
+    ):
         given, captions = captions_in(file), defaultdict(list)
         for annotation in given.annotations:
             captions[annotation.image_id].append((annotation.caption or "").strip())
         for image in given.images:
-            place = place_of(image.file_name.replace("\\", "/"), found, file)
-            rows += [(image.id, place, text, part_named_in(file.name)) for text in captions.get(image.id, [""])]
+            place = place_of(image.file_name.replace("\\", "/"), found, file.relative_to(folder))
+            rows += [
+                (place, place, text, part_named_in(str(file.relative_to(folder))))
+                for text in captions.get(image.id, [""])
+            ]
         unlisted = captions.keys() - {image.id for image in given.images}
         summary.leave_out("captions whose picture is not among `images`", sum(len(captions[own]) for own in unlisted))
     frame = pd.DataFrame(rows, index=range(1, len(rows) + 1), columns=[ID, "image", "target", "part"], dtype=str)
+    if not any(name.rpartition("/")[2] in found for name in frame["image"]):
+        raise UserError(
+            f"None of the pictures is in or below {folder}. Give the folder that holds both them and the captions."
+        )
+    if not ((frame["part"] == "test") & (frame["target"] != "")).any():  # COCO's own test part has no captions
+        frame["part"] = frame["part"].mask(frame["part"].map(SPELLINGS) == Part.VALIDATION, "test")
     return {PAIRS: Table(frame, str(path))}
 
 
-def caption_files(folder: Path) -> list[Path]:
-    places = [own for own in (folder, folder / "annotations") if own.is_dir()]
-    for pattern in ("*caption*", "*"):
-        if files := [f for own in places for f in find_files(own, pattern) if plain_name(f).suffix == ".json"]:
-            return files
-    raise UserError(f"--format coco needs a file like captions_train.json, and {folder} has none, nor in annotations.")
+def caption_files(folder: Path, files: list[Path]) -> list[Path]:
+    every = sorted(own for own in files if plain_name(own).suffix == ".json" and not own.name.startswith("."))
+    for word in ("caption", "annotation", ""):
+        if named := [own for own in every if word in own.name.lower()]:
+            return named
+    raise UserError(f"--format coco needs a file like captions_train.json, and there is none in or below {folder}.")
 
 
 def captions_in(file: Path) -> Captions:
@@ -66,12 +77,12 @@ def captions_in(file: Path) -> Captions:
 
 
 def place_of(name: str, found: dict[str, list[str]], file: Path) -> str:
-    """A `file_name` seldom says which folder it is in. Where several have it, the caption file's own name may."""
+    """A `file_name` seldom says which folder it is in. Where several have it, the caption file's own path may."""
     places = [own for own in found.get(name.rpartition("/")[2], ()) if f"/{own}".endswith(f"/{name}")]
     if name in places or not places:
         return name
     if len(places) > 1:
-        places = [own for own in places if any(part.lower() in file.name.lower() for part in Path(own).parts[:-1])]
+        places = [own for own in places if Path(own).parent.name.lower() in str(file).lower()]
         if len(places) != 1:
             raise UserError(f"{file}: several folders have a picture {name[:200]}. Put its folder in `file_name`.")
     return places[0]

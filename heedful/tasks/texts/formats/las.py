@@ -35,22 +35,20 @@ def curves_in(file: Path, summary: Summary) -> pd.DataFrame:
     logging.getLogger("lasio").setLevel(logging.CRITICAL)  # its warnings quote the file
     # Given text, lasio would take its first line for a path or a URL.
     stream = io.StringIO(read_text(file), newline=None)
+    errors = (lasio.exceptions.LASDataError, lasio.exceptions.LASHeaderError)
     try:
         with warnings.catch_warnings(action="ignore"):
-            depths, *curves = lasio.read(stream, ignore_header_errors=True).curves
-        times = depths.data.astype(np.float64)
-    except (
-        KeyError,
-        ValueError,
-        IndexError,
-        TypeError,
-        OSError,
-        lasio.exceptions.LASDataError,
-        lasio.exceptions.LASHeaderError,
-    ):
+            log = lasio.read(stream, ignore_header_errors=True)
+        cells = pd.DataFrame({curve.mnemonic: curve.data for curve in log.curves})
+    except (KeyError, ValueError, IndexError, TypeError, OSError, *errors):
         raise UserError(f"{file} is not a whole LAS 1.2 or 2.0 file, with a ~Curve and an ~ASCII section.") from None
-    numeric = [curve for curve in curves if curve.data.dtype.kind == "f"]
-    summary.leave_out("curves that hold text", len(curves) - len(numeric))
-    if not (numeric and len(times)):
+    numbers = cells.apply(pd.to_numeric, errors="coerce")
+    summary.leave_out("cells of logs that hold text", (numbers.isna() & cells.notna()).sum(axis=None))
+    numbers = numbers.mask(numbers == (log.well["NULL"].value if "NULL" in log.well else np.nan))
+    if numbers.iloc[:, 1:].isna().all(axis=None):
         raise UserError(f"{file} has no curve of numbers besides its depth.")
-    return pd.concat(pd.DataFrame({"time": times, "name": own.mnemonic, "value": own.data}) for own in numeric)
+    curves = numbers.rename(columns={numbers.columns[0]: "time"}).dropna(subset="time")
+    # lasio pours the numbers into the columns one after another, so a line that lacks one shifts all that follow.
+    if not (curves["time"].is_monotonic_increasing or curves["time"].is_monotonic_decreasing):
+        raise UserError(f"{file}: the depths are out of order. Does every depth have a value for each curve?")
+    return curves.melt("time", var_name="name")
