@@ -15,6 +15,8 @@ from heedful.tables.summary import Summary
 from heedful.tables.table import Table, TableSpec
 from heedful.tables.times import DateOrder, Times, check_time_style, time_style, times_of
 
+UNTIMED = "has no usable time: it is empty, a placeholder, or not written like the others."
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -46,7 +48,7 @@ def refusal(id_: str, row: int, problem: str) -> Refusal:
 
 def untimed(id_: str, row: int) -> Refusal:
     """Without that row the score might be stale, and with it the order is unknown."""
-    return refusal(id_, row, "has no usable time: it is empty, a placeholder, or not written like the others.")
+    return refusal(id_, row, UNTIMED)
 
 
 def check_present(table: Table, column: str, may_be_missing: Collection[str]) -> None:

@@ -124,20 +124,19 @@ class Generator(Model[T, Decoder, SourceCases], Writer[SourceCases]):
 
     def write(self, batch: SourceCases, masks: Masks, k: Ints) -> list[list[str]]:
         widths, found = k.clip(self.settings.beam, MAX_WRITTEN), [list[str]() for _ in k]
-        spellings = [*[""] * FIRST_WORD, *self.task.words, *self.copyable(batch.pieces)]
         for width in np.unique(widths).tolist():
             for some in passes(np.flatnonzero(widths == width), self.work(batch, masks, widths)):
-                kept = self.kept(batch, masks.take(some))
-                search = Search(width, self.settings.length_penalty, *map(self.tensor, self.bounds(batch.pieces, kept)))
-                sources = to_device(self.tensors(batch.pieces, kept), self.device)
-                copies = to_device(self.copies(batch.pieces, kept), self.device)
-                for mask, texts in zip(
-                    some, beam_search(self.network, sources, copies, search, stop_if_unwanted), strict=True
-                ):
-                    found[mask] = [*dict.fromkeys(joined([spellings[word] for word in own]) for own in texts)][
-                        : k[mask]
-                    ]
+                beams = self.search(batch.pieces, self.kept(batch, masks.take(some)), width)
+                for mask, texts in zip(some, beams, strict=True):
+                    found[mask] = list(dict.fromkeys(texts))[: k[mask]]
         return found
+
+    def search(self, pieces: Any, kept: Ragged, width: int) -> list[list[str]]:
+        search = Search(width, self.settings.length_penalty, *map(self.tensor, self.bounds(pieces, kept)))
+        sources, copies = (to_device(own(pieces, kept), self.device) for own in (self.tensors, self.copies))
+        spellings = [*[""] * FIRST_WORD, *self.task.words, *self.copyable(pieces)]
+        beams = beam_search(self.network, sources, copies, search, stop_if_unwanted)
+        return [[joined([spellings[word] for word in text]) for text in texts] for texts in beams]
 
     def bounds(self, pieces: Any, kept: Ragged) -> tuple[Ints, Ints]:
         """The search's `longest` and `repeats`, for each source."""

@@ -102,17 +102,13 @@ class LogwriterModel(Generator[SeriesTask]):
         """Every channel, and under them the values that got the most of both attentions."""
         windows, (values, channels) = batch.pieces, batch.groups
         runs = by_channel(windows, Ragged(kept, np.array([0, len(kept)])))[0]
-        rows, owners, on_values = (
-            windows.channels.owners[kept[runs.offsets[:-1]]],
-            runs.owners,
-            inner[runs.owners, runs.places],
-        )
+        rows, owners = windows.channels.owners[kept[runs.offsets[:-1]]], runs.owners
+        columns = zip(channels.pointers.written(rows), channels.pointers.steps[rows], weights.tolist(), strict=False)
         nodes = [
-            node("channel", input=pointer, id=name, name=name, attention=float(weights[place]), parts=[])
-            for place, (pointer, name) in enumerate(
-                zip(channels.pointers.written(rows), channels.pointers.steps[rows], strict=True)
-            )
+            node("channel", input=pointer, id=name, name=name, attention=weight, parts=[])
+            for pointer, name, weight in columns
         ]
+        on_values = inner[owners, runs.places]
         listed = leading(on_values * weights[owners], LISTED_VALUES)
         for place, pointer in zip(listed, values.pointers.written(kept[listed]), strict=True):
             (start, end), mean = windows.spans[kept[place]].tolist(), windows.means[kept[place]]
@@ -124,16 +120,19 @@ class LogwriterModel(Generator[SeriesTask]):
     def graded(self, evidence: list[Node]) -> list[Node]:
         return evidence[0]["parts"] if len(evidence) == 1 else evidence
 
+    def is_mentioned(self, channel: Node) -> bool:
+        return channel["id"].casefold() not in map(str.casefold, self.settings.not_in_reasons)
+
     def topics(self, evidence: list[Node], labels: list[str]) -> Iterator[Topic]:
         """Removing a series' only channel says little."""
         weights = [CHANNEL_WEIGHT if len(evidence) > 1 else CHANNEL_WEIGHT**3] * len(labels)
-        for channel in (own for own in evidence if own["id"] not in self.settings.not_in_reasons):
+        for channel in (own for own in evidence if self.is_mentioned(own)):
             yield Topic(channel["input"][1:], f"All of {channel['name']}", [channel["input"]], weights)
 
     def token_topics(self, text: str, tokens: list[TokenEvidence]) -> Iterator[tuple[Topic, float]]:
         for channels in self.telling(text, tokens):
             channel = max(channels, key=lambda own: own["attention"])
-            if channel["parts"] and channel["id"] not in self.settings.not_in_reasons:
+            if channel["parts"] and self.is_mentioned(channel):
                 yield leading_values(channel), 1.0
 
 

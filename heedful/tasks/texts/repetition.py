@@ -1,7 +1,7 @@
 """How often a generator gives away a text that few groups wrote."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from heedful.features.text import words_of
 from heedful.ragged import Ints
 from heedful.tasks.texts.pairs import Pairs
 
-PASSAGE, SAMPLE = 10, 200  # words, and training sources
+PASSAGE = 10  # words
 
 
 def passages_of(text: str) -> set[tuple[str, ...]]:
@@ -21,12 +21,11 @@ def passages_of(text: str) -> set[tuple[str, ...]]:
 
 
 def repetition(
-    pairs: Pairs, rows: Ints, written: list[str], write: Callable[[Ints], list[str]]
+    pairs: Pairs, rows: Ints, written: list[str], sample: Ints, rewritten: list[str]
 ) -> tuple[dict[str, float], Section]:
-    """`written` is for the held-out `rows`, and `write` writes for others."""
+    """From the texts that were written for the held-out `rows`, and for a `sample` of the training sources."""
     assert pairs.trained_on is not None
-    sample = np.sort(np.random.default_rng(0).permutation(pairs.trained_on)[:SAMPLE])
-    rewritten, references = write(sample), pairs.texts[pairs.references.take(rows).values]
+    references = pairs.texts[pairs.references.take(rows).values]
     wanted = set[tuple[str, ...]]().union(*map(passages_of, (*written, *rewritten, *references)))
     groups, people, training = defaultdict(set), pairs.authors, pairs.references.take(pairs.trained_on)
     for text, group in zip(pairs.texts[training.values], people[pairs.trained_on][training.owners], strict=True):

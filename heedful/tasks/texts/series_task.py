@@ -22,7 +22,7 @@ from heedful.ragged import Floats, Objects, objects
 from heedful.tables.dataset import Dataset, Layout
 from heedful.tables.numbers import numbers_of
 from heedful.tables.table import Table, TableSpec
-from heedful.tasks.rows import Rows, refusal, untimed
+from heedful.tasks.rows import UNTIMED, Rows, refusal
 from heedful.tasks.task import Split
 from heedful.tasks.texts.channels import Channels, Windows
 from heedful.tasks.texts.formats.las import read_las
@@ -60,11 +60,8 @@ class SeriesTask(TextsTask):
         values, is_given = np.full(len(rows), np.nan), (rows["value"] != "").to_numpy()
         values[is_given] = rows.where(is_given).numbers("value")
         series = dict(series_in(rows, times.values, values))
-        rows.refuse(
-            rows["series_id"].isin([id_ for id_ in series if not series[id_]]),
-            "series_id",
-            f"is too large. {TOO_LARGE}",
-        )
+        too_large = [id_ for id_, own in series.items() if own is None]
+        rows.refuse(rows["series_id"].isin(too_large), "series_id", f"is too large. {TOO_LARGE}")
         if not (has_values := table["series_id"].isin(series)).any():
             raise UserError(f"No series_id in {table.origin} is that of a series with values in {rows.origin}.")
         table = summary.drop(table, ~has_values, "pairs rows whose series has no values")
@@ -142,27 +139,25 @@ class SeriesTask(TextsTask):
     def requests(self, rows: Rows) -> Iterator[RawRequest]:
         table, times = rows.table, rows.times().values
         values = numbers_of(table["value"], rows.styles["value"])
-        refusals = dict[str, RawRequest]()
-        for is_wrong, refused in (
-            (
-                np.isnan(values) & (table["value"] != ""),
-                lambda id_, row: refusal(id_, row, "has a value that is not a number."),
-            ),
-            (table["name"] == "", lambda id_, row: refusal(id_, row, "has no name.")),
-            (np.isnan(times), untimed),
-        ):
-            refusals |= {id_: refused(id_, row) for row, id_ in table["series_id"][is_wrong].drop_duplicates().items()}
-        is_read = ~table["series_id"].isin(refusals).to_numpy()
+        ids, refusals = table["series_id"], dict[str, RawRequest]()
+        faults = {
+            "has a value that is not a number.": np.isnan(values) & (table["value"] != ""),
+            "has no name.": table["name"] == "",
+            UNTIMED: np.isnan(times),
+        }
+        for problem, is_wrong in faults.items():
+            refusals |= {id_: refusal(id_, row, problem) for row, id_ in ids[is_wrong].drop_duplicates().items()}
+        is_read = ~ids.isin(refusals).to_numpy()
         series = dict(series_in(table.where(is_read), times[is_read], values[is_read]))
-        for row, id_ in table["series_id"].drop_duplicates().items():
-            problem = (
-                f"is of too large a series. {TOO_LARGE}" if id_ in series else "is of a series that has no values."
-            )
-            yield (
-                self.request_for(series[id_], id=id_)
-                if series.get(id_)
-                else refusals.get(id_) or refusal(id_, row, problem)
-            )
+        for row, id_ in ids.drop_duplicates().items():
+            if id_ in refusals:
+                yield refusals[id_]
+            elif id_ not in series:
+                yield refusal(id_, row, "is of a series that has no values.")
+            elif series[id_] is None:
+                yield refusal(id_, row, f"is of too large a series. {TOO_LARGE}")
+            else:
+                yield self.request_for(series[id_], id=id_)
 
     def vectors(self, predictor: AnyPredictor, sources: pd.DataFrame) -> Floats:
         """Each channel's course about its own mean, at a few evenly spaced places, and then its lowest and highest."""
@@ -176,14 +171,9 @@ class SeriesTask(TextsTask):
         return vectors.reshape(len(sources), -1)
 
     def example(self) -> dict[str, Any]:
-        columns = zip(
-            self.channels.names.ids[:EXAMPLE_CHANNELS], self.channels.centres, self.channels.scales, strict=False
-        )
-        return {
-            "series": {
-                name: [float(f"{centre + scale * own:.6g}") for own in EXAMPLE] for name, centre, scale in columns
-            }
-        }
+        rows = self.channels.centres[:, None] + self.channels.scales[:, None] * EXAMPLE
+        channels = zip(self.channels.names, rows[:EXAMPLE_CHANNELS], strict=False)
+        return {"series": {name: [float(f"{value:.6g}") for value in row] for name, row in channels}}
 
     def field_schemas(self) -> dict[str, Schema | None]:
         values = {"type": "array", "items": {"type": ["number", "null"]}}

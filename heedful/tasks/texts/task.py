@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -28,6 +30,7 @@ from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress, say
 from heedful.ragged import Floats, Ints, Objects
 from heedful.tables.dataset import Dataset
+from heedful.tables.summary import Summary
 from heedful.tables.table import Table, TableSpec
 from heedful.tasks.rows import Rows, refusal
 from heedful.tasks.sentences.splitting import HeldOut, split_documents
@@ -42,6 +45,7 @@ from heedful.tasks.texts.request import TOO_LONG, TextsRequest
 from heedful.tasks.texts.settings import GeneratorSettings
 
 FIELDS = ("source", "image", "series")
+SOURCES_AGAIN = 200  # of the training part, to see what the model repeats
 LENT = "The baselines take their texts from the other sources in this data."
 
 
@@ -118,7 +122,20 @@ class TextsTask(Task[Pairs]):
         summary.notes.append(
             f"{task.predicts()} The texts' other words, {is_rare.mean():.1%} of all, are too rare to store."
         )
+        parts[Part.TEST] = task.measurable(pairs, parts[Part.TEST], summary)
         return task, Split(pairs, parts, sentence)
+
+    def is_readable(self, value: Any) -> bool:
+        with suppress(RequestError):
+            return self.given(self.request_for(value)) is not None
+        return False
+
+    def measurable(self, pairs: Pairs, rows: Ints, summary: Summary) -> Ints:
+        kept = rows[pairs.frame["value"].iloc[rows].map(self.is_readable).to_numpy()]
+        summary.leave_out(f"held-out {self.PEOPLE} of which the model can read nothing", len(rows) - len(kept))
+        if not len(kept):
+            raise UserError(f"The model can read none of the held-out {self.PEOPLE}. Check the columns.")
+        return kept
 
     def learnt_from(self, pairs: Pairs) -> Self:
         assert pairs.trained_on is not None
@@ -179,7 +196,7 @@ class TextsTask(Task[Pairs]):
     def held_out(self, dataset: Dataset, settings: GeneratorSettings) -> tuple[Pairs, Ints]:
         pairs = self.pairs(dataset, settings.unsplit())
         dataset.summary.notes += [MAY_BE_SEEN, LENT]
-        return pairs, np.arange(len(pairs))
+        return pairs, self.measurable(pairs, np.arange(len(pairs)), dataset.summary)
 
     def identify(self, examples: Pairs) -> pd.DataFrame:
         return examples.identified()
@@ -212,7 +229,9 @@ class TextsTask(Task[Pairs]):
         )
         if examples.trained_on is None:
             return evaluation
-        figures, section = repetition(examples, rows, written, write)
+        drawn = np.random.default_rng(0).permutation(examples.trained_on)
+        seen = np.fromiter(islice((row for row in drawn if self.is_readable(values[row])), SOURCES_AGAIN), np.int64)
+        figures, section = repetition(examples, rows, written, seen, write(seen))
         say(section.paragraphs[0])
         return replace(evaluation, sections=[section], figures=figures)
 

@@ -80,3 +80,12 @@ def test_tables_that_do_not_fit_together_are_refused():
         created("logwriter", DATA | {"pairs": DATA["pairs"].assign(series_id="x" + DATA["pairs"]["series_id"])})
     with pytest.raises(UserError, match=r"pairs\.csv"):
         created("logwriter", DATA["series"])
+
+
+def test_a_series_of_unknown_channels_is_left_out_of_measuring_and_counted(tmp_path):
+    rows = DATA["series"]
+    rows = rows.assign(name=rows["name"].mask(rows["series_id"].str.len() < 6, rows["series_id"]))
+    pairs = DATA["pairs"].assign(part=np.where(DATA["pairs"].index % 3, "train", "test"))
+    settings = {"epochs": 1, "width": 8, "refit": False, "split": "column:part"}
+    result = heedful.train("logwriter", {"series": rows, "pairs": pairs}, settings=settings, output=tmp_path)
+    assert result.data.left_out["held-out series of which the model can read nothing"] == 4

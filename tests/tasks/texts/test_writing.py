@@ -159,7 +159,9 @@ def test_a_repeat_is_a_rare_text_or_a_long_passage_of_one():
         next(own for own in split.examples.texts[split.parts[Part.TRAINING]] if "model" in own),
     )
     written = ["No finding.", rare.upper(), f"Once {rare[: rare.rindex(' e')]} more", rare[:25]]
-    figures, section = repetition(pairs, split.parts[Part.TEST][:4], written, lambda rows: list(pairs.texts[rows]))
+    figures, section = repetition(
+        pairs, split.parts[Part.TEST][:4], written, seen := pairs.trained_on, pairs.texts[seen]
+    )
     own = np.mean(["model" in text for text in pairs.texts[pairs.trained_on]])
     assert figures == {"repeats_rare_text": 0.5, "repeats_own_rare_text": own}
     assert "50.0%" in section.paragraphs[0]

@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import warnings
 from pathlib import Path
 
@@ -14,6 +15,8 @@ from heedful.tables.files import plain_name, read_text
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
 from heedful.tasks.texts.series import SERIES
+
+DATA_SECTION, DATA_LINE = re.compile(r"(?mi)^ *~A.*"), re.compile(r"(?m)^[ \t]*[^#\s\x1a]")
 
 
 def read_las(path: Path, summary: Summary) -> dict[str, Table]:
@@ -33,12 +36,12 @@ def curves_in(file: Path, summary: Summary) -> pd.DataFrame:
     import lasio
 
     logging.getLogger("lasio").setLevel(logging.CRITICAL)  # its warnings quote the file
-    # Given text, lasio would take its first line for a path or a URL.
-    stream = io.StringIO(read_text(file), newline=None)
+    text = io.StringIO(read_text(file), newline=None).read()
     errors = (lasio.exceptions.LASDataError, lasio.exceptions.LASHeaderError)
     try:
         with warnings.catch_warnings(action="ignore"):
-            log = lasio.read(stream, ignore_header_errors=True)
+            # Given a string, lasio would take its first line for a path or a URL.
+            log = lasio.read(io.StringIO(text), ignore_header_errors=True)
         cells = pd.DataFrame({curve.mnemonic: curve.data for curve in log.curves})
     except (KeyError, ValueError, IndexError, TypeError, OSError, *errors):
         raise UserError(f"{file} is not a whole LAS 1.2 or 2.0 file, with a ~Curve and an ~ASCII section.") from None
@@ -49,6 +52,10 @@ def curves_in(file: Path, summary: Summary) -> pd.DataFrame:
         raise UserError(f"{file} has no curve of numbers besides its depth.")
     curves = numbers.rename(columns={numbers.columns[0]: "time"}).dropna(subset="time")
     # lasio pours the numbers into the columns one after another, so a line that lacks one shifts all that follow.
-    if not (curves["time"].is_monotonic_increasing or curves["time"].is_monotonic_decreasing):
-        raise UserError(f"{file}: the depths are out of order. Does every depth have a value for each curve?")
+    if "WRAP" in log.version and str(log.version["WRAP"].value).upper() == "YES":
+        is_whole = curves["time"].is_monotonic_increasing or curves["time"].is_monotonic_decreasing
+    else:
+        is_whole = len(DATA_LINE.findall(DATA_SECTION.split(text)[-1].partition("~")[0])) == len(cells)
+    if not is_whole:
+        raise UserError(f"{file} does not have one value for each curve at each depth.")
     return curves.melt("time", var_name="name")
