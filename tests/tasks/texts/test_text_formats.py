@@ -53,7 +53,7 @@ def test_parallel_files_are_read_with_their_parts_and_must_be_as_long(tmp_path):
 
 @pytest.mark.xdist_group("luong")
 def test_each_line_of_a_plain_file_is_answered(trained, tmp_path):
-    (tmp_path / "new.txt").write_text('lg, "chr\n\nsm tbl\n')
+    (tmp_path / "new.txt").write_text('lg, "chr\n\nsm tbl\n\n')
     heedful.score(trained("luong").folder, tmp_path / "new.txt", tmp_path / "out.jsonl", format="parallel")
     answers = lines_of(tmp_path / "out.jsonl")
     assert [(own["id"], "error" in own) for own in answers] == [(f"new.txt:{n}", n == 2) for n in (1, 2, 3)]

@@ -36,8 +36,9 @@ def read_parallel(path: Path, summary: Summary, languages: Sequence[str]) -> dic
     for file in sources:
         (stem, suffix), lines = name_of(file), lines_of(file)
         other = files.get((stem, target)) if suffix == source else None
-        targets = lines_of(other) if other else lines[:0]
-        if other and len(lines) != len(targets) and len(lines := trimmed(lines)) != len(targets := trimmed(targets)):
+        if len(targets := lines_of(other) if other else []) != len(lines):
+            lines, targets = trimmed(lines), trimmed(targets)
+        if other and len(lines) != len(targets):
             raise UserError(
                 f"{file} has {len(lines):,} lines and {other} has {len(targets):,}. They must have as many."
             )
