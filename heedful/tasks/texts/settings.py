@@ -25,7 +25,7 @@ class GeneratorSettings(GroupSettings):
     averaging: float = Settings.with_default("averaging", 1.0)
 
     def search(self) -> Space:
-        return super().search() | {"width": (64, 128, 192, 256), "dropout": Range(0, 0.6)}
+        return super().search() | {"width": (64, 128, 192, 256), "dropout": Range(0, 0.6), "cell": ("gru", "lstm")}
 
 
 class TranslatorSettings(GeneratorSettings):
