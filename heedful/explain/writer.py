@@ -26,7 +26,7 @@ def choose_texts(requests: Sequence[Any], inputs: Inputs) -> Choices:
     kept = inputs.ignore(pointers, {"repeated": is_repeat(pointers.cases, rows)})
     kept = kept[~excluded.holds(pointers.cases[kept], rows[kept])]
     candidates = Ragged.from_owners(pointers.cases[kept], rows[kept], len(requests))
-    return Choices.of(requests, Targets(candidates, texts.array, texts.array), excluded, default_k=1)
+    return Choices.of(requests, Targets(candidates, texts.array, objects([None] * len(texts))), excluded, default_k=1)
 
 
 class Writer(Scorer[B]):
@@ -46,5 +46,5 @@ class Writer(Scorer[B]):
             unwanted = set(given.labels[choices.excluded[case]])
             texts[case] = [text for text in own if text not in unwanted]
         labels, rows = flattened(texts)
-        written = Targets(rows, objects(labels), objects(labels))
+        written = Targets(rows, objects(labels), objects([None] * len(labels)))
         return super().decode(batch, masks, replace(choices, candidates=written, is_open=np.zeros(len(masks), bool)))

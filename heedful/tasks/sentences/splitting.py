@@ -56,10 +56,14 @@ def split_documents(
     alike: str = "texts",
 ) -> tuple[dict[Part, Ints], str, HeldOut | None]:
     """`what` the documents are, and what of theirs may be `alike`, are for messages."""
-    if (n_groups := documents.frame["person"].nunique()) < MIN_GROUPS:
-        groups = "groups" if (documents.frame["group"] != "").any() else f"different {alike}"
-        raise UserError(f"There are only {n_groups} {groups}, and training needs {MIN_GROUPS}. Check --column.")
-    if 0 < (n_empty := (documents.frame["group"] == "").sum()) < len(documents):
+    n_empty, n_groups = (documents.frame["group"] == "").sum(), len(sorted_set(documents.authors))
+    if n_groups < MIN_GROUPS:
+        groups = "groups" if n_empty < len(documents) else f"different {alike}"
+        as_one = f", with the {what} whose `group` is empty as one," * bool(0 < n_empty < len(documents))
+        raise UserError(
+            f"There are only {n_groups} {groups}{as_one or ','} and training needs {MIN_GROUPS}. Check --column."
+        )
+    if 0 < n_empty < len(documents):
         summary.notes.append(
             f"`group` is empty for {n_empty:,} of the {what}. The split takes each for a group of its own, and the "
             "choice of words to store takes them all for one."

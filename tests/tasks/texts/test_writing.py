@@ -180,6 +180,8 @@ def test_rows_with_no_group_may_all_be_one_patients():
     model, summary = created("luong", pairs)
     assert "kowa" not in " ".join([*model.task.words, *model.task.source_words, *model.parts]).lower()
     assert any("`group` is empty for 30" in note for note in summary.notes)
+    with pytest.raises(UserError, match="only 3 groups, with the sentences whose `group` is empty as one, and"):
+        created("luong", pairs.assign(group=["a", "b", *[""] * 98]))
 
 
 def test_a_text_may_repeat_as_far_as_the_training_texts_or_its_source_do():
