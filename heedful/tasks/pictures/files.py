@@ -18,6 +18,7 @@ from heedful.bundle import checksum
 from heedful.errors import RequestError, UserError
 from heedful.features.clips import frame_files
 from heedful.features.images import Unreadable, header_of, path_within
+from heedful.progress import progress
 from heedful.ragged import Objects, objects
 from heedful.tables.table import Table
 
@@ -58,6 +59,12 @@ def each_read(read: Callable[[Any], T], given: Iterable[tuple[int, Any]], origin
         listed = [f"Row {row}: {problems[row]}." for row in sorted(problems)[:MOST_LISTED]]
         heading = f"{origin}: {len(problems):,} of the cells of '{column}' cannot be read. Mend them, or empty them."
         raise UserError("\n".join([heading, *listed]))
+
+
+def distinct_pictures(read: Callable[[Any], T], examples: pd.DataFrame, origin: str, column: str) -> Iterator[T]:
+    """One for each `copy` among the examples, in their order."""
+    firsts = examples.drop_duplicates("copy")[["row", "value"]].to_numpy()
+    return each_read(read, progress(firsts, "Encoding pictures"), origin, column)
 
 
 def values_in(table: Table, column: str, read: Callable[[str], Any]) -> Objects:

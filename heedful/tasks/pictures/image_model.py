@@ -17,6 +17,7 @@ from heedful.bundle import Contents
 from heedful.errors import UserError
 from heedful.features.images import PIXELS, pixels_of, plain_colours, regions_of
 from heedful.features.pretrained import from_pretrained
+from heedful.features.reduction import Projection
 from heedful.ragged import Floats, Ints
 from heedful.tables.table import content_hash
 from heedful.tasks.frozen import digest_of, frozen, load_frozen, save_frozen
@@ -97,3 +98,12 @@ class ImageModel:
             own[:DETECTED].numpy() for own in F.pad(chances, (0, DETECTED)).sort(descending=True, stable=True)
         )
         return Seen(regions_of(grid)[0], np.where(likeliest > 0.01, rows, -1), likeliest)
+
+
+def save_projection(contents: Contents, projection: Projection) -> None:
+    """Of its features, as training fitted it."""
+    contents.encoders.arrays |= {f"projection.{name}": own for name, own in projection._asdict().items()}
+
+
+def load_projection(contents: Contents) -> Projection:
+    return Projection(*(contents.encoders.arrays[f"projection.{name}"] for name in Projection._fields))

@@ -19,13 +19,19 @@ from heedful.explain.masks import Masks
 from heedful.features.images import PIXELS, Unreadable
 from heedful.features.reduction import Projection, principal_axes
 from heedful.features.splits import Part
-from heedful.progress import progress
 from heedful.ragged import Floats, Ints, Ragged, offsets_of, sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tasks.frozen import unnamed_array
 from heedful.tasks.model import N
-from heedful.tasks.pictures.files import each_read
-from heedful.tasks.pictures.image_model import DETECTED, ImageModel, ImageSettings, Seen
+from heedful.tasks.pictures.files import distinct_pictures
+from heedful.tasks.pictures.image_model import (
+    DETECTED,
+    ImageModel,
+    ImageSettings,
+    Seen,
+    load_projection,
+    save_projection,
+)
 from heedful.tasks.questions.answerer import Answerer
 from heedful.tasks.questions.settings import QuestionSettings
 from heedful.tasks.questions.table import QUESTIONS
@@ -96,8 +102,8 @@ class Viewer(Answerer[N, Viewed]):
         count, lengths, n_views = len(contents) * self.most_views, [], 0
         features = unnamed_array(count, self.blank.features.shape[1])
         self.views = Views(features, np.full((count, DETECTED), -1), np.zeros((count, DETECTED), dtype=np.float32))
-        firsts = progress(frame.drop_duplicates("copy")[["row", "value"]].to_numpy(), "Encoding pictures")
-        for pictures in each_read(self.pictures_of, firsts, dataset.tables[QUESTIONS].origin, self.task.subject.COLUMN):
+        origin = dataset.tables[QUESTIONS].origin
+        for pictures in distinct_pictures(self.pictures_of, frame, origin, self.task.subject.COLUMN):
             own = self.blank if self.is_only_checked else self.look_at(pictures)
             for whole, part in zip(self.views, own, strict=True):
                 whole[n_views : n_views + len(part)] = part
@@ -114,12 +120,12 @@ class Viewer(Answerer[N, Viewed]):
     def save(self, contents: Contents, network: N) -> None:
         super().save(contents, network)
         self.image_model.save(contents)
-        contents.encoders.arrays |= {f"projection.{name}": own for name, own in self.projection._asdict().items()}
+        save_projection(contents, self.projection)
 
     def load(self, contents: Contents) -> None:
         super().load(contents)
         self.image_model = ImageModel.load(contents)
-        self.projection = Projection(*(contents.encoders.arrays[f"projection.{name}"] for name in Projection._fields))
+        self.projection = load_projection(contents)
 
     def with_weights(self, weights: Any) -> Self:
         self.image_model.to(self.device)

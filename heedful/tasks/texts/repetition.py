@@ -40,9 +40,9 @@ def repetition(
         return float(np.mean([bool(authors(text)) for text in texts]))
 
     own = float(np.mean([group in authors(text) for text, group in zip(rewritten, people[sample], strict=True)]))
-    figures = {"repeats_rare_text": share(written), "repeats_own_rare_text": own}
+    figures = {"repeats_rare_text": (new := share(written)), "repeats_own_rare_text": own}
     paragraphs = [
-        f"For held-out sources, the model repeats a rare training text {share(written):.1%} of the time, where their "
+        f"For held-out sources, the model repeats a rare training text {new:.1%} of the time, where their "
         f"own references do so {share(references):.1%} of the time. Given one of {len(sample):,} training sources "
         f"again, it repeats a rare text of that source's own group {own:.1%} of the time.",
         f"A repeat is a whole text, or {PASSAGE} words in a row, that fewer than {MIN_PATIENTS} training groups have. "

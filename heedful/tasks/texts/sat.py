@@ -21,12 +21,11 @@ from heedful.features.images import PIXELS, REGIONS, Unreadable, decoded_image
 from heedful.features.reduction import Projection, principal_axes
 from heedful.models.decoder import Decoder
 from heedful.models.sat import Regions, Sat, SatShape
-from heedful.progress import progress
 from heedful.ragged import Floats, Ints, Ragged, sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tasks.frozen import unnamed_array
-from heedful.tasks.pictures.files import each_read
-from heedful.tasks.pictures.image_model import ImageModel, ImageSettings
+from heedful.tasks.pictures.files import distinct_pictures
+from heedful.tasks.pictures.image_model import ImageModel, ImageSettings, load_projection, save_projection
 from heedful.tasks.pictures.regions import leading_regions, region_nodes, whole_picture
 from heedful.tasks.settings import with_default
 from heedful.tasks.texts.generator import Generator
@@ -78,8 +77,7 @@ class SatModel(Generator[PictureTask]):
         pictures, contents = pd.factorize(frame["copy"])
         dataset.file_digests |= self.image_model.digests_with(contents)
         features = unnamed_array(len(contents), *(blank := self.regions_of()).shape)
-        firsts = progress(frame.drop_duplicates("copy")[["row", "value"]].to_numpy(), "Encoding pictures")
-        for row, picture in enumerate(each_read(decoded_image, firsts, dataset.tables[PAIRS].origin, "image")):
+        for row, picture in enumerate(distinct_pictures(decoded_image, frame, dataset.tables[PAIRS].origin, "image")):
             features[row] = blank if dataset.is_only_checked else self.regions_of(picture)
         self.pieces = Pictures.of(features.reshape(-1, blank.shape[1]), pictures)
         frame["mean_features"] = list(features.mean(1, dtype=np.float32)[pictures])
@@ -88,13 +86,9 @@ class SatModel(Generator[PictureTask]):
         """Training leaves them with its examples, so that its baselines need not encode every picture again."""
         if "mean_features" in sources:
             return np.stack(sources["mean_features"])
-        firsts = sources.drop_duplicates("copy")
-        pictures = each_read(
-            decoded_image, progress(firsts[["row", "value"]].to_numpy(), "Encoding pictures"), PAIRS, "image"
-        )
-        return np.stack([self.regions_of(own).mean(0, dtype=np.float32) for own in pictures])[
-            pd.factorize(sources["copy"])[0]
-        ]
+        pictures = distinct_pictures(decoded_image, sources, PAIRS, "image")
+        means = np.stack([self.regions_of(own).mean(0, dtype=np.float32) for own in pictures])
+        return means[pd.factorize(sources["copy"])[0]]
 
     def fit_encoders(self) -> None:
         rows = sorted_set(self.pieces.rows.take(self.split.examples.trained_on).values)
@@ -103,11 +97,11 @@ class SatModel(Generator[PictureTask]):
 
     def save(self, contents: Contents, network: Decoder) -> None:
         self.image_model.save(contents)
-        contents.encoders.arrays |= {f"projection.{name}": own for name, own in self.projection._asdict().items()}
+        save_projection(contents, self.projection)
 
     def load(self, contents: Contents) -> None:
         self.image_model = ImageModel.load(contents)
-        self.projection = Projection(*(contents.encoders.arrays[f"projection.{name}"] for name in Projection._fields))
+        self.projection = load_projection(contents)
 
     def with_weights(self, weights: Any) -> Self:
         self.image_model.to(self.device)
