@@ -95,6 +95,13 @@ def test_las_logs_are_series_by_depth_whose_nulls_are_gaps(tmp_path):
         np.testing.assert_equal(logs[f"Well-{number}"], {"GR": [number, np.nan, 80.5], "RHOB": [np.nan, 2.42, 2.31]})
 
 
+def test_a_log_with_no_depths_does_not_vanish(tmp_path):
+    (tmp_path / "a.las").write_text(WHOLE)
+    (tmp_path / "b.las").write_text(WHOLE[: WHOLE.index("1002.0 80")] + "-999.25 1 2\n-999.25 3 4\n")
+    with pytest.raises(UserError, match=r"b\.las has no depth"):
+        read_las(tmp_path, Summary())
+
+
 def test_a_cell_of_text_in_a_log_is_a_gap(tmp_path):
     (tmp_path / "a.las").write_text(WHOLE.replace("80.5", "*****"))
     rows = read_las(tmp_path, summary := Summary())["series"].frame

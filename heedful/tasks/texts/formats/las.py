@@ -48,8 +48,8 @@ def curves_in(file: Path, summary: Summary) -> pd.DataFrame:
     numbers = cells.apply(pd.to_numeric, errors="coerce")
     summary.leave_out("cells of logs that hold text", (numbers.isna() & cells.notna()).sum(axis=None))
     numbers = numbers.mask(numbers == (log.well["NULL"].value if "NULL" in log.well else np.nan))
-    if numbers.iloc[:, 1:].isna().all(axis=None):
-        raise UserError(f"{file} has no curve of numbers besides its depth.")
+    if numbers[numbers.iloc[:, :1].notna().any(axis=1)].iloc[:, 1:].isna().all(axis=None):
+        raise UserError(f"{file} has no depth at which a curve has a number.")
     curves = numbers.rename(columns={numbers.columns[0]: "time"}).dropna(subset="time")
     # lasio pours the numbers into the columns one after another, so a line that lacks one shifts all that follow.
     if "WRAP" in log.version and str(log.version["WRAP"].value).upper() == "YES":
