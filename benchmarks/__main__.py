@@ -8,7 +8,7 @@ from benchmarks.table import HEADINGS
 from heedful.pipelines.devices import cpu_threads
 from heedful.progress import console
 
-PARTS = ("training", "serving", "scoring")
+PARTS = ("training", "next_item", "serving", "scoring")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("parts", nargs="*", default=PARTS, help=f"Any of: {', '.join(PARTS)}.")

@@ -15,10 +15,10 @@ from heedful.tasks.clicks.dkn import DknModel
 from heedful.tasks.diagnoses.visit_model import VisitModel
 
 PEERS = Path(__file__).parent / "peers"
-VERSIONS = {"pyhealth": "1.1.6", "recommenders": "1.2.1"}
+VERSIONS = {"pyhealth": "1.1.6", "recommenders": "1.2.1", "rectools": "0.19.0"}
 
 
-def rates_of(peer: str, *arguments: object) -> dict[str, float]:
+def figures_of(peer: str, *arguments: object, **variables: str) -> dict[str, float]:
     folder = WORK / f"env-{peer}"
     python = folder / "bin" / "python"
     if not (folder / "ready").exists():
@@ -28,10 +28,11 @@ def rates_of(peer: str, *arguments: object) -> dict[str, float]:
         (folder / "ready").touch()
     command = [python, PEERS / f"time_{peer}.py", *map(str, arguments)]
     # TensorFlow's oneDNN kernels made its DKN ten times slower.
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "TF_ENABLE_ONEDNN_OPTS": "0", "HOME": str(folder)}
-    done = subprocess.run(command, capture_output=True, text=True, env=environment, cwd=folder)
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "TF_ENABLE_ONEDNN_OPTS": "0", "HOME": str(folder), **variables}
+    with (WORK / f"{peer}.log").open("w") as log:
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment, cwd=folder)
     if done.returncode:
-        raise SystemExit(f"{peer} failed:\n{done.stderr[-2000:]}")
+        raise SystemExit(f"{peer} failed. See {log.name}.")
     return json.loads(done.stdout.splitlines()[-1])
 
 
@@ -47,7 +48,7 @@ def pyhealth_rates(prepared: VisitModel) -> dict[str, float]:
         for n in range(len(examples))
     ]
     (path := WORK / "pyhealth.json").write_text(json.dumps(samples))
-    return rates_of("pyhealth", path, prepared.settings.width, prepared.settings.batch_size)
+    return figures_of("pyhealth", path, prepared.settings.width, prepared.settings.batch_size)
 
 
 def recommenders_rate(prepared: DknModel) -> float:
@@ -90,4 +91,4 @@ def recommenders_rate(prepared: DknModel) -> float:
         **{"attention_layer_sizes": hidden // 4, "attention_activation": "relu", "attention_dropout": 0.0},
     }
     (folder / "settings.json").write_text(json.dumps(given))
-    return rates_of("recommenders", folder)["DKN"]
+    return figures_of("recommenders", folder)["DKN"]

@@ -26,7 +26,7 @@ class Row(NamedTuple):
             f"{ours} {self.unit}",
             self.beside,
             theirs,
-            f"{ratio:.1f}x",
+            f"{ratio:.{2 if ratio < 1 else 1}f}x",
             target,
             "Yes" if holds else "**No**",
         )

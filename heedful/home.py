@@ -9,9 +9,9 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-ARTIFACTS, CACHE, CHECKPOINTS, DOWNLOADS = "artifacts", "cache", "checkpoints", "downloads"
+ARTIFACTS, CACHE, CHECKPOINTS, DOWNLOADS, HISTORIES = "artifacts", "cache", "checkpoints", "downloads", "histories"
 JOBS, REPORTS, SAMPLE, SCRATCH, UNREGISTERED = "jobs", "reports", "sample", "scratch", "unregistered"
-FOLDERS = {ARTIFACTS, CACHE, CHECKPOINTS, DOWNLOADS, JOBS, REPORTS, SAMPLE, SCRATCH, UNREGISTERED}
+FOLDERS = {ARTIFACTS, CACHE, CHECKPOINTS, DOWNLOADS, HISTORIES, JOBS, REPORTS, SAMPLE, SCRATCH, UNREGISTERED}
 IGNORE_ALL = b"*\n"
 
 

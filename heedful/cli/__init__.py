@@ -15,7 +15,7 @@ from heedful.cli.measuring import calibrate, compare, evaluate
 from heedful.cli.predicting import explain, score
 from heedful.cli.revising import forget, update
 from heedful.cli.serving import build, demo, serve
-from heedful.cli.training import check, sample, settings, train, tune
+from heedful.cli.training import check, histories, sample, settings, train, tune
 from heedful.cli.versions import delete, models, promote, register, rollback, ui
 from heedful.errors import UserError, without_passwords
 from heedful.progress import say
@@ -42,6 +42,7 @@ for command in (
     train,
     tune,
     settings,
+    histories,
     evaluate,
     calibrate,
     compare,

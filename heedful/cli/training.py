@@ -125,3 +125,20 @@ def settings(model: str) -> None:
 
     rows = model_named(model).SETTINGS.described()
     out.print(table_of(("setting", "default", "meaning"), rows))
+
+
+def histories(clear: Annotated[bool, typer.Option("--clear", help="Remove them.")] = False) -> None:
+    """Show how much is kept of large training tables, so that they need not be read again."""
+    from heedful.pipelines import histories as folder
+
+    def amount(entries: list[folder.Kept]) -> str:
+        megabytes = sum(entry.size for entry in entries) / 1e6
+        return f"the histories of {len(entries)} data set{'s' * (len(entries) != 1)} ({megabytes:,.0f} MB)"
+
+    if clear:
+        print(f"Removed {amount(folder.clear())}.")
+    if kept := list(folder.kept()):
+        advice = "They are being written, so try again later." if clear else "--clear removes them."
+        print(f"{folder.root()} holds {amount(kept)}. {advice}")
+    elif not clear:
+        print("No histories are kept.")

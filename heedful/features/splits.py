@@ -1,6 +1,7 @@
 """Training, validation and test parts that depend on the content and the seed, never on the order of rows."""
 
 import re
+from collections.abc import Container
 from enum import IntEnum
 
 import numpy as np
@@ -63,14 +64,23 @@ def rows_by_part(parts: Ints) -> dict[Part, Ints]:
 
 def parts_in(table: Table, column: str) -> Ints:
     """Each row's part, as the user's column gives it."""
+    check_parts_named(parts := named_parts(table, column), table.origin, column)
+    return parts
+
+
+def named_parts(table: Table, column: str) -> Ints:
     if column not in table.frame:
         raise UserError(f"{table.origin} has no column '{column}' for split=column:{column}.")
-    parts = table[column].str.lower().map(SPELLINGS)
+    rows, cells = table.distinct(column)
+    parts = cells.str.lower().map(SPELLINGS).iloc[rows]
     table.refuse(parts.isna(), column, "must be train, validation or test.")
-    for part, word in ((Part.TRAINING, "train"), (Part.TEST, "test")):
-        if not (parts == part).any():
-            raise UserError(f"{table.origin}: '{column}' is never {word}.")
     return parts.to_numpy(dtype=np.int64)
+
+
+def check_parts_named(parts: Container[Part] | Ints, origin: str, column: str) -> None:
+    for part, word in ((Part.TRAINING, "train"), (Part.TEST, "test")):
+        if part not in parts:
+            raise UserError(f"{origin}: '{column}' is never {word}.")
 
 
 def part_named_in(file_name: str) -> str:

@@ -9,8 +9,10 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from heedful.ragged import Bools, Floats, Ints, Ragged, is_repeat, sorted_set
+from heedful.ragged import Bools, Floats, Ints, Ragged, is_repeat
+from heedful.tables.mapped import blocks, stacked
 
+Side = Literal["left", "right"]
 TieKeys = Callable[[Ints], Sequence[NDArray]]  # for some rows, what to sort them by, the weightiest last
 
 
@@ -67,10 +69,21 @@ class Timeline:
         return self.events.where(self.times <= time)
 
 
-def search_by_person(
-    sorted_people: Ints, sorted_times: Floats, people: Ints, times: Floats, side: Literal["left", "right"]
-) -> Ints:
+def search_by_person(sorted_people: Ints, sorted_times: Floats, people: Ints, times: Floats, side: Side) -> Ints:
     """`searchsorted` for events that are in order of person and then time."""
-    moments = sorted_set(sorted_times, times)
-    keys = sorted_people * len(moments) + np.searchsorted(moments, sorted_times)
-    return np.searchsorted(keys, people * len(moments) + np.searchsorted(moments, times), side=side)
+
+    def of_some(own: slice) -> Ints:
+        starts, ends = sorted_people.searchsorted(people[own]), sorted_people.searchsorted(people[own], "right")
+        return search_within(sorted_times, starts, ends, times[own], side)
+
+    return stacked(map(of_some, blocks(len(people))))
+
+
+def search_within(values: Floats, starts: Ints, ends: Ints, wanted: Floats, side: Side) -> Ints:
+    """`searchsorted` in each `values[start:end]`, all bisected at once."""
+    is_after = np.greater_equal if side == "left" else np.greater
+    for _ in range(int((ends - starts).max(initial=0)).bit_length()):
+        middles = (starts + ends) // 2
+        goes_on = (starts < ends) & ~is_after(values.take(middles, mode="clip"), wanted)
+        starts, ends = np.where(goes_on, middles + 1, starts), np.where(goes_on, ends, middles)
+    return starts

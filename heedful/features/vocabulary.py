@@ -19,7 +19,10 @@ UNKNOWN = -1
 class Vocabulary:
     def __init__(self, ids: Iterable[str]) -> None:
         self.ids = list(ids)
-        self._rows: dict[str | None, int] = {id_: row for row, id_ in enumerate(self.ids)}
+
+    @cached_property
+    def _rows(self) -> dict[str | None, int]:
+        return {id_: row for row, id_ in enumerate(self.ids)}
 
     @classmethod
     def of(cls, ids: Iterable[str]) -> Self:

@@ -51,7 +51,8 @@ class ModelOnData:
         return cls(located, bundle, reading, dataset, dataset.digest())
 
     def with_bundle(self, bundle: Bundle) -> ModelOnData:
-        return replace(self, bundle=bundle, dataset=replace(self.dataset, tables=dict(self.dataset.tables)))
+        tables, grouped = dict(self.dataset.tables), dict(self.dataset.grouped)
+        return replace(self, bundle=bundle, dataset=replace(self.dataset, tables=tables, grouped=grouped))
 
     def before_refit(self) -> ModelOnData:
         """The model that was measured, which has not seen the held-out rows."""

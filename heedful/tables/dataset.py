@@ -4,28 +4,33 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from heedful.errors import LacksColumns, UserError, unknown_name
+from heedful.ragged import Ragged
 from heedful.tables.columns import Renames, squeezed
 from heedful.tables.databases import SELECT, Database, Query, is_url
 from heedful.tables.files import WORKBOOK_SUFFIXES, find_file, find_files, plain_name
+from heedful.tables.grouped import GroupedTable
 from heedful.tables.guesses import likely_format_of_path
-from heedful.tables.reader import Readable, read_table
+from heedful.tables.mapped import blocks, stacked
+from heedful.tables.reader import Readable, read_chunks, read_table
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table, TableSpec, content_hash
 from heedful.tables.workbooks import sheet_names
 
 TableSource: TypeAlias = str | PathLike[str] | pd.DataFrame | Query
 Data: TypeAlias = TableSource | Mapping[str, TableSource] | Database
-Format = Callable[[Any, Summary], dict[str, Table]]
+Tables: TypeAlias = Mapping[str, Table | GroupedTable]
+Format = Callable[[Any, Summary], Tables]
 TableReader = Callable[[Readable, TableSpec, Renames], Table]
 
 SYNTHETIC_MARKER = "SYNTHETIC.md"
@@ -60,10 +65,19 @@ class Source:
     usual_columns: Renames = field(default_factory=dict)  # as `columns`, but no table need have them
 
 
+class Prepared(NamedTuple):
+    """What a task made of the grouped tables, in a form that can be kept."""
+
+    arrays: dict[str, dict[str, Any]]  # in groups
+    facts: dict[str, Any]  # for JSON
+
+
 @dataclass
 class Dataset:
     tables: dict[str, Table]
     summary: Summary
+    grouped: dict[str, GroupedTable] = field(default_factory=dict)  # the tables that may be too long for memory
+    prepared: Prepared | None = None  # with which those are no longer needed
     descriptions: dict[str, Table] = field(default_factory=dict)  # tables that only the report uses
     synthetic: bool = False
     format: str | None = None
@@ -72,20 +86,60 @@ class Dataset:
     is_only_checked: bool = False  # so those features are not needed
     file_digests: dict[str, str] = field(default_factory=dict)  # of what training read besides the tables
 
-    def require(self, name: str, why: str) -> Table:
-        if name not in self.tables:
-            advice = (table.advice[name] for table in self.tables.values() if name in table.advice)
+    @property
+    def heads(self) -> dict[str, Table]:
+        """Every table, but a grouped one without its rows."""
+        return {name: table.head for name, table in self.grouped.items()} | self.tables
+
+    def add(self, tables: Tables, layout: Layout) -> None:
+        people = {spec.name: spec.grouped_by for spec in layout.tables}
+        for name, table in tables.items():
+            if isinstance(table, GroupedTable):
+                self.grouped[name] = table
+            elif person := people.get(name):
+                self.grouped[name] = GroupedTable.by(person, [table])
+            else:
+                self.tables[name] = table
+
+    def read(self, place: Readable, spec: TableSpec, renames: Renames, layout: Layout) -> None:
+        if spec.grouped_by:
+            self.grouped[spec.name] = GroupedTable.by(spec.grouped_by, read_chunks(place, spec, renames))
+        else:
+            self.tables[spec.name] = layout.readers.get(spec.name, read_table)(place, spec, renames)
+
+    def chunks(self, name: str) -> Iterator[Table]:
+        return self.grouped[name].chunks() if name in self.grouped else iter([self.tables[name]])
+
+    def check_has(self, name: str, why: str) -> None:
+        if name not in self.heads:
+            advice = (table.advice[name] for table in self.heads.values() if name in table.advice)
             cure = next(advice, f"Put {name}.csv in the data folder, or name the file with --table {name}=FILE.")
             raise UserError(f"{why} {cure}")
+
+    def require(self, name: str, why: str) -> Table:
+        self.check_has(name, why)
         return self.tables[name]
 
     def digest(self) -> str:
         """Identifies the content, whatever the order of rows and the kind of file."""
         digest = hashlib.sha256()
-        for name, table in sorted(self.tables.items()):
+        for name in sorted(self.heads):
             digest.update(name.encode())
-            digest.update(np.sort(content_hash(table.frame.sort_index(axis=1))).tobytes())
+            parts = self.grouped[name].parts() if name in self.grouped else [self.tables[name]]
+            for hashes in in_order(content_hash(part.frame.sort_index(axis=1)) for part in parts):
+                digest.update(hashes.tobytes())
         return digest.hexdigest()
+
+
+def in_order(parts: Iterable[NDArray[np.uint64]]) -> Iterator[NDArray[np.uint64]]:
+    """All these hashes, sorted, a block at a time. They are spread evenly, so equal ranges hold equally many."""
+    runs = stacked(Ragged(np.sort(hashes), np.array([0, len(hashes)])) for hashes in parts)
+    total, firsts = len(runs.values), [0] * len(runs)
+    for block in blocks(total):
+        highest = np.uint64((2**64 - 1) * block.stop // max(1, total))
+        ends = [int(runs[n].searchsorted(highest, "right")) for n in range(len(runs))]
+        yield np.sort(np.concatenate([runs[n][firsts[n] : end] for n, end in enumerate(ends)]))
+        firsts = ends
 
 
 def read_dataset(source: Source, layout: Layout) -> Dataset:
@@ -110,9 +164,7 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
             raise unknown_name("table", name, specs)
         table = readable(name, place, database)
         try:
-            dataset.tables[name] = layout.readers.get(name, read_table)(
-                table, specs[name], {**source.usual_columns, **source.columns}
-            )
+            dataset.read(table, specs[name], {**source.usual_columns, **source.columns}, layout)
         except LacksColumns as error:
             if name == first and not layout.needs_first and name not in source.tables:
                 raise LacksColumns(
@@ -122,17 +174,18 @@ def read_dataset(source: Source, layout: Layout) -> Dataset:
                 raise
             dataset.summary.notes.append(f"The table {name} is not read: it lacks {' or '.join(specs[name].required)}.")
     formats = f" For a known layout, give --format ({' or '.join(layout.formats)})." * bool(layout.formats)
-    if not {first, layout.stand_in} & dataset.tables.keys() and (layout.needs_first or not dataset.tables):
+    if not {first, layout.stand_in} & dataset.heads.keys() and (layout.needs_first or not dataset.heads):
         if isinstance(source.data, str | PathLike) and (likely := likely_format_of_path(Path(source.data), glossary)):
             formats = (
                 f" It looks like data for --format {likely}{', and another model' * (likely not in layout.formats)}."
             )
         raise UserError(f"The data has no {first} table. Give that file itself, or name it {first}.csv.{formats}")
-    check_renames_found(source.columns, dataset.tables)
-    if not source.format and first in dataset.tables:
-        dataset.summary.count("rows", dataset.tables[first].count_rows())
-    dataset.summary.columns = {name: dict(table.headings) for name, table in dataset.tables.items() if table.headings}
-    dataset.summary.notes += [note for table in dataset.tables.values() for note in table.notes]
+    check_renames_found(source.columns, heads := dataset.heads)
+    if not source.format and first in heads:
+        long = dataset.grouped.get(first)
+        dataset.summary.count("rows", long.file_rows if long else heads[first].count_rows())
+    dataset.summary.columns = {name: dict(table.headings) for name, table in heads.items() if table.headings}
+    dataset.summary.notes += [note for table in heads.values() for note in table.notes]
     dataset.descriptions = {
         name: dataset.tables.pop(name) for name in list(dataset.tables) if name in specs and specs[name].describes
     }
@@ -148,8 +201,8 @@ def tables_of_database(database: Database, source: Source, layout: Layout, datas
             raise UserError(
                 f"--format {source.format} reads files. From a database, give --table '{first}=SELECT ...'."
             )
-        dataset.tables = read(database, dataset.summary)
-    missing = [spec.name for spec in layout.tables if spec.name not in {*dataset.tables, *source.tables}]
+        dataset.add(read(database, dataset.summary), layout)
+    missing = [spec.name for spec in layout.tables if spec.name not in {*dataset.heads, *source.tables}]
     found = {name: database.find(name) for name in missing}
     has_stand_in = layout.stand_in in {*source.tables, *filter(found.get, found)}
     if first in missing and layout.needs_first and not has_stand_in:
@@ -163,7 +216,7 @@ def tables_at_path(path: Path, source: Source, layout: Layout, dataset: Dataset)
     dataset.folder = path if path.is_dir() else path.parent
     dataset.synthetic = (dataset.folder / SYNTHETIC_MARKER).exists()
     if source.format:
-        dataset.tables = layout.format_named(source.format)(path, dataset.summary)
+        dataset.add(layout.format_named(source.format)(path, dataset.summary), layout)
     if not path.is_dir() or path.suffix == ".parquet":
         if source.format:
             return {}
@@ -172,7 +225,7 @@ def tables_at_path(path: Path, source: Source, layout: Layout, dataset: Dataset)
         if own and (not layout.needs_first or (layout.stand_in in own and first.name not in own)):
             return dict.fromkeys(own, path)
         return {name: path for name in names if name == first.name or squeezed(name) in sheets}
-    missing = [name for name in names if name not in {*dataset.tables, *source.tables}]
+    missing = [name for name in names if name not in {*dataset.heads, *source.tables}]
     found = {name: find_file(path, name, *layout.other_file_names.get(name, ())) for name in missing}
     is_lone = first.name in missing and not any(found.values()) and len(files := find_files(path, "*")) == 1
     if is_lone and not likely_format_of_path(path, first.glossary):

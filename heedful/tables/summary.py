@@ -41,7 +41,7 @@ class Summary(BaseModel):
         table = self.drop_incomplete(table, name, "time")
         times = read_times(table, "time", order)
         known = ~np.isnan(times.values)
-        table = self.drop(table, ~known, f"{name} rows whose time is a placeholder, such as 9999-12-31 or 1900-01-01")
+        table = self.drop(table, ~known, untimed_rows(name))
         return table, times._replace(values=times.values[known])
 
     def note_unit(self, unit: Unit | None) -> None:
@@ -63,12 +63,13 @@ class Summary(BaseModel):
         """The table without these rows, which are counted."""
         self.leave_out(what, table.count_rows(rows))
         if np.all(rows):
-            raise UserError(f"{table.origin} has no usable rows" + (f": all are {what}." if len(table) else "."))
+            raise no_usable_rows(table.origin, what if len(table) else None)
         return table.where(~np.asarray(rows))
 
     def drop_incomplete(self, table: Table, name: str, *columns: str) -> Table:
         for column in columns:
-            table = self.drop(table, table[column] == "", f"{name} rows with no {column}")
+            ((what, rows),) = incomplete_rows(table, name, column).items()
+            table = self.drop(table, rows, what)
         return table
 
     def lines(self) -> list[str]:
@@ -93,6 +94,18 @@ class Summary(BaseModel):
     def show(self, synthetic: bool) -> None:
         for line in ["This data is synthetic."] * synthetic + self.lines():
             say(line)
+
+
+def incomplete_rows(table: Table, name: str, *columns: str) -> dict[str, pd.Series]:
+    return {f"{name} rows with no {column}": table[column] == "" for column in columns}
+
+
+def untimed_rows(name: str) -> str:
+    return f"{name} rows whose time is a placeholder, such as 9999-12-31 or 1900-01-01"
+
+
+def no_usable_rows(origin: str, what: str | None) -> UserError:
+    return UserError(f"{origin} has no usable rows" + (f": all are {what}." if what else "."))
 
 
 def listed(names: dict[str, str]) -> str:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from heedful.errors import UserError
 from heedful.ragged import Bools, Floats, Ints
 from heedful.tables.glossary import NO_GLOSSARY, Glossary
+from heedful.tables.mapped import blocks
 from heedful.tables.numbers import check_number_style, number_style, numbers_of
 
 CHUNK_ROWS = 50_000
@@ -35,6 +36,7 @@ class TableSpec:
     row_id: str | None = None  # without this column a row is known by its number, so an empty one is kept
     wide: str | None = None  # a column that --column may spread over several
     max_rows: int | None = None
+    grouped_by: str | None = None  # the column of people, in a table that may be too long for memory
     weight: int = 1  # a person has about this many times as many rows as in other tables, so batches hold fewer people
     describes: bool = False  # all its columns are read, for the report or for words, and none reaches a model
     may_be_other: bool = False  # its name is so common that one without its columns is taken for another table
@@ -60,6 +62,8 @@ class Table:
     headings: Mapping[str, str] = field(default_factory=dict)  # the file's own name for each column
     notes: tuple[str, ...] = ()  # on how it was read, for the summary
     advice: Mapping[str, str] = field(default_factory=dict)  # from a format: how to supply a column or table
+    weights: Ints | None = None  # how many of the file's rows each stands for, if these are only the distinct ones
+    is_part: bool = False  # whether the file has other people's rows too
 
     @classmethod
     def joined(cls, parts: Sequence[Table]) -> Table:
@@ -75,6 +79,7 @@ class Table:
             frozenset[str]().union(*(part.renamed for part in parts)),
             parts[-1].headings,
             tuple(dict.fromkeys(note for part in parts for note in part.notes)),
+            parts[0].advice,
         )
 
     def __len__(self) -> int:
@@ -87,7 +92,9 @@ class Table:
         return column in self.frame and bool((self.frame[column] != "").any())
 
     def where(self, keep: Bools | pd.Series) -> Table:
-        return replace(self, frame=self.frame[np.asarray(keep)])
+        if (keep := np.asarray(keep)).all():
+            return self
+        return replace(self, frame=self.frame[keep], weights=None if self.weights is None else self.weights[keep])
 
     def distinct(self, column: str) -> tuple[Ints, pd.Series]:
         """Each row's place among the column's distinct cells, and those cells."""
@@ -96,16 +103,19 @@ class Table:
 
     def count_rows(self, rows: Bools | pd.Series | None = None) -> int:
         """How many of the file's rows these come from. One with a column for each code became several neighbours."""
-        numbers = self.frame.index.to_numpy()[slice(None) if rows is None else np.asarray(rows)]
+        chosen = slice(None) if rows is None else np.asarray(rows)
+        if self.weights is not None:
+            return int(self.weights[chosen].sum())
+        numbers = self.frame.index.to_numpy()[chosen]
         return int(np.count_nonzero(np.diff(numbers))) + bool(len(numbers))
 
     def first_row(self, rows: Bools | pd.Series) -> int:
-        return int(self.frame.index[np.asarray(rows).argmax()])
+        return int(self.frame.index[np.asarray(rows)].min())
 
     def refuse(self, rows: Bools | pd.Series, column: str, problem: str) -> None:
         """Stops at the first of these rows, if there is one."""
         if count := self.count_rows(rows):
-            others = f" (and {count - 1:,} more)" if count > 1 else ""
+            others = f" (and {'at least ' * self.is_part}{count - 1:,} more)" if count > 1 else ""
             raise UserError(f"{self.origin}, row {self.first_row(rows)}{others}: '{column}' {problem}")
 
     def indexed_by(self, column: str) -> pd.DataFrame:
@@ -152,4 +162,7 @@ def without_empty_rows(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def content_hash(rows: pd.DataFrame | pd.Series, seed: int = 0) -> NDArray[np.uint64]:
-    return pd.util.hash_pandas_object(rows, index=False, hash_key=f"{seed:016d}").to_numpy()
+    def hashes(block: pd.DataFrame | pd.Series) -> NDArray[np.uint64]:
+        return pd.util.hash_pandas_object(block, index=False, hash_key=f"{seed:016d}").to_numpy()
+
+    return np.concatenate([hashes(rows.iloc[block]) for block in blocks(len(rows))])

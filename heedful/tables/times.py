@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.ragged import Bools, Floats
+from heedful.ragged import Bools, Floats, sorted_set
 from heedful.tables.epochs import UNITS, Unit, plain_unit, unit_counts
 from heedful.tables.numbers import Style, check_number_style, number_style, numbers_of
 from heedful.tables.placeholders import NO_DATE, is_impossible, stand_apart
@@ -49,10 +49,17 @@ class Times(NamedTuple):
 
 def read_times(table: Table, column: str, order: DateOrder | None = None, births: bool = False) -> Times:
     """A timestamp without a zone is taken as UTC. An empty cell or a placeholder has no time."""
+    style = time_style(table.distinct(column)[1], table.headings.get(column))
+    check_time_style(style, order, f"{table.origin}: '{column}'")
+    times = styled_times(table, column, style, order)
+    return times if births else without_distant_placeholders(times)
+
+
+def styled_times(table: Table, column: str, style: Style, order: DateOrder | None) -> Times:
+    """In the style of the whole column, of which this may be a part. Only impossible dates count as placeholders."""
     rows, cells = table.distinct(column)
-    check_time_style(style := time_style(cells, table.headings.get(column)), order, f"{table.origin}: '{column}'")
     times = parsed_times(cells, style, order)
-    is_none = (cells == "").to_numpy() | placeholders_among(cells, times, births)
+    is_none = (cells == "").to_numpy() | are_impossible(cells, times)
     problem = "is not a date. Write dates like 2024-03-01, or use numbers alone."
     if not holds_dates(style):
         problem = "is not a number, though most of the column is."
@@ -63,14 +70,19 @@ def read_times(table: Table, column: str, order: DateOrder | None = None, births
 def times_of(cells: pd.Series, style: Style, order: DateOrder | None) -> Times:
     """As `read_times`, in the style of a longer column, and with no time for a cell that cannot be read."""
     times = parsed_times(cells, style, order)
-    return times._replace(values=np.where(placeholders_among(cells, times), np.nan, times.values))
+    values = np.where(are_impossible(cells, times), np.nan, times.values)
+    return without_distant_placeholders(times._replace(values=values))
 
 
-def placeholders_among(cells: pd.Series, times: Times, births: bool = False) -> Bools:
+def are_impossible(cells: pd.Series, times: Times) -> Bools:
     if not times.are_dates:
         return np.zeros(len(cells), dtype=bool)
-    is_placeholder = cells.str.fullmatch(NO_DATE).to_numpy() | is_impossible(times.values)
-    return is_placeholder if births else is_placeholder | stand_apart(np.where(is_placeholder, np.nan, times.values))
+    return cells.str.fullmatch(NO_DATE).to_numpy() | is_impossible(times.values)
+
+
+def without_distant_placeholders(times: Times) -> Times:
+    moments = sorted_set(times.values[: None if times.are_dates else 0])
+    return times._replace(values=np.where(np.isin(times.values, moments[stand_apart(moments)]), np.nan, times.values))
 
 
 def time_style(cells: pd.Series, heading: str | None = None) -> Style:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -99,6 +100,11 @@ def styles_of(table: Table, spec: TableSpec) -> dict[str, Style]:
         column: time_style(cells[column], table.headings.get(column)) if column in cells else Style()
         for column in spec.times
     }
+
+
+def add_styles(styles: defaultdict[str, Style], chunk: Table, spec: TableSpec) -> None:
+    for column, style in styles_of(chunk, spec).items():
+        styles[column] += style
 
 
 def check_time_styles(styles: Mapping[str, Style], spec: TableSpec, origin: str, order: DateOrder | None) -> None:

@@ -25,7 +25,7 @@ from heedful.features.search import Directory
 from heedful.features.splits import Part
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Ints
-from heedful.tables.dataset import Dataset, Layout
+from heedful.tables.dataset import Dataset, Layout, Prepared
 from heedful.tables.table import TableSpec
 from heedful.tasks.rows import Rows
 from heedful.tasks.settings import Settings
@@ -80,6 +80,16 @@ class Task(ABC, Generic[X]):
     @staticmethod
     @abstractmethod
     def write_sample(folder: Path) -> None: ...
+
+    @classmethod
+    def prepare(cls, dataset: Dataset, settings: Any) -> Prepared | None:
+        """The first step of `fit`, for a task with grouped tables. It can be kept, and found in `dataset.prepared`."""
+        return None
+
+    @classmethod
+    def preparation(cls, settings: Any, seed: int) -> dict[str, Any]:
+        """What the tables as read, their digest and `prepare` depend on, besides the files."""
+        return {}
 
     @classmethod
     @abstractmethod

@@ -16,7 +16,9 @@ def read(folder, files, **source):
 
 
 def rows(dataset):
-    return dataset.tables["visits"].frame[["patient_id", "visit_id", "time", "code", "system"]].to_numpy().tolist()
+    return (
+        next(dataset.chunks("visits")).frame[["patient_id", "visit_id", "time", "code", "system"]].to_numpy().tolist()
+    )
 
 
 def test_mimic_iv(tmp_path):
@@ -56,7 +58,8 @@ VISITS = {"visits.csv": "patient_id,time,code\na,1,4280\n"}
 
 def test_a_rename_reaches_only_the_tables_that_have_the_column(tmp_path):
     files = {"visits.csv": "mrn,time,code\na,1,4280\n", "outcomes.csv": "patient_id,time,outcome,value\na,1,x,1\n"}
-    tables = read(tmp_path, files, columns={"patient_id": "mrn"}).tables
+    dataset = read(tmp_path, files, columns={"patient_id": "mrn"})
+    tables = {name: next(dataset.chunks(name)) for name in dataset.heads}
     assert [table["patient_id"].tolist() for table in tables.values()] == [["a"], ["a"]]
 
 

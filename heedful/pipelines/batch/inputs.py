@@ -111,8 +111,8 @@ class Input:
                 raise UserError("--format reads one folder or file.")
             dataset = read_dataset(Source(self.places[0], self.format, self.columns, self.tables), layout)
             side.tables = {name: dataset.tables[name] for name in task.SIDE_TABLES if name in dataset.tables}
-            dataset.require(spec.name, f"The training data had a {spec.name} table.")
-            grouped = {own: [dataset.tables[own.name]] for own in (spec, *others) if own.name in dataset.tables}
+            dataset.check_has(spec.name, f"The training data had a {spec.name} table.")
+            grouped = {own: dataset.chunks(own.name) for own in (spec, *others) if own.name in dataset.heads}
             summary = dataset.summary
         else:
             places = [found for place in self.places for found in self.tables_at(place, layout)]

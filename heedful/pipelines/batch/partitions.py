@@ -24,7 +24,7 @@ from heedful.tables.numbers import Style, check_number_style
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table, TableSpec
 from heedful.tables.times import unit_of
-from heedful.tasks.rows import Rows, check_time_styles, of_people, styles_of, with_row_ids
+from heedful.tasks.rows import Rows, add_styles, check_time_styles, of_people, with_row_ids
 from heedful.tasks.settings import Settings
 from heedful.tasks.task import AnyTask
 
@@ -121,14 +121,13 @@ class DealtTable:
 
     def __init__(self, folder: Path, spec: TableSpec) -> None:
         self.folder, self.spec = folder, spec
-        self.styles: dict[str, Style] = defaultdict(Style)
+        self.styles = defaultdict[str, Style](Style)
         self.origin, self.stored_as_numbers, self.columns = "", frozenset[str](), list[str]()
 
     def append(self, table: Table, partitions: np.ndarray) -> None:
         self.origin, self.stored_as_numbers = table.origin, self.stored_as_numbers | table.stored_as_numbers
         self.columns = list(table.frame)
-        for column, style in styles_of(table, self.spec).items():
-            self.styles[column] += style
+        add_styles(self.styles, table, self.spec)
         order = np.argsort(partitions, kind="stable")
         rows = pa.Table.from_pandas(table.frame.reset_index(names=""), preserve_index=False).replace_schema_metadata()
         rows = rows.take(order)

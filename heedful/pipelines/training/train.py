@@ -23,9 +23,10 @@ from heedful.pipelines.measure import measure
 from heedful.pipelines.predictions import write_predictions
 from heedful.pipelines.predictors import predictor_of
 from heedful.pipelines.training.fit import Watcher, fit, refit
+from heedful.pipelines.training.preparation import ready_to_train
 from heedful.pipelines.training.processes import ProcessGroup
 from heedful.progress import say
-from heedful.tables.dataset import Data, Dataset, Source, TableSource, read_dataset
+from heedful.tables.dataset import Data, Dataset, Source, TableSource
 from heedful.tasks.model import AnyModel
 from heedful.tasks.registry import model_named
 from heedful.version import VERSION
@@ -82,11 +83,7 @@ def prepared(
 
         Store.check_reachable()
     with cpu_threads(chosen.threads), reporting_exhaustion():
-        dataset = read_dataset(source, kind.TASK.layout(chosen))
-        dataset.device = str(processes.device)
-        created = kind.create(dataset, chosen, seed)
-        digest = dataset.digest()
-        dataset.tables.clear()
+        created, dataset, digest = ready_to_train(kind, source, chosen, seed, str(processes.device))
         dataset.summary.show(dataset.synthetic)
         yield Training(model, name, seed, source, dataset, digest, created, processes, destination)
 

@@ -83,7 +83,7 @@ def read_column(table: Table, name: str, kind: str | None, style: Style | None =
         return AttributeColumn(np.full(len(table), np.nan), [] if kind == "category" else None)
     rows, cells = table.distinct(name)
     if kind == "category":
-        return categories_in(cells, np.bincount(rows, minlength=len(cells))).take(rows)
+        return categories_in(cells, np.bincount(rows, table.weights, len(cells))).take(rows)
     check_number_style(style := number_style(cells) if style is None else style, f"{table.origin}: '{name}'")
     return AttributeColumn(numbers_in(cells, style)[rows], None)
 

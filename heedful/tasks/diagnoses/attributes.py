@@ -23,6 +23,7 @@ from heedful.tasks.settings import MOSTLY_MISSING
 GAP = "days since the previous visit"
 QUANTILES = (0.005, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.995)
 SELDOM_MISSING = 0.05
+MAX_FOR_KNOTS = 200_000
 FAR = 3  # times the range of training's numbers
 
 
@@ -124,6 +125,7 @@ def knots_of(values: Floats, patients: Ints) -> list[float]:
     """
     if len(sorted_set(patients)) < MIN_PATIENTS:
         return []
+    values, patients = (own[:: 1 + len(own) // MAX_FOR_KNOTS] for own in (values, patients))
     distinct, counts = np.unique(values, return_counts=True)
     others = values[values != distinct[counts.argmax()]]
     parts = [values, others] if 0 < len(others) < 0.7 * len(values) else [values]

@@ -8,16 +8,18 @@ import numpy as np
 
 from heedful.bundle import Contents
 from heedful.features.privacy import MIN_PATIENTS, count_patients, enough_patients
+from heedful.features.splits import Part
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Bools, Floats, Ints
 from heedful.tasks.diagnoses.boosting import Boosting
-from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.encoder import Encoder
-from heedful.tasks.diagnoses.examples import Examples
+from heedful.tasks.diagnoses.examples import CohortExamples, Examples
 from heedful.tasks.diagnoses.regression import LabelledRows, Regression, common_concepts, history_features
+from heedful.tasks.task import Split
 
 VISIT_COUNT_BANDS = (2, 3, 4, 6, 10, 20)
 PRIOR_EXAMPLES = 10
+MAX_EXAMPLES, MAX_SERIES = 1_000_000, 4_000_000
 
 
 def label_counts(examples: Examples, labels: Vocabulary) -> tuple[Floats, Floats]:
@@ -31,9 +33,8 @@ def label_counts(examples: Examples, labels: Vocabulary) -> tuple[Floats, Floats
 
 def patients_with(examples: Examples, labels: Vocabulary) -> tuple[Ints, Bools]:
     """How many have each label, and whether that is too few for a figure of its own."""
-    had, rows = examples.positives, examples.labels.rows(labels)
-    patients = count_patients(had.values, examples.patients[had.owners], len(examples.labels))[rows]
-    return patients, patients < enough_patients(len(np.unique(examples.patients)))
+    patients = examples.patients_with(examples.positives)[examples.labels.rows(labels)]
+    return patients, patients < enough_patients(examples.n_patients)
 
 
 def pooled_counts(examples: Examples, labels: Vocabulary) -> tuple[Floats, Floats]:
@@ -53,6 +54,12 @@ def visit_count_bands(examples: Examples) -> Ints:
     return np.searchsorted(VISIT_COUNT_BANDS, examples.ends - examples.starts, side="right")
 
 
+def share_for_baselines(split: Split[CohortExamples]) -> float:
+    """Of the patients. The regression and the trees hold their inputs in memory."""
+    n_series = len(split.examples.cohort.measurements.patients) / len(split.examples.cohort.patient_ids)
+    return min(MAX_EXAMPLES, MAX_SERIES / max(1, n_series)) / len(split.parts[Part.TRAINING])
+
+
 @dataclass(frozen=True)
 class Baselines:
     counts: Floats
@@ -62,7 +69,9 @@ class Baselines:
     boosting: Boosting | None  # for outcomes
 
     @classmethod
-    def fit(cls, encoder: Encoder, cohort: Cohort, training: Examples, validation: Examples, visits: Ints) -> Baselines:
+    def fit(cls, encoder: Encoder, split: Split[CohortExamples]) -> Baselines:
+        (cohort, examples, visits), parts = split.examples.sample(share_for_baselines(split), split.parts)
+        training, validation = (examples.take(parts[part]) for part in (Part.TRAINING, Part.VALIDATION))
         rates, bands = base_rates(training, encoder.labels), visit_count_bands(training)
         is_populous = count_patients(bands, training.patients, len(VISIT_COUNT_BANDS) + 1) >= MIN_PATIENTS
         by_band = [

@@ -75,12 +75,14 @@ def recurrence_of(labels: Ragged, starts: Ints, lengths: Ints) -> Recurrence:
 
 def group_by_length(starts: Ints, ends: Ints, size: int, rng: np.random.Generator) -> list[Ints]:
     """Shuffled steps of about `size` examples, with little padding, that keep a sequence's examples together."""
-    _, sequences = np.unique(np.where(ends > starts, starts, -1 - np.arange(len(ends))), return_inverse=True)
-    longest = np.ones(sequences.max() + 1, dtype=np.int64)
-    np.maximum.at(longest, sequences, ends - starts)
+    is_first = ends == starts
+    is_first[1:] |= is_first[:-1] | (starts[1:] != starts[:-1])
+    is_first[0] = True
+    firsts = np.flatnonzero(is_first)
+    longest = np.maximum(1, np.maximum.reduceat(ends - starts, firsts))
     # Steps of one exact length would each pull the model towards that length's base rate.
-    keys = np.log(longest) + rng.normal(0, LENGTH_JITTER, len(longest))
-    order = np.lexsort((sequences, keys[sequences]))
+    sequences = np.argsort(np.log(longest) + rng.normal(0, LENGTH_JITTER, len(longest)))
+    order = Ragged.from_ranges(firsts[sequences], np.append(firsts[1:], len(ends))[sequences]).values
     steps = np.array_split(order, -(-len(order) // size))
     return [steps[position] for position in rng.permutation(len(steps))]
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.features.icd import ICD10, IcdCatalogue, split_node
+from heedful.features.icd import ICD10, IcdCatalogue, built_in_catalogue, split_node
 from heedful.features.limits import MAX_CODE_SYSTEMS
-from heedful.features.privacy import MIN_PATIENTS, count_patients
+from heedful.features.privacy import MIN_PATIENTS, patients_in_parts
 from heedful.ragged import Ints
+from heedful.tables.distinct import Distinct, Parts
 from heedful.tables.summary import Summary
-from heedful.tables.table import Table
 from heedful.tasks.diagnoses.spelling import NO_SYSTEM, Spelling
 from heedful.tasks.diagnoses.system_checks import check_codes_are_text, misfit, settle_letters, settle_systems
 
@@ -22,19 +22,19 @@ SEVERAL = "holds several codes. Give each a row, or a column that you name with 
 CODES_NAMED = 10
 
 
-def with_code_ids(
-    visits: Table, default_system: str | None, spelling: Spelling, catalogue: IcdCatalogue, summary: Summary
-) -> Table:
-    """The table with ids in `code` and prefixes in `system`. The id is empty where there is no valid code."""
-    coded = visits.where(visits["code"] != "")
+def read_codes(
+    distinct: Distinct, parts: Parts, default_system: str | None, spelling: Spelling, summary: Summary
+) -> tuple[pd.Series, list[str]]:
+    """The id of each distinct `system` and `code`, which is empty where that is no valid code, and the systems."""
+    is_coded, catalogue = (distinct.table["code"] != "").to_numpy(), built_in_catalogue()
+    coded, ids = distinct.table.where(is_coded), pd.Series([""] * len(is_coded), dtype=str)
     if not len(coded):
-        return replace(visits, frame=visits.frame.assign(system=""))
-    groups = (coded.frame if "system" in coded.frame else coded.frame.assign(system="")).groupby(["system", "code"])
-    rows, spellings = groups.ngroup().to_numpy(), groups.size().reset_index(name="count")
+        return ids, []
+    spellings = coded.frame.reset_index(drop=True).assign(count=coded.weights)
     carried, spellings["code"] = zip(*map(spelling.split_prefix, spellings["code"]), strict=True)
     prefixes = {name: spelling.prefix(name or default_system or NO_SYSTEM) for name in spellings["system"].unique()}
     spellings["system"] = [own or prefixes[name] for own, name in zip(carried, spellings["system"], strict=True)]
-    coded.refuse(np.array([is_several(text, catalogue) for text in spellings["code"]])[rows], "code", SEVERAL)
+    coded.refuse(np.array([is_several(text, catalogue) for text in spellings["code"]]), "code", SEVERAL)
     named = set(spellings["system"])
     if len(named) > MAX_CODE_SYSTEMS:
         raise UserError(
@@ -48,18 +48,22 @@ def with_code_ids(
     for system, own in spellings[~unnamed].groupby("system"):
         wrong, problem = misfit(system, own, spelling, catalogue)
         cure = "" if "--set" in problem else " " + coded.advice.get("system", "Check `system` and --column.")
-        coded.refuse(np.isin(rows, own.index[wrong]), "code", problem + cure)
+        coded.refuse(spellings.index.isin(own.index[wrong]), "code", problem + cure)
     is_icd10 = spellings["system"] == ICD10.prefix
-    spelling.letters = spelling.letters or settle_letters(spellings[is_icd10], catalogue, visits.origin)
+    spelling.letters = spelling.letters or settle_letters(spellings[is_icd10], catalogue, coded.origin)
     spellings["id"] = [
         spelling.read_code(text, system, catalogue) or ""
         for text, system in zip(spellings["code"], spellings["system"], strict=True)
     ]
-    describe(spellings, rows, coded, spelling, catalogue, summary)
-    places = np.full(len(visits), -1)
-    places[(visits["code"] != "").to_numpy()] = rows
-    ids, systems = (pd.array([*spellings[column], ""], dtype="str")[places] for column in ("id", "system"))
-    return replace(visits, frame=visits.frame.assign(code=ids, system=systems))
+
+    def holders(groups: Ints, n_groups: int) -> Ints:
+        every = np.full(len(is_coded), -1)
+        every[is_coded] = groups
+        return patients_in_parts(distinct, parts, every, n_groups)
+
+    describe(spellings, holders, spelling, catalogue, summary)
+    ids[is_coded] = spellings["id"].array
+    return ids, sorted(spellings["system"][spellings["id"] != ""].unique())
 
 
 def is_several(text: str, catalogue: IcdCatalogue) -> bool:
@@ -69,13 +73,16 @@ def is_several(text: str, catalogue: IcdCatalogue) -> bool:
 
 
 def describe(
-    spellings: pd.DataFrame, rows: Ints, coded: Table, spelling: Spelling, catalogue: IcdCatalogue, summary: Summary
+    spellings: pd.DataFrame,
+    holders: Callable[[Ints, int], Ints],
+    spelling: Spelling,
+    catalogue: IcdCatalogue,
+    summary: Summary,
 ) -> None:
     def commonest(chosen: pd.Series, column: str) -> str:
         """Only those that enough patients share: a cell of one patient's may hold anything."""
         numbers, names = pd.factorize(spellings[column].where(chosen), sort=True)
-        own = numbers[rows] >= 0
-        patients = count_patients(numbers[rows][own], pd.factorize(coded["patient_id"][own])[0], len(names))
+        patients = holders(numbers, len(names))
         leaders = [n for n in np.argsort(-patients, kind="stable")[:CODES_NAMED] if patients[n] >= MIN_PATIENTS]
         return f" The commonest: {', '.join(names[n][:40] for n in leaders)}." if leaders else ""
 

@@ -32,8 +32,7 @@ class Contacts(NamedTuple):
 
     @classmethod
     def of(cls, cohort: Cohort) -> Contacts:
-        latest = np.full(len(cohort.patient_ids), -np.inf)
-        np.maximum.at(latest, cohort.measurements.patients, cohort.measurements.times)
+        latest = cohort.measurements.last_times(len(cohort.patient_ids))
         others = np.flatnonzero(np.diff(cohort.first_visits) == 0)
         places = cohort.first_visits[others]
         patients = np.insert(cohort.patients, places, others)

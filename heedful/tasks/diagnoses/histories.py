@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from heedful.features.timeline import chronological, window_starts
-from heedful.ragged import Floats, Ints, Ragged, offsets_of
+from heedful.ragged import Floats, Ints, Ragged
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
 
@@ -38,12 +39,21 @@ class Histories:
 
     @classmethod
     def of(cls, visits: Ragged, values: Floats, starts: Ints, ends: Ints, settings: DiagnosisSettings) -> Histories:
-        """A visit counts if it has a code or an attribute. A time alone makes none."""
+        whole = cls.counted(visits, values, settings)
+        return replace(whole, **whole.spans(starts, ends, settings))
+
+    @classmethod
+    def counted(cls, visits: Ragged, values: Floats, settings: DiagnosisSettings) -> Histories:
+        """With no example yet. A visit counts if it has a code or an attribute. A time alone makes none."""
         counts = (visits.lengths > 0) | (settings.uncoded_visits & ~np.isnan(values[:, :-1]).all(1))
-        sources, before = counts.nonzero()[0], offsets_of(counts.astype(np.int64))
-        starts = window_starts(before[starts], before[ends], settings.window)
+        sources = counts.nonzero()[0]
         codes = Ragged(visits.values, np.append(0, visits.offsets[sources + 1]))
-        return cls(codes, starts, before[ends], values[sources], sources)
+        return cls(codes, sources[:0], sources[:0], values[sources], sources)
+
+    def spans(self, starts: Ints, ends: Ints, settings: DiagnosisSettings) -> dict[str, Any]:
+        """The `starts` and `ends` of examples that have these among the visits that were given."""
+        starts, ends = self.sources.searchsorted(starts), self.sources.searchsorted(ends)
+        return {"starts": window_starts(starts, ends, settings.window), "ends": ends}
 
     def take(self, examples: Ints) -> Histories:
         return replace(self, starts=self.starts[examples], ends=self.ends[examples])

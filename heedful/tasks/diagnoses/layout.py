@@ -22,7 +22,12 @@ from heedful.tasks.diagnoses.measurements.table import MEASUREMENTS
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 
 VISITS = clinical_table(
-    "visits", ("patient_id", "time", "code"), ("visit_id", "system"), wide="code", decisive=("system",)
+    "visits",
+    ("patient_id", "time", "code"),
+    ("visit_id", "system"),
+    wide="code",
+    decisive=("system",),
+    grouped_by="patient_id",
 )
 LABELS = TableSpec(
     "labels",

@@ -1,11 +1,13 @@
 """Finding an attribute or a measurement that gives the answer away."""
 
+from functools import partial
+
 import numpy as np
 
 from heedful.errors import UserError
 from heedful.evaluation import metrics
 from heedful.features.privacy import MIN_PATIENTS
-from heedful.ragged import Floats
+from heedful.ragged import Floats, Ints
 from heedful.tables.columns import column_key
 from heedful.tasks.diagnoses.attribute_columns import AttributeColumn
 from heedful.tasks.diagnoses.cohort import Cohort
@@ -47,18 +49,27 @@ def leaks_among(encoder: Encoder, cohort: Cohort, examples: Examples) -> dict[st
 
 def leaking_measurements(series: ExampleSeries, examples: Examples, trusted: tuple[str, ...]) -> dict[str, str]:
     """Those whose latest value, or whose being there at all, gives an outcome away."""
-    own, leaks = series.of(np.arange(len(examples))), {}
-    latest = own.values.take(own.positions.values[own.positions.offsets[1:] - 1])
-    for slot, rows in groups_of(own.slots) if examples.asked is not None else ():
+    leaks: dict[str, str] = {}
+    if examples.asked is None:
+        return leaks
+    owners, slots, latest = (
+        np.concatenate(column) for column in zip(*map(partial(latest_of, series), series.in_blocks()), strict=True)
+    )
+    for slot, rows in groups_of(slots):
         measure, values = series.measures.every[slot], np.full(len(examples), np.nan)
-        values[own.examples[rows]] = np.where(
-            latest.categories[rows] >= 0, 2 + latest.categories[rows], latest.ranks[rows]
-        )
+        values[owners[rows]] = latest[rows]
         if key_of(measure.name) not in map(key_of, trusted) and (
             cause := outcome_in(measure.name, AttributeColumn(values, None), examples)
         ):
             leaks[measure.name] = f"gives the answer away ({cause})"
     return leaks
+
+
+def latest_of(series: ExampleSeries, examples: Ints) -> tuple[Ints, Ints, Floats]:
+    """Each series' example and slot, and the rank of its latest value or, above those, its category."""
+    own = series.of(examples)
+    latest = own.values.take(own.positions.values[own.positions.offsets[1:] - 1])
+    return examples[own.examples], own.slots, np.where(latest.categories >= 0, 2 + latest.categories, latest.ranks)
 
 
 def outcome_in(name: str, column: AttributeColumn, examples: Examples) -> str | None:

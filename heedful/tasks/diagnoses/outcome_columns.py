@@ -5,7 +5,8 @@ import operator
 import numpy as np
 
 from heedful.errors import UserError
-from heedful.features.privacy import MIN_PATIENTS, count_patients
+from heedful.features.privacy import MIN_PATIENTS, patients_in_parts
+from heedful.tables.distinct import Distinct, Parts
 from heedful.tables.table import MISSING, Table
 from heedful.tasks.diagnoses.attribute_columns import AttributeColumn, category_key, read_column
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
@@ -14,21 +15,20 @@ COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": oper
 MAX_CLASSES = 30
 
 
-def outcome_column(table: Table, settings: DiagnosisSettings) -> AttributeColumn:
-    """For each row: 0 or 1, or else its class."""
-    rule = settings.outcome_rule
+def outcome_column(cells: Distinct, parts: Parts, settings: DiagnosisSettings) -> AttributeColumn:
+    """For each distinct cell: 0 or 1, or else its class."""
+    table, rule = cells.table, settings.outcome_rule
     assert rule
     name, values = rule.column, np.full(len(table), np.nan)
     given = ~table[name].str.lower().isin(MISSING).to_numpy()
     if rule.compares:
         values[given] = COMPARISONS[rule.operator](table.where(given).numbers(name), float(rule.operand))
     elif rule.operand:
-        rows, cells = table.where(given).distinct(name)
-        values[given] = np.array([category_key(cell) == category_key(rule.operand) for cell in cells.tolist()])[rows]
+        values[given] = [category_key(cell) == category_key(rule.operand) for cell in table[name][given].tolist()]
     elif settings.classes:
         return classes_in(table, name, settings.classes)
     elif len((column := read_column(table, name, "category")).categories or ()) > 2:
-        return checked(table, name, column)
+        return checked(cells, parts, name, column)
     else:
         values[given] = table.where(given).flags(name, f" Or name the value that counts, as in outcome={name}=VALUE.")
     return AttributeColumn(values, None)
@@ -42,16 +42,17 @@ def classes_in(table: Table, name: str, classes: tuple[str, ...]) -> AttributeCo
     return AttributeColumn(values, list(classes))
 
 
-def checked(table: Table, name: str, column: AttributeColumn) -> AttributeColumn:
+def checked(cells: Distinct, parts: Parts, name: str, column: AttributeColumn) -> AttributeColumn:
     """A class's name is stored, so several patients must have it."""
+    table = cells.table
     cure = f"Name the value that counts, as in outcome={name}=VALUE, or compare, as in 'outcome={name}>7'."
     if (n_classes := len(column.categories or ())) > MAX_CLASSES:
         raise UserError(
             f"{table.origin}: '{name}' has {n_classes:,} values, and an outcome may have {MAX_CLASSES}. {cure}"
         )
     known = ~np.isnan(column.values)
-    classes = np.nan_to_num(column.values).astype(np.int64)
-    holders = count_patients(classes[known], table.distinct("patient_id")[0][known], n_classes)
+    classes = np.nan_to_num(column.values, nan=-1).astype(np.int64)
+    holders = patients_in_parts(cells, parts, classes, n_classes)
     problem = (
         f"has a value that under {MIN_PATIENTS} patients have, so it cannot be a class. Correct or empty it. {cure}"
     )

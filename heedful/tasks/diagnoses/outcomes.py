@@ -14,6 +14,7 @@ from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Bools, Floats, Ints, Ragged
 from heedful.tables.dataset import Dataset
 from heedful.tables.epochs import DAY
+from heedful.tables.mapped import blocks, stacked
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
 from heedful.tasks.diagnoses.codebook import Codebook
@@ -36,15 +37,18 @@ def within_horizons(
     death_competes: bool = False,
 ) -> Examples:
     """Each horizon counts wherever it was followed to its end, so that the shorter ones use patients who left early."""
-    patients, times = moments
-    truth = np.full((len(patients), len(horizons)), np.nan)
-    for column, days in zip(truth.T, horizons, strict=True):
-        happens = event_days <= times // DAY + days
-        known = follow_up.known(patients, times, days, happens | (not death_competes))
-        column[known] = happens[known]
-    return outcomes_at(
-        cohort, [f"{name}_{days}d" for days in horizons] if len(horizons) > 1 else [name], patients, times, truth
-    )
+    names = [f"{name}_{days}d" for days in horizons] if len(horizons) > 1 else [name]
+
+    def of_some(own: slice) -> Examples:
+        patients, times = moments[0][own], moments[1][own]
+        truth = np.full((len(patients), len(horizons)), np.nan)
+        for column, days in zip(truth.T, horizons, strict=True):
+            happens = event_days[own] <= times // DAY + days
+            known = follow_up.known(patients, times, days, happens | (not death_competes))
+            column[known] = happens[known]
+        return outcomes_at(cohort, names, patients, times, truth)
+
+    return stacked(map(of_some, blocks(len(event_days))))
 
 
 def ended(episodes: pd.DataFrame, summary: Summary) -> pd.DataFrame:
@@ -92,9 +96,11 @@ def death_examples(
 
 def onset_examples(cohort: Cohort, codebook: Codebook, follow_up: FollowUp, settings: DiagnosisSettings) -> Examples:
     """One for each visit before the first of the group's codes, so no history holds any of them."""
-    has_it = in_group(cohort, codebook, settings.onset)[cohort.visits.values]
-    onsets, visits = np.full(len(cohort.patient_ids), np.inf), cohort.visits.owners[has_it]
-    np.minimum.at(onsets, cohort.patients[visits], cohort.times[visits])
+    is_inside, onsets = in_group(cohort, codebook, settings.onset), np.full(len(cohort.patient_ids), np.inf)
+    for block in cohort.blocks():
+        own = cohort.visits.take(block)
+        visits = block[own.owners[is_inside[own.values]]]
+        np.minimum.at(onsets, cohort.patients[visits], cohort.times[visits])
     patients, times = moments_of(cohort)
     days = np.floor(onsets / DAY)[patients]
     before = times // DAY < days
@@ -139,10 +145,11 @@ def refuse_one_revision(cohort: Cohort, codebook: Codebook, inside: Bools, onset
         )
 
 
-def column_examples(cohort: Cohort, name: str) -> Examples:
+def column_examples(cohort: Cohort, name: str, visits: Ints) -> Examples:
     """Visits at one time are one example. It has an outcome if any of them does, and no class if theirs differ."""
     assert cohort.outcomes is not None
-    rows = pd.DataFrame({"patient": cohort.patients, "time": cohort.times, "value": cohort.outcomes.values}).dropna()
+    columns = {"patient": cohort.patients, "time": cohort.times, "value": cohort.outcomes.values}
+    rows = pd.DataFrame({key: column[visits] for key, column in columns.items()}).dropna()
     rows = rows.groupby(["patient", "time"], as_index=False)["value"].agg(["min", "max"])
     names, truth = [name], rows[["max"]].to_numpy()
     if classes := cohort.outcomes.categories:

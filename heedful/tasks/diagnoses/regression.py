@@ -162,7 +162,8 @@ def best_strength(training: LabelledRows, validation: LabelledRows, labels: list
 
 
 def common_concepts(encoder: Encoder, cohort: Cohort, visits: Ints) -> Vocabulary:
-    codes = (cohort.codes[row] for row in storable_codes(encoder.codebook, cohort, visits))
+    rows = storable_codes(encoder.codebook, cohort, visits, cohort.patients_with_codes(visits))
+    codes = (cohort.codes[row] for row in rows)
     concepts = Vocabulary.of(concept for code in codes for concept in encoder.codebook.rolled_up(code))
     counts = concepts_by_visit(encoder, cohort, concepts)[visits].sum(0)
     rows = best_first(counts, MAX_CONCEPTS)

@@ -9,7 +9,6 @@ from heedful.features.splits import (
     Part,
     hash_shares,
     next_monday,
-    parts_in,
     rounded_up,
     rows_by_part,
     split_by_time,
@@ -18,14 +17,16 @@ from heedful.features.splits import (
 from heedful.ragged import Bools, Ints, sorted_set
 from heedful.tables.dataset import Dataset
 from heedful.tables.epochs import DAY
+from heedful.tables.mapped import stacked
 from heedful.tables.summary import Summary
-from heedful.tables.table import Table, content_hash
+from heedful.tables.table import content_hash
 from heedful.tasks.diagnoses.cohort import Cohort
 from heedful.tasks.diagnoses.examples import CohortExamples, Examples, end_of_horizon
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 from heedful.tasks.task import Split
 
 MIN_PATIENTS = 5
+MAX_HELD_OUT = 250_000
 
 
 class HeldOut(BaseModel):
@@ -45,6 +46,13 @@ class HeldOut(BaseModel):
         )
 
 
+def with_bounded_shares(settings: DiagnosisSettings, n_examples: int) -> DiagnosisSettings:
+    """By default a held-out part stops growing where more would change no decision, and the rest go to training."""
+    most = float(f"{MAX_HELD_OUT / max(1, n_examples):.2g}")
+    unset = {"validation_share", "test_share"} - settings.model_fields_set
+    return settings.model_copy(update={name: min(most, getattr(settings, name)) for name in unset})
+
+
 def split_cohort(
     cohort: Cohort, examples: Examples, settings: DiagnosisSettings, seed: int, dataset: Dataset
 ) -> tuple[Split[CohortExamples], HeldOut | None]:
@@ -52,19 +60,15 @@ def split_cohort(
         return by_time(cohort, examples, settings, seed, dataset.summary)
     sentence, held_out = "By patient: nobody is in two parts.", None
     if settings.split_column:
-        parts = by_column(
-            cohort,
-            examples.patients,
-            dataset.tables["visits" if "visits" in dataset.tables else "measurements"],
-            settings,
-            seed,
-        )
+        parts = by_column(cohort, examples.patients, settings, seed)
         sentence = f"By patient, as the column {settings.split_column} gives it."
     else:
         parts = by_patient(cohort, examples.patients, settings, seed, settings.test_share)
-        shares = hash_shares(pd.Series(cohort.patient_ids.ids), seed)[examples.patients]
-        held_out = HeldOut(seed=seed, hashes_from=rounded_up(shares[parts[examples.patients] != Part.TEST].max()))
-    visits = np.flatnonzero(parts[cohort.patients] == Part.TRAINING)
+        is_trained = (np.bincount(examples.patients, minlength=len(parts)) > 0) & (parts != Part.TEST)
+        shares = hash_shares(pd.Series(cohort.patient_ids.ids), seed)
+        held_out = HeldOut(seed=seed, hashes_from=rounded_up(shares[is_trained].max()))
+    parts = parts.astype(np.int8)
+    visits = stacked(own[parts[cohort.patients[own]] == Part.TRAINING] for own in cohort.blocks())
     return Split(CohortExamples(cohort, examples, visits), rows_by_part(parts[examples.patients]), sentence), held_out
 
 
@@ -72,23 +76,14 @@ def tested_third(ids: pd.Series, seed: int) -> Bools:
     return content_hash(ids, seed + 1) % 3 == 0
 
 
-def by_column(cohort: Cohort, patients: Ints, table: Table, settings: DiagnosisSettings, seed: int) -> Ints:
+def by_column(cohort: Cohort, patients: Ints, settings: DiagnosisSettings, seed: int) -> Ints:
     """Without validation patients, some of the training patients become them."""
-    column, table = str(settings.split_column), table.where(cohort.patient_ids.rows(table["patient_id"]) >= 0)
-    given, owners, parts = (
-        parts_in(table, column),
-        cohort.patient_ids.rows(table["patient_id"]),
-        np.zeros(len(cohort.patient_ids), np.int64),
-    )
-    parts[owners] = given
-    problem = (
-        "differs from that patient's other rows, which would give answers away. For a later period, use split=time."
-    )
-    table.refuse(parts[owners] != given, column, problem)
-    if Part.VALIDATION not in given:
+    column, parts = settings.split_column, cohort.parts
+    assert parts is not None
+    if Part.VALIDATION not in parts:
         training = patients[parts[patients] == Part.TRAINING]
         parts = np.where(parts == Part.TEST, parts, by_patient(cohort, training, settings, seed, test_share=0))
-    for part in set(Part) - set(parts[patients].tolist()):
+    for part in set(Part) - set(np.unique(parts[patients]).tolist()):
         raise UserError(f"No patient whom '{column}' puts in the {part.name.lower()} part has anything to predict.")
     return parts
 

@@ -17,7 +17,7 @@ from heedful.ragged import Bools, Floats, Ints, Ragged, offsets_of
 from heedful.tables.limits import MAX_ID
 from heedful.tables.times import Times, written
 from heedful.tasks.diagnoses.attribute_columns import by_visit, read_column
-from heedful.tasks.diagnoses.cohort import Visits, group_visits, has_any, in_visit_with
+from heedful.tasks.diagnoses.cohort import Visits
 from heedful.tasks.diagnoses.encoder import Encoder
 from heedful.tasks.diagnoses.measurements.measures import cutoffs_of
 from heedful.tasks.diagnoses.measurements.table import Measurements, are_chosen
@@ -25,6 +25,7 @@ from heedful.tasks.diagnoses.request import DiagnosisRequest
 from heedful.tasks.diagnoses.spelling import Spelling
 from heedful.tasks.diagnoses.stays import episodes_of, prediction_times, visits_before
 from heedful.tasks.diagnoses.system_checks import check_codes_are_text
+from heedful.tasks.diagnoses.visit_rows import group_visits, has_any, in_visit_with
 from heedful.tasks.rows import Rows, untimed
 
 
@@ -148,13 +149,14 @@ class TableRequests:
             self.encoder.settings.values_window,
         )
         # One value of an unknown name is enough for the answer to list it.
-        starts = np.where(slots[table.name_rows[windows.starts]] < 0, windows.ends - 1, windows.starts)
+        starts = np.where(slots[windows.name_rows] < 0, windows.ends - 1, windows.starts)
         bounds = windows.examples.searchsorted(np.arange(len(chosen) + 1)).tolist()
         for (person, ask), span in zip(chosen, map(slice, bounds, bounds[1:]), strict=True):
             visits = self.entries[max(self.firsts[person], ask.end - MAX_HISTORY) : ask.end]
             # An empty latest visit stays, so that the answer says that the score does not rest on it.
             history = [visit for visit in visits[:-1] if visit["codes"] or "attributes" in visit] + visits[-1:]
-            measured = table.entries(starts[span], windows.ends[span]) if span.start < span.stop else None
+            series = (windows.name_rows[span], starts[span], windows.ends[span])
+            measured = table.entries(*series) if span.start < span.stop else None
             request = DiagnosisRequest.unchecked(id=self.ids[person], history=history, measurements=measured)
             yield untimed(self.ids[person], self.lost[person]) if person in self.lost else request, ask.details
 

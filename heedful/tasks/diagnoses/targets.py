@@ -8,6 +8,7 @@ from heedful.features.icd import category_of
 from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Ragged
 from heedful.tables.dataset import Dataset
+from heedful.tables.mapped import blocks, stacked
 from heedful.tasks.diagnoses import outcomes
 from heedful.tasks.diagnoses.codebook import Codebook, LabelKind
 from heedful.tasks.diagnoses.cohort import Cohort
@@ -51,14 +52,14 @@ def resolved_settings(
     if labels == "ccs":
         catalogue = codebook.catalogue
         ungrouped = np.array([code in catalogue and not catalogue.group(code) for code in cohort.codes])
-        if (share := ungrouped[cohort.visits.values].mean()) > COMMONLY_UNGROUPED:
+        if (share := ungrouped @ cohort.code_counts / cohort.code_counts.sum()) > COMMONLY_UNGROUPED:
             notes.append(
                 f"{share:.0%} of the codes are too short to fall in one CCS group, so their category is their label. "
                 "Consider --set labels=category."
             )
     if labels in ("ccs", "category"):
         is_unlabelled = np.array([codebook.is_diagnosis(code) and not category_of(code) for code in cohort.codes])
-        if number := is_unlabelled[cohort.visits.values].sum():
+        if number := is_unlabelled @ cohort.code_counts:
             notes.append(f"{number:,} codes are not ICD codes, so with labels={labels} they are never predicted.")
     changes = {
         "labels": labels,
@@ -82,8 +83,11 @@ def cut_examples(cohort: Cohort, dataset: Dataset, codebook: Codebook, settings:
     examples = with_answers(cohort, dataset, codebook, settings, episodes)
     if delay is not None:
         return during_stays(cohort, examples, episodes, delay, summary)
-    first_values = cohort.measurements.first_times(len(cohort.patient_ids))[examples.patients]
-    has_input = (examples.ends > examples.starts) | (first_values <= examples.known_by)
+    first_values = cohort.measurements.first_times(len(cohort.patient_ids))
+    has_input = stacked(
+        (examples.ends[own] > examples.starts[own]) | (first_values[examples.patients[own]] <= examples.known_by[own])
+        for own in blocks(len(examples))
+    )
     if settings.predicts_outcomes:
         what = (
             "stays from before the patient's first code"
@@ -99,7 +103,7 @@ def with_answers(
 ) -> Examples:
     assert settings.labels is not None
     if settings.outcome_rule:
-        return outcomes.column_examples(cohort, settings.outcome_rule.label)
+        return stacked(outcomes.column_examples(cohort, settings.outcome_rule.label, own) for own in cohort.blocks())
     if settings.labels == "outcomes":
         return outcomes.outcome_examples(cohort, dataset, settings)
     if not settings.horizons:
@@ -114,10 +118,13 @@ def with_answers(
     if settings.labels == "mortality":
         return outcomes.death_examples(cohort, episodes, follow_up, settings)
     (patients, times), (days,) = moments_of(cohort), settings.horizons
-    known = follow_up.known(patients, times, days)
-    return horizon_examples(
-        cohort, *labels_of_visits(cohort, codebook, settings.labels), patients[known], times[known], days
-    )
+    labels, answers = labels_of_visits(cohort, codebook, settings.labels)
+
+    def of_some(own: slice) -> Examples:
+        known = follow_up.known(patients[own], times[own], days)
+        return horizon_examples(cohort, labels, answers, patients[own][known], times[own][known], days)
+
+    return stacked(map(of_some, blocks(len(patients))))
 
 
 def labels_of_visits(cohort: Cohort, codebook: Codebook, kind: LabelKind) -> tuple[Vocabulary, Ragged]:

@@ -23,31 +23,33 @@ from heedful.explain.schema import Schema, object_of, value_among
 from heedful.features.privacy import MIN_PATIENTS
 from heedful.features.search import Directory
 from heedful.features.splits import Part, rows_by_part
-from heedful.ragged import Floats, Ints
+from heedful.ragged import Floats, Ints, sorted_set
 from heedful.ranking import best_first
-from heedful.tables.dataset import Dataset
+from heedful.tables.dataset import Dataset, Prepared
 from heedful.tables.table import TableSpec
 from heedful.tasks.diagnoses import evaluation, sample
-from heedful.tasks.diagnoses.baselines import Baselines
+from heedful.tasks.diagnoses.baselines import Baselines, share_for_baselines
 from heedful.tasks.diagnoses.cases import VisitCases
-from heedful.tasks.diagnoses.cohort import read_cohort
 from heedful.tasks.diagnoses.directories import code_directory, label_directory
-from heedful.tasks.diagnoses.encoder import Encoder
+from heedful.tasks.diagnoses.encoder import Encoder, storable_codes
 from heedful.tasks.diagnoses.examples import CohortExamples
 from heedful.tasks.diagnoses.fitting import fit_encoder, notes_on, read_codebook
 from heedful.tasks.diagnoses.inputs_report import inputs_section
 from heedful.tasks.diagnoses.layout import layout_for, person_tables
 from heedful.tasks.diagnoses.meanings import Meanings
+from heedful.tasks.diagnoses.preparation import read_cohort, with_subgroups
 from heedful.tasks.diagnoses.reading import VisitReader
 from heedful.tasks.diagnoses.request import DiagnosisRequest
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
-from heedful.tasks.diagnoses.splitting import HeldOut, split_cohort
+from heedful.tasks.diagnoses.splitting import HeldOut, split_cohort, with_bounded_shares
+from heedful.tasks.diagnoses.stored_cohort import restored, stored
 from heedful.tasks.diagnoses.table_requests import TableRequests
 from heedful.tasks.diagnoses.targets import cut_examples, in_a_sentence, resolved_settings
 from heedful.tasks.diagnoses.topics import Topics, check_unmentioned
 from heedful.tasks.diagnoses.value_bands import by_value, its_mean
 from heedful.tasks.diagnoses.wording import Wording
 from heedful.tasks.rows import Rows
+from heedful.tasks.settings import Settings
 from heedful.tasks.task import Split, Task
 
 COMMON_CODES = 2_000  # which a search ranks by
@@ -73,37 +75,51 @@ class DiagnosisTask(Task[CohortExamples]):
         return person_tables(settings)
 
     @classmethod
+    def preparation(cls, settings: DiagnosisSettings, seed: int) -> dict[str, Any]:
+        """Which attributes are used, and so what the data's digest covers, also depends on the split."""
+        own = {*DiagnosisSettings.model_fields.keys() - Settings.model_fields.keys(), *settings.READING}
+        own = own - {"refit", "window", "min_count", "subgroups"} | {"validation_share", "test_share"}
+        return settings.model_dump(mode="json", include=own) | {"seed": seed if settings.attributes else None}
+
+    @classmethod
+    def prepare(cls, dataset: Dataset, settings: DiagnosisSettings) -> Prepared:
+        return stored(read_cohort(dataset, settings))
+
+    @classmethod
     def fit(cls, dataset: Dataset, settings: DiagnosisSettings, seed: int) -> tuple[Self, Split[CohortExamples]]:
-        cohort, summary = read_cohort(dataset, settings), dataset.summary
+        cohort, summary = restored(dataset.prepared or cls.prepare(dataset, settings)), dataset.summary
+        cohort = with_subgroups(cohort, dataset)
         settings = settings.model_copy(update={"code_letters": cohort.code_letters or "none"})
         codebook = read_codebook(dataset, cohort, settings)
-        columns = dataset.tables["visits"].frame if "visits" in dataset.tables else ()
-        check_unmentioned(settings.not_in_reasons, [*columns, *cohort.measurements.names], codebook, cohort)
+        check_unmentioned(settings.not_in_reasons, [*cohort.columns, *cohort.measurements.names], codebook, cohort)
         settings = resolved_settings(settings, codebook, cohort, dataset)
-        split, held_out = split_cohort(
-            cohort, cut_examples(cohort, dataset, codebook, settings), settings, seed, dataset
-        )
+        examples = cut_examples(cohort, dataset, codebook, settings)
+        settings = with_bounded_shares(settings, len(examples))
+        split, held_out = split_cohort(cohort, examples, settings, seed, dataset)
         if settings.predicts_outcomes and settings.after_admission is not None:
             split = replace(split, examples=split.examples.with_visits_in_use())
-        _, examples, visits = split.examples
-        encoder = fit_encoder(dataset, settings, codebook, split.examples, examples.take(split.parts[Part.TRAINING]))
-        summary.notes += [*notes_on(encoder, cohort, visits), in_a_sentence(settings, codebook, encoder.labels)]
+        counts = cohort.patients_with_codes(visits := split.examples.training_visits)
+        codes = storable_codes(codebook, cohort, visits, counts)
+        encoder = fit_encoder(dataset, settings, codebook, split, codes)
+        summary.notes += notes_on(encoder, cohort, int(np.count_nonzero(counts)) - len(codes))
+        summary.notes.append(in_a_sentence(settings, codebook, encoder.labels))
+        if (share := share_for_baselines(split)) < 1:
+            summary.notes.append(f"The baselines are fitted on a random {share:.1%} of the training patients.")
         summary.count("labels", len(encoder.labels))
         for part, rows in split.parts.items():
             summary.count(f"{part.name.lower()} examples", len(rows))
-        counts = cohort.patients_with_codes(visits)
         common = [cohort.codes[row] for row in best_first(counts, COMMON_CODES) if counts[row] >= MIN_PATIENTS]
         return cls(encoder.settings, encoder, common, Wording.read(dataset, encoder), held_out), split
 
     def refit(self, split: Split[CohortExamples]) -> tuple[Self, Split[CohortExamples]] | None:
         """Only the network learns from everyone. Vocabularies, ranges and baselines stay as they were measured."""
-        parts = rows_by_part(np.full(len(split.examples.examples), Part.TRAINING))
+        parts = rows_by_part(np.full(len(split.examples.examples), Part.TRAINING, dtype=np.int8))
         return (replace(self, untrained=None), replace(split, parts=parts)) if self.settings.refit else None
 
     def save(self, contents: Contents, split: Split[CohortExamples]) -> None:
         cohort, examples, visits = split.examples
-        training, validation = (examples.take(split.parts[part]) for part in (Part.TRAINING, Part.VALIDATION))
-        self.baselines = self.baselines or Baselines.fit(self.encoder, cohort, training, validation, visits)
+        self.baselines = self.baselines or Baselines.fit(self.encoder, split)
+        is_unmeasured = self.encoder.series(cohort, examples).by_example.lengths == 0
         self.baselines.save(contents)
         self.encoder.save(contents)
         self.wording.save(contents)
@@ -111,7 +127,7 @@ class DiagnosisTask(Task[CohortExamples]):
             "held_out": self.untrained and self.untrained.model_dump(),
             "common_codes": self.common_codes,
             "unusable_codes": self.encoder.unusable_codes(cohort, visits),
-            "unmeasured": round(float(np.mean(self.encoder.series(cohort, training).by_example.lengths == 0)), 2),
+            "unmeasured": round(float(is_unmeasured[split.parts[Part.TRAINING]].mean()), 2),
         }
 
     @classmethod
@@ -135,7 +151,7 @@ class DiagnosisTask(Task[CohortExamples]):
 
     def held_out(self, dataset: Dataset, settings: DiagnosisSettings) -> tuple[CohortExamples, Ints]:
         codebook, labels = self.encoder.codebook, self.encoder.labels
-        cohort = read_cohort(dataset, settings, codebook)
+        cohort = with_subgroups(read_cohort(dataset, settings, codebook), dataset)
         examples = cut_examples(cohort, dataset, codebook, settings)
         if not len(examples):
             raise UserError("There is nothing to measure: no patient has a labelled visit that follows another.")
@@ -156,9 +172,8 @@ class DiagnosisTask(Task[CohortExamples]):
 
     def evaluate(self, predictor: AnyPredictor, examples: CohortExamples, rows: Ints) -> Evaluation:
         assert self.baselines
-        return evaluation.evaluate(
-            predictor, self.encoder, self.baselines, examples.cohort, examples.examples.take(rows)
-        )
+        cohort, own, _ = examples.of_patients(sorted_set(examples.examples.patients[rows]), rows)
+        return evaluation.evaluate(predictor, self.encoder, self.baselines, cohort, own)
 
     def example(self, lifts: Callable[[list[str]], Floats] = lambda codes: np.zeros(len(codes))) -> dict[str, Any]:
         """Four of the commonest codes, and the three common ones that raise some score the most, all of one system."""

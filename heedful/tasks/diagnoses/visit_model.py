@@ -29,6 +29,7 @@ from heedful.models.series import SeriesLayout
 from heedful.models.visits import Lineages, PatientBatch, VisitNetwork, VisitOutput, VisitShape
 from heedful.ragged import Floats, Ints
 from heedful.tables.dataset import Dataset
+from heedful.tables.mapped import blocks, release, stacked
 from heedful.tasks.diagnoses.baselines import base_rates
 from heedful.tasks.diagnoses.batches import (
     attribute_layout,
@@ -141,7 +142,11 @@ class VisitModel(Model[DiagnosisTask, Network, Encoded]):
         self.label_columns = encoder.labels.rows(self.examples.labels)
         self.lineages, self.histories = encoder.lineages(cohort.codes), encoder.histories(cohort, self.examples)
         self.series = encoder.series(cohort, self.examples)
-        self.n_inputs = self.histories.ends - self.histories.starts + self.series.by_example.lengths
+        starts, ends, offsets = self.histories.starts, self.histories.ends, self.series.by_example.offsets
+        self.n_inputs = stacked(
+            (ends[own] - starts[own] + np.diff(offsets[own.start : own.stop + 1])).astype(np.int32)
+            for own in blocks(len(starts))
+        )
         self.code_labels = np.fromiter(map(self.recurring_label, cohort.codes), np.int64)
         if len(self.split.parts[Part.VALIDATION]) and not len(self.usable(Part.VALIDATION)):
             raise UserError(
@@ -181,7 +186,9 @@ class VisitModel(Model[DiagnosisTask, Network, Encoded]):
     def plan(self, part: Part, rng: np.random.Generator) -> list[Ints]:
         rows = self.usable(part)
         steps = group_by_length(self.histories.starts[rows], self.histories.ends[rows], self.step_size(len(rows)), rng)
-        return [part for step in steps for part in np.array_split(rows[step], self.parts_needed(rows[step]))]
+        steps = [part for step in steps for part in np.array_split(rows[step], self.parts_needed(rows[step]))]
+        release()
+        return steps
 
     def parts_needed(self, examples: Ints) -> int:
         """For a step whose scores would not fit in memory. Examples that start together share their visits."""
@@ -201,7 +208,7 @@ class VisitModel(Model[DiagnosisTask, Network, Encoded]):
         if batch.visits:
             codes, rows = np.unique(batch.visits.codes.numpy(), return_inverse=True)
             batch = batch._replace(visits=batch.visits._replace(codes=torch.from_numpy(rows)))
-        truth = self.examples.take(examples).truth_in(self.label_columns, len(self.task.encoder.labels))
+        truth = self.examples.truth_in(examples, self.label_columns, len(self.task.encoder.labels))
         return Step(lineage_tensors(self.lineages.take(codes)), batch, torch.from_numpy(truth))
 
     def tensors(self, histories: Histories, series: Series, code_labels: Ints) -> PatientBatch:

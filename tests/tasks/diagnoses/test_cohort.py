@@ -10,8 +10,8 @@ from heedful.features.splits import Part
 from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.diagnoses import sample
 from heedful.tasks.diagnoses.codebook import Codebook
-from heedful.tasks.diagnoses.cohort import read_cohort
 from heedful.tasks.diagnoses.gram import GramSettings
+from heedful.tasks.diagnoses.preparation import read_cohort
 from heedful.tasks.diagnoses.targets import cut_examples
 from heedful.tasks.diagnoses.task import DiagnosisTask
 from tests.helpers import created, examples_in, table

@@ -7,10 +7,10 @@ from heedful.errors import UserError
 from heedful.features.icd import built_in_catalogue
 from heedful.tables.dataset import Source, read_dataset
 from heedful.tasks.diagnoses.codebook import Codebook
-from heedful.tasks.diagnoses.cohort import read_cohort
 from heedful.tasks.diagnoses.gram import GramSettings
 from heedful.tasks.diagnoses.layout import layout_for
 from heedful.tasks.diagnoses.own_ontology import read_concepts
+from heedful.tasks.diagnoses.preparation import read_cohort
 from heedful.tasks.diagnoses.targets import cut_examples, resolved_settings
 from tests.helpers import table
 

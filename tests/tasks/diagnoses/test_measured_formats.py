@@ -23,7 +23,7 @@ def read(folder, format_, files=None, **settings):
 
 
 def rows(dataset, name, *columns):
-    return sorted(dataset.tables[name].frame[list(columns)].itertuples(index=False, name=None))
+    return sorted(next(dataset.chunks(name)).frame[list(columns)].itertuples(index=False, name=None))
 
 
 def values(dataset):
@@ -198,7 +198,7 @@ def test_mimics_results_count_from_when_they_were_stored(tmp_path):
         ("2150-02-01 08:00", "admission_type", "URGENT", ""),
         *measured,
     ]
-    assert "measurements" not in read(tmp_path, "mimic", measurements="none").tables
+    assert "measurements" not in read(tmp_path, "mimic", measurements="none").heads
 
 
 def test_omops_measurements(tmp_path):

@@ -10,6 +10,7 @@ import pandas as pd
 
 from heedful.errors import UserError
 from heedful.ragged import Floats
+from heedful.tables.dataset import Tables
 from heedful.tables.files import find_files, required_file
 from heedful.tables.reader import read_chunks, read_table
 from heedful.tables.summary import Summary
@@ -56,7 +57,7 @@ MADE_UP_DAY = datetime(2100, 7, 1, tzinfo=UTC).timestamp()
 ICD9 = r"\d|V\d\d|E\d{3}"
 
 
-def read_eicu(folder: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
+def read_eicu(folder: Path, summary: Summary, wanted: Wanted) -> Tables:
     """A stay runs from the first admission to a unit until the discharge from hospital, and is one visit."""
     if wanted.follow_up:
         raise UserError(

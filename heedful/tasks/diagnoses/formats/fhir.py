@@ -11,6 +11,7 @@ from heedful.errors import UserError
 from heedful.features.icd import ICD_SYSTEMS
 from heedful.features.systems import INPUT_SYSTEMS, input_id
 from heedful.ragged import Floats
+from heedful.tables.dataset import Tables
 from heedful.tables.epochs import DAY, YEAR
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
@@ -33,7 +34,7 @@ MAX_NESTING = 10
 ADVICE = {"stays": "No Encounter has an inpatient class, such as IMP, or a `hospitalization`."}
 
 
-def read_fhir(path: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
+def read_fhir(path: Path, summary: Summary, wanted: Wanted) -> Tables:
     resources = Resources(path, wanted.procedures_and_drugs, bool(wanted.measurements))
     if not resources.versions:
         raise UserError(

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
-from heedful.errors import UserError
+from heedful.tables.grouped import GroupedTable
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
 from heedful.tasks.diagnoses.formats.clinical import Wanted
 from heedful.tasks.diagnoses.measurements.results import BOUND
-from heedful.tasks.diagnoses.measurements.table import MAX_ROWS, MEASUREMENTS, are_chosen
+from heedful.tasks.diagnoses.measurements.table import MEASUREMENTS, are_chosen
 
 MAX_RESULT = 100  # characters. Anything longer is a note
 
@@ -19,20 +19,15 @@ class Collector:
 
     def __init__(self, origin: object, summary: Summary, wanted: Wanted) -> None:
         self.origin, self.summary, self.patterns = str(origin), summary, wanted.measurements
-        self.parts, self.n_rows = list[pd.DataFrame](), 0
+        self.table, self.n_rows = GroupedTable.by("patient_id"), 0
 
     def add(self, rows: pd.DataFrame) -> None:
         rows = rows.reindex(columns=list(MEASUREMENTS.columns)).astype(str).fillna("")
         rows = rows[are_chosen(rows["name"], self.patterns) & bool(self.patterns)]
         is_whole = (rows[list(MEASUREMENTS.required)] != "").all(axis=1) & (rows["value"].str.len() <= MAX_RESULT)
         self.summary.leave_out("measurements with no result or no time", (~is_whole).sum())
-        self.parts.append(rows[is_whole])
-        self.n_rows += is_whole.sum()
-        if self.n_rows > MAX_ROWS:
-            raise UserError(
-                f"{self.origin} has more than {MAX_ROWS:,} measurements, which is the limit. Name those to use, as in "
-                "--set 'measurements=lactate*,creatinine*', or give --set measurements=none."
-            )
+        first, self.n_rows = self.n_rows, self.n_rows + int(is_whole.sum())
+        self.table.add(Table(rows[is_whole].set_axis(range(first, self.n_rows)), f"The measurements of {self.origin}"))
 
     def add_each(self, parts: Iterable[pd.DataFrame]) -> None:
         for rows in parts if self.patterns else ():
@@ -43,12 +38,8 @@ class Collector:
         stays = pd.DataFrame({"patient_id": patients, "time": times})
         self.add_each(stays.assign(name=name, value=cells)[cells.fillna("") != ""] for name, cells in facts.items())
 
-    def tables(self) -> dict[str, Table]:
-        if not self.n_rows:
-            return {}
-        return {
-            MEASUREMENTS.name: Table(pd.concat(self.parts, ignore_index=True), f"The measurements of {self.origin}")
-        }
+    def tables(self) -> dict[str, GroupedTable]:
+        return {MEASUREMENTS.name: self.table} if self.n_rows else {}
 
 
 def result_of(numbers: pd.Series, texts: pd.Series) -> pd.Series:

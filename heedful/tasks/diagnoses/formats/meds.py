@@ -11,6 +11,7 @@ import pandas as pd
 from heedful.errors import UserError
 from heedful.features.icd import ICD_SYSTEMS
 from heedful.features.systems import INPUT_SYSTEMS
+from heedful.tables.dataset import Tables
 from heedful.tables.epochs import YEAR
 from heedful.tables.files import find_file, find_files
 from heedful.tables.reader import read_chunks, read_table
@@ -53,7 +54,7 @@ ADVICE = {
 MOSTLY_SNOMED = 0.9
 
 
-def read_meds(path: Path, summary: Summary, wanted: Wanted) -> dict[str, Table]:
+def read_meds(path: Path, summary: Summary, wanted: Wanted) -> Tables:
     measured = Collector(path, summary, wanted)
     events, people = read_events(path, summary, wanted, measured)
     events = with_discharges(with_snomed_sorted(events, summary))

@@ -10,6 +10,7 @@ import pandas as pd
 from heedful.errors import UserError
 from heedful.features.systems import input_id
 from heedful.tables.databases import Query
+from heedful.tables.dataset import Tables
 from heedful.tables.epochs import YEAR
 from heedful.tables.reader import Folder, read_chunks, read_table
 from heedful.tables.summary import Summary
@@ -38,7 +39,7 @@ AT_ADMISSION = ("age", "sex", "admission_type", "admission_location")
 OLDEST = 91  # both versions hide ages above 89
 
 
-def read_mimic(folder: Folder, summary: Summary, wanted: Wanted) -> dict[str, Table]:
+def read_mimic(folder: Folder, summary: Summary, wanted: Wanted) -> Tables:
     admissions, diagnoses = (read_table(required(folder, spec), spec) for spec in (ADMISSIONS, DIAGNOSES))
     admissions.refuse(admissions["hadm_id"].duplicated(), "hadm_id", "is repeated.")
     people = admissions["subject_id"]

@@ -10,6 +10,7 @@ import pandas as pd
 from heedful.errors import UserError
 from heedful.features.icd import ICD_SYSTEMS
 from heedful.features.systems import INPUT_SYSTEMS, input_prefix
+from heedful.tables.dataset import Tables
 from heedful.tables.reader import Folder
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table
@@ -58,7 +59,7 @@ ADVICE = {
 }
 
 
-def read_omop(folder: Folder, summary: Summary, wanted: Wanted) -> dict[str, Table]:
+def read_omop(folder: Folder, summary: Summary, wanted: Wanted) -> Tables:
     domains = (CONDITIONS, PROCEDURES, DRUGS) if wanted.procedures_and_drugs else (CONDITIONS,)
     events = {domain: table for domain in domains if (table := read_events(folder, domain, wanted)) is not None}
     if CONDITIONS not in events:

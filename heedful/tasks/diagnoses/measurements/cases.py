@@ -19,7 +19,7 @@ from heedful.features.vocabulary import Vocabulary
 from heedful.ragged import Floats, Ints, Objects, Ragged, is_repeat, objects, offsets_of
 from heedful.tasks.diagnoses.measurements.course import course_of, leading, value_text
 from heedful.tasks.diagnoses.measurements.measures import Column, Measures, Values, cutoffs_of
-from heedful.tasks.diagnoses.measurements.results import result_order
+from heedful.tasks.diagnoses.measurements.results import numbers_in, result_order
 from heedful.tasks.diagnoses.measurements.summaries import Series
 from heedful.tasks.diagnoses.request import AFTER, MAX_VALUES, DiagnosisRequest, time_of
 from heedful.tasks.moments import moments_of
@@ -86,6 +86,7 @@ def read_measurements(
     distinct = Vocabulary(dict.fromkeys(unit or "" for unit in units))
     values, faults = measures.read(
         slots[owners],
+        numbers_in(results),
         Column(np.arange(len(read)), results),
         Column(distinct.rows([u or "" for u in units]), distinct.ids),
     )

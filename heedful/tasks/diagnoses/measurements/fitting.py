@@ -14,7 +14,7 @@ from heedful.tables.times import look_like_dates
 from heedful.tasks.diagnoses.attribute_columns import MANY_PATIENTS, ONE_EACH
 from heedful.tasks.diagnoses.attributes import knots_of
 from heedful.tasks.diagnoses.measurements.measures import Column, Measure, Measures, converted, groups_of
-from heedful.tasks.diagnoses.measurements.results import key_of, numbers_in
+from heedful.tasks.diagnoses.measurements.results import key_of
 from heedful.tasks.diagnoses.measurements.summaries import MAX_CATEGORIES
 from heedful.tasks.diagnoses.measurements.table import Measurements, spellings_in
 from heedful.tasks.diagnoses.measurements.units import conversion, is_same, unit_key
@@ -32,13 +32,14 @@ def fit_measures(
     """From the values that one of these training examples could see."""
     until = np.full(1 + max(table.patients.max(initial=0), patients.max(initial=0)), -np.inf)
     np.maximum.at(until, patients, known_by)
-    name_rows = np.where(table.times <= until[table.patients], table.name_rows, -1)
-    holders = count_patients(name_rows[name_rows >= 0], table.patients[name_rows >= 0], len(table.names))
-    rows_of, numbers = dict(groups_of(name_rows)), numbers_in(table.results)
+    patients = table.patients[owners := table.series.owners]
+    name_rows = np.where(table.times <= until[patients], table.name_rows[owners], -1)
+    holders = count_patients(name_rows[name_rows >= 0], patients[name_rows >= 0], len(table.names))
+    rows_of = dict(groups_of(name_rows))
     measures, unreadable = list[Measure](), list[Measure]()
     common = [row for row in np.argsort(-holders, kind="stable").tolist() if holders[row] >= MIN_PATIENTS]
     for row in common[: settings.max_measurements]:
-        measure = fit_measure(table, rows_of[row], numbers[table.result_rows[rows_of[row]]], settings)
+        measure = fit_measure(table, rows_of[row], patients[rows_of[row]], settings)
         (measures if measure.knots or measure.categories else unreadable).append(measure)
     summary.leave_out(f"measurement names that under {MIN_PATIENTS} training patients have", len(holders) - len(common))
     summary.leave_out(
@@ -56,16 +57,16 @@ def listed(names: list[str]) -> str:
     return ", ".join(names[:NAMED]) + f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
 
 
-def fit_measure(table: Measurements, rows: Ints, numbers: Floats, settings: DiagnosisSettings) -> Measure:
-    name, times, patients = table.names[table.name_rows[rows[0]]], table.times[rows], table.patients[rows]
-    is_text = np.isnan(numbers)
+def fit_measure(table: Measurements, rows: Ints, patients: Ints, settings: DiagnosisSettings) -> Measure:
+    name_rows, numbers, text_rows, unit_rows = table.results.take(table.series.values[rows])
+    name, times, is_text = table.names[name_rows[0]], table.times[rows], np.isnan(numbers)
     measure = Measure(
         name=name,
-        categories=common_texts(Column(table.result_rows[rows[is_text]], table.results), patients[is_text]),
+        categories=common_texts(Column(text_rows[is_text], table.texts), patients[is_text]),
         interval=usual_interval(times, patients, DAY if table.are_dates else 1),
         is_dated=table.are_dates and not (times % DAY).any(),
     )
-    units, patients = Column(table.unit_rows[rows[~is_text]], table.units), patients[~is_text]
+    units, patients = Column(unit_rows[~is_text], table.units), patients[~is_text]
     is_private = key_of(name) not in map(key_of, settings.trusted) and are_ids_or_dates(numbers[~is_text], patients)
     if not is_private and (unit := usual_unit(name, units, patients, settings.other_units == "refuse")) is not None:
         measure.unit = unit

@@ -13,7 +13,7 @@ from heedful.bundle import Contents
 from heedful.ragged import Bools, Floats, Ints
 from heedful.tables.epochs import DAY
 from heedful.tasks.diagnoses.attributes import is_out_of_range
-from heedful.tasks.diagnoses.measurements.results import Result, key_of, numbers_in
+from heedful.tasks.diagnoses.measurements.results import Result, key_of
 from heedful.tasks.diagnoses.measurements.units import Conversion, conversion
 
 OTHER_UNIT = "in a unit that cannot be converted to the training data's"
@@ -53,7 +53,7 @@ class Values(NamedTuple):
     def is_usable(self) -> Bools:
         return ~np.isnan(self.ranks) | (self.categories >= 0)
 
-    def take(self, rows: Ints) -> Values:
+    def take(self, rows: Ints | slice) -> Values:
         return Values(self.numbers[rows], self.ranks[rows], self.categories[rows])
 
 
@@ -118,9 +118,8 @@ class Measures:
         """-1 for a name that the model does not use."""
         return np.array([self.places.get(key_of(name), -1) for name in names], dtype=np.int64)
 
-    def read(self, slots: Ints, results: Column, units: Column) -> tuple[Values, dict[str, Bools]]:
-        """Also why each of the values that have a slot is not used."""
-        given = numbers_in(results.distinct)[results.rows]
+    def read(self, slots: Ints, given: Floats, results: Column, units: Column) -> tuple[Values, dict[str, Bools]]:
+        """`results` are needed only where `given` has no number. Also why each value with a slot is not used."""
         values = Values(np.full(len(slots), np.nan), np.full(len(slots), np.nan), np.full(len(slots), -1))
         faults = {reason: np.zeros(len(slots), dtype=bool) for reason in (OTHER_UNIT, IMPOSSIBLE)}
         for slot, own in groups_of(slots):

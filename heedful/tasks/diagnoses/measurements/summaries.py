@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from heedful.ragged import Floats, Ints, Ragged
-from heedful.tasks.diagnoses.measurements.measures import Column, Measures, Values
-from heedful.tasks.diagnoses.measurements.table import Measurements, Windows
+from heedful.ragged import Bools, Floats, Ints, Ragged
+from heedful.tables.mapped import blocks, stacked
+from heedful.tasks.diagnoses.measurements.measures import Column, Measures, Values, cutoffs_of
+from heedful.tasks.diagnoses.measurements.table import Measurements
 
 OF_NUMBERS = ("latest", "recent", "mean", "first", "lowest", "highest", "spread", "change")
 FIGURES = (*OF_NUMBERS, "age", "count")
@@ -83,36 +86,75 @@ class Series:
         )
 
 
+class ReadResults(NamedTuple):
+    values: Values
+    faults: dict[str, Bools]
+    is_usable: Bools
+
+
+class ExampleWindows(NamedTuple):
+    name_rows: Ragged  # each example's
+    starts: Ints
+    ends: Ints
+
+
 class ExampleSeries:
     """A table's measurements as one model reads them, with each example's windows."""
 
-    def __init__(self, table: Measurements, measures: Measures, patients: Ints, cutoffs: Floats, window: int) -> None:
+    def __init__(self, table: Measurements, measures: Measures, patients: Ints, known_by: Floats, window: int) -> None:
         self.table, self.measures, self.slots = table, measures, measures.slots(table.names)
-        self.values, self.faults = measures.read(
-            self.slots[table.name_rows], Column(table.result_rows, table.results), Column(table.unit_rows, table.units)
+        self.values, self.faults, self.is_usable = stacked(map(self.read, blocks(len(table.results.numbers))))
+        unusable = stacked(np.flatnonzero(self.are_unusable(span)) + span.start for span in table.spans())
+
+        def windows_of(own: slice) -> ExampleWindows:
+            found = table.windows(patients[own], cutoffs_of(known_by[own]), measures.is_dated[self.slots], window)
+            n_unusable = unusable.searchsorted(found.ends) - unusable.searchsorted(found.starts)
+            found = found.where((self.slots[found.name_rows] >= 0) & (n_unusable < found.ends - found.starts))
+            return ExampleWindows(Ragged.from_owners(found.examples, found.name_rows, len(patients[own])), *found[2:])
+
+        self.by_example, self.starts, self.ends = stacked(map(windows_of, blocks(len(patients), len(table.names))))
+
+    def read(self, block: slice) -> ReadResults:
+        table, (name_rows, numbers, text_rows, unit_rows) = self.table, self.table.results.take(block)
+        values, faults = self.measures.read(
+            self.slots[name_rows], numbers, Column(text_rows, table.texts), Column(unit_rows, table.units)
         )
-        self.is_usable = self.values.is_usable
-        windows = table.windows(patients, cutoffs, measures.is_dated[self.slots], window)
-        usable_before = np.append(0, self.is_usable.cumsum())
-        self.windows = Windows(
-            *(column[usable_before[windows.ends] > usable_before[windows.starts]] for column in windows)
-        )
-        self.by_example = Ragged.from_owners(self.windows.examples, np.arange(len(self.windows.starts)), len(patients))
+        return ReadResults(values, faults, values.is_usable)
+
+    def are_unusable(self, span: slice) -> Bools:
+        """Of the names that the model uses."""
+        rows = self.table.series.values[span]
+        return ~self.is_usable[rows] & (self.slots[self.table.results.name_rows[rows]] >= 0)
 
     def of(self, examples: Ints) -> Series:
-        own = self.by_example.take(examples)
-        starts, ends = self.windows.starts[own.values], self.windows.ends[own.values]
-        positions = Ragged.from_ranges(starts, ends)
-        slots = self.slots[self.table.name_rows[starts]]
+        own, table = self.by_example.positions(examples), self.table
+        positions = Ragged.from_ranges(self.starts[own.values], self.ends[own.values])
+        positions = positions.where(self.is_usable[table.series.values[positions.values]])
         return Series(
-            own.owners, slots, positions.where(self.is_usable[positions.values]), self.values, self.table.times
+            own.owners,
+            self.slots[self.by_example.values[own.values]],
+            Ragged(np.arange(len(positions.values)), positions.offsets),
+            self.values.take(table.series.values[positions.values]),
+            table.times[positions.values],
         )
 
-    def n_unseen(self) -> int:
-        """Usable values that lie in no example's window."""
-        opened, closed = (np.bincount(ends, minlength=len(self.table) + 1) for ends in self.windows[1:])
-        return int(np.sum(self.is_usable & ((opened - closed).cumsum()[:-1] == 0)))
+    def in_blocks(self) -> Iterator[Ints]:
+        """The examples, as many at a time as `of` has memory for."""
+        n_examples, n_values = len(self.by_example), self.ends.sum() - self.starts.sum()
+        return (np.arange(own.start, own.stop) for own in blocks(n_examples, n_values / max(1, n_examples)))
+
+    def left_out(self) -> tuple[Counter[str], int]:
+        """How many values have each fault, and how many usable ones lie in no window. Examples go by patient."""
+        faults, n_unseen = Counter[str](), 0
+        for span in self.table.spans():
+            rows, own = self.table.series.values[span], slice(*self.starts.searchsorted([span.start, span.stop]))
+            faults.update({reason: int(holds[rows].sum()) for reason, holds in self.faults.items()})
+            opened, closed = (
+                np.bincount(x[own] - span.start, minlength=len(rows) + 1) for x in (self.starts, self.ends)
+            )
+            n_unseen += int(np.sum(self.is_usable[rows] & ((opened - closed).cumsum()[:-1] == 0)))
+        return faults, n_unseen
 
     def entries(self, example: int) -> dict[str, list[dict[str, object]]]:
-        own = self.by_example[example]
-        return self.table.entries(self.windows.starts[own], self.windows.ends[own])
+        own = slice(*self.by_example.offsets[example : example + 2])
+        return self.table.entries(self.by_example.values[own], self.starts[own], self.ends[own])
