@@ -31,7 +31,7 @@ def followed(guide, folder):
 
 
 def test_a_daily_call_list(tmp_path):
-    assert "is flagged" in " ".join(followed("call-list.md", tmp_path).split())
+    assert "is flagged" in " ".join(followed("guides/call-list.md", tmp_path).split())
     calls = pd.read_csv(tmp_path / "call-list.csv")
     assert (len(calls), calls["score"].is_monotonic_decreasing) == (120, True)
     assert calls["reason_1"].str.match("Heart failure|Creatinine").mean() > 0.9
@@ -40,14 +40,14 @@ def test_a_daily_call_list(tmp_path):
 
 
 def test_retraining_every_night(tmp_path):
-    said = followed("nightly.md", tmp_path)
+    said = followed("guides/nightly.md", tmp_path)
     assert "Registered shop version 2, which is now the champion." in said
     assert "Registered shop version 3. Version 2 stays the champion" in said
     assert "Deleted version 3 of shop." in said
 
 
 def test_running_a_recommender(tmp_path):
-    said = followed("running.md", tmp_path)
+    said = followed("guides/recommender.md", tmp_path)
     lamps, new, sold_out, erased = (json.loads(line) for line in said.splitlines() if line.startswith("{"))
     prices = pd.read_csv(tmp_path / "sample/recommendations/items.csv", index_col="item_id")["price"]
     assert [(p["name"].split()[0], prices[p["label"]] <= 40) for p in lamps["predictions"]] == [("Lamp", True)] * 2
