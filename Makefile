@@ -7,7 +7,7 @@ DEVICE ?= cuda
 export BENTOML_DO_NOT_TRACK := true
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install demo test test-lowest test-gpu bench lint format constraints
+.PHONY: install demo test test-lowest test-gpu bench docs lint format constraints
 
 install: $(VENV)/.installed
 
@@ -36,6 +36,9 @@ test-gpu:
 
 bench: install
 	$(BIN)/python -m benchmarks $(PARTS)
+
+docs: install
+	$(BIN)/python -m scripts.write_settings_docs
 
 lint: install
 	$(BIN)/ruff check .

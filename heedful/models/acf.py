@@ -17,7 +17,9 @@ STARTING_LENGTH, LENGTH_GAIN = 2.0, 3.0
 
 class AcfShape(NextItemShape):
     width: int = Field(64, ge=1, le=MAX_WIDTH, description="Size of user, item and component vectors.")
-    attention: Literal["learned", "uniform"] = Field("learned", description="`uniform` is a mean at both levels.")
+    attention: Literal["learned", "uniform"] = Field(
+        "learned", description="`uniform` replaces attention by a mean, over both items and components."
+    )
     recency: bool = Field(True, description="Learn how much more the newer items matter, where there are times.")
     content: bool = Field(True, description="Let an item's vectors draw on its components, and give it a bias.")
     equal_lengths: bool = Field(True, description="Give past items' vectors one length, so only attention weighs them.")

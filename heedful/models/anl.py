@@ -29,7 +29,9 @@ GAIN = 3.0
 
 class AnlShape(TextShape):
     steps: int = Field(2, ge=1, le=10, description="How many times the frames are attended to.")
-    attributes: Literal["attended", "multiplied", "none"] = Field("attended", description="How they augment a frame.")
+    attributes: Literal["attended", "multiplied", "none"] = Field(
+        "attended", description="How a frame's detected attributes are combined with its features."
+    )
     pools: Literal["frames", "states"] = Field("frames", description="Attention pools frames, or a GRU's states.")
 
 

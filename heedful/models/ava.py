@@ -28,8 +28,10 @@ from heedful.models.recurrent import BidirectionalGru, BothWays
 
 
 class AvaShape(BahdanauShape):
-    reads: Literal["spelling", "both"] = Field("both", description="With `both`, a common word has a vector too.")
-    nested: bool = Field(True, description="A character gets attention only as far as its word does.")
+    reads: Literal["spelling", "both"] = Field(
+        "both", description="Words are read by their characters. With `both`, common words also get an embedding."
+    )
+    nested: bool = Field(True, description="Scale each character's attention by the attention on its word.")
 
 
 class SourceCharacters(NamedTuple):

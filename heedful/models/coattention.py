@@ -33,10 +33,10 @@ GAIN = 3.0
 
 class CoattentionShape(TextShape):
     coattention: Literal["parallel", "alternating"] = Field(
-        "alternating", description="How the two attend to each other."
+        "alternating", description="How the question's words and the image's regions attend to each other."
     )
     products: bool = Field(
-        True, description="The answer reads products of question and image, and regions know their place."
+        True, description="Give the output layer products of question and image vectors, and embed regions' positions."
     )
 
 

@@ -41,14 +41,19 @@ DECILES = torch.arange(1, 10) / 10
 
 
 class CyanShape(BaseModel):
-    width: int = Field(32, ge=1, le=MAX_WIDTH, description="Size of user vectors and states, and how many communities.")
+    width: int = Field(
+        32, ge=1, le=MAX_WIDTH, description="Size of user vectors and states, and the number of latent communities."
+    )
     attention: Literal["learned", "uniform", "none"] = Field(
         "learned",
         description="`uniform` shows what attention adds. `none` is a plain recurrent network, with no counts.",
     )
-    coverage: bool = Field(False, description="Attention depends on how much an event has had already.")
+    coverage: bool = Field(
+        False, description="Attention to an event depends on how much attention it has already received."
+    )
     output: Literal["pulls", "softmax"] = Field(
-        "pulls", description="Each event pulls on its user's followers, or one softmax reads the attended states."
+        "pulls",
+        description="`pulls`: each event raises the rates of its user's followers. `softmax` is the paper's output.",
     )
     delay: Literal["deciles", "intensity"] = Field("deciles", description="The form of the delay's distribution.")
     dropout: float = Field(0.2, ge=0, lt=1, description="Share of each user's vector that a step hides.")

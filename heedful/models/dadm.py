@@ -39,7 +39,7 @@ DAYS, HOURS = 7, 8  # the second in steps of three
 
 
 class DadmShape(TextShape):
-    plain_terms: bool = Field(True, description="The category and the hour each have a term for each label.")
+    plain_terms: bool = Field(True, description="Learn a bias on each label for every category and every hour.")
 
 
 class Articles(NamedTuple):

@@ -23,7 +23,7 @@ class DattnShape(BaseModel):
         8, ge=1, le=MAX_WIDTH, description="Filters for each global width. The local path has three times as many."
     )
     attention: Literal["learned", "uniform"] = Field("learned", description="`uniform` opens every gate.")
-    pooling: Literal["mean", "max"] = Field("mean", description="How a tower joins its reviews.")
+    pooling: Literal["mean", "max"] = Field("mean", description="How the reviews of a user, or of an item, are pooled.")
     biases: bool = Field(True, description="Predict the residual over user and item biases.")
     text: bool = Field(True, description="Read the reviews' words. Without them, only their ratings count.")
     word_dropout: float = Field(0.1, ge=0, lt=1, description="Share of words that training hides.")

@@ -24,7 +24,7 @@ class DknShape(BaseModel):
     heads: Literal["dot", "mlp"] = Field("dot", description="How attention and the score compare two titles.")
     attention: Literal["contrast", "learned", "uniform"] = Field(
         "contrast",
-        description="With dot heads, `contrast` attends to clicks that stand out, and `learned` to alike ones.",
+        description="With dot heads, `contrast` attends to very like and unlike clicks, and `learned` to like ones.",
     )
     recency: bool = Field(True, description="Learn how much more the newer clicks matter.")
     entities: bool = Field(True, description="Use the entity channel.")

@@ -30,7 +30,9 @@ class LogwriterShape(DecoderShape):
     attention: Literal["additive", "uniform"] = Field(
         "additive", description="`uniform` weighs all values alike, and all channels."
     )
-    shapes: bool = Field(True, description="A value is also read relative to its channel, and with its place.")
+    shapes: bool = Field(
+        True, description="Also give each value relative to the rest of its channel, and its position."
+    )
     source_dropout: float = Field(0.05, ge=0, lt=1, description="Share of the channels that training hides.")
 
 

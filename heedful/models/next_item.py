@@ -14,9 +14,11 @@ STARTING_LOG_SCALE, GAIN = 4.0, 3.0
 
 class NextItemShape(BaseModel):
     repeats: bool | None = None
-    links: bool = Field(True, description="Raise the items that often came soon before or after the attended ones.")
+    links: bool = Field(
+        True, description="Raise the scores of items that users often chose soon before or after the attended items."
+    )
     least_recency: float = Field(
-        1.1, ge=0, le=10, description="Attention falls with an item's age at least by this power. 0 leaves it free."
+        1.1, ge=0, le=10, description="Attention decays with an item's age by at least this power. 0 sets no minimum."
     )
 
 

@@ -34,7 +34,9 @@ TYPICAL_IDF = 5.0
 
 class PoaShape(TextShape):
     positional: bool = Field(True, description="The question's words steer attention to their neighbours.")
-    score: Literal["matches", "distance"] = Field("matches", description="`distance` compares two pooled states alone.")
+    score: Literal["matches", "distance"] = Field(
+        "matches", description="`distance` compares only the pooled states of the question and the answer."
+    )
 
 
 class Pairs(NamedTuple):

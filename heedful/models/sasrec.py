@@ -19,7 +19,9 @@ class SasRecShape(NextItemShape):
     positions: Literal["relative", "absolute"] = Field(
         "relative", description="Learn how attention falls with distance, or a vector for each place in the window."
     )
-    score_bound: float = Field(0.5, ge=0, description="How far two items can move an attention score. 0 is no bound.")
+    score_bound: float = Field(
+        0.5, ge=0, description="Bounds the part of an attention score that compares two items. 0 is no bound."
+    )
     dropout: float = Field(0.3, ge=0, lt=1, description="Share of each hidden state that training drops.")
     item_dropout: float = Field(0.1, ge=0, lt=1, description="Share of items that training treats as new.")
 

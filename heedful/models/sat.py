@@ -32,7 +32,7 @@ class SatShape(DecoderShape):
         "soft", description="A mix of the regions, one region for each word, or all regions alike."
     )
     penalty: float = Field(0.01, ge=0, description="Weight of soft attention's doubly stochastic penalty.")
-    places: bool = Field(True, description="A region has a vector for its place in the picture.")
+    places: bool = Field(True, description="Add a position embedding to each region of the picture.")
     source_dropout: float = Field(0.03, ge=0, lt=1, description="Share of the pictures that training hides.")
 
 

@@ -30,9 +30,15 @@ EVERY = slice(None)  # of the labels
 
 class TextShape(BaseModel):
     width: int = Field(32, ge=2, le=MAX_WIDTH, description="Size of word vectors and states.")
-    context: Literal["convolution", "gru", "none"] = Field("convolution", description="How words see their neighbours.")
-    linear_term: bool = Field(True, description="Pass a ridge regression on the words through the attention.")
-    attention: Literal["learned", "uniform"] = Field("learned", description="`uniform` shows what attention adds.")
+    context: Literal["convolution", "gru", "none"] = Field(
+        "convolution", description="The layer that combines each word with its neighbours."
+    )
+    linear_term: bool = Field(
+        True, description="Add each word's weight from a ridge regression, weighted by its attention."
+    )
+    attention: Literal["learned", "uniform"] = Field(
+        "learned", description="`uniform` replaces attention by a mean, to show what attention adds."
+    )
     dropout: float = Field(0.3, ge=0, lt=1, description="Share of the word states that a step hides.")
 
 

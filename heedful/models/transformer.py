@@ -28,7 +28,7 @@ class TransformerShape(VisitShape):
     layers: int = Field(1, ge=1, le=24, description="Blocks of self-attention.")
     heads: int = Field(4, ge=1, le=64, description="Attention heads. Each has width / heads dimensions, rounded up.")
     attention: Literal["learned", "uniform"] = Field(
-        "learned", description="`uniform` has every input meet the mean of the others, and weighs visits alike."
+        "learned", description="`uniform` replaces self-attention by a mean of the inputs, and weighs visits equally."
     )
 
 

@@ -32,13 +32,13 @@ class VisitShape(BaseModel):
     visit_dropout: float = Field(0.2, ge=0, lt=1, description="Share of each visit vector that training drops.")
     recurrence: bool = Field(True, description="Learn a term for labels that are already in the history.")
     output: Literal["sigmoid", "softmax", "cumulative"] = Field(
-        "sigmoid", description="`softmax` makes diagnoses compete. For outcomes, what is predicted decides it."
+        "sigmoid", description="The output layer. `softmax` makes diagnoses compete. For outcomes it is chosen for you."
     )
     interactions: int = Field(
         0,
         ge=0,
         le=MAX_WIDTH,
-        description="Factors for how pairs of attributes interact: 16 for outcomes.",
+        description="Size of the factorisation machine over pairs of attributes. 0 turns it off.",
     )
     series_dropout: float = Field(
         0.15, ge=0, lt=1, description="Share of a patient's measurements that training hides."

@@ -58,22 +58,30 @@ class Settings(BaseModel):
 
     preset: Literal["default", "paper"] = Field("default", description="`paper` undoes our departures from the paper.")
     dates: DateOrder | None = Field(None, description="How to read dates like 03/04/2020, or times that are numbers.")
-    allow_missing: Names = Field((), description="Inputs without which `score` and `evaluate` may go on.")
+    allow_missing: Names = Field(
+        (), description="Inputs that may be missing or unusable without stopping `score` or `evaluate`."
+    )
     not_in_reasons: Names = Field((), description="Inputs that no reason may mention. The model still uses them.")
     intended_use: str = Field(
-        "", max_length=5_000, description="Your account of its purpose and limits, for the report."
+        "", max_length=5_000, description="Your description of the model's purpose and limits, for the report."
     )
-    validation_share: float = Field(0.1, gt=0, lt=1, description="Share of the data that decides when to stop.")
-    test_share: float = Field(0.15, gt=0, lt=1, description="Share of the data that the metrics come from.")
-    epochs: int = Field(40, ge=1, description="The most passes over the training part.")
+    validation_share: float = Field(
+        0.1, gt=0, lt=1, description="Share of the data in the validation set, which decides when training stops."
+    )
+    test_share: float = Field(
+        0.15, gt=0, lt=1, description="Share of the data in the test set, which the metrics come from."
+    )
+    epochs: int = Field(40, ge=1, description="The largest number of passes over the training set.")
     patience: int = Field(3, ge=1, description="Stop after this many epochs without a better validation loss.")
-    batch_size: int = Field(128, ge=1, description="Examples in a step. Small data gets smaller steps.")
+    batch_size: int = Field(128, ge=1, description="Examples in a batch. A small data set gets smaller batches.")
     learning_rate: float = Field(0.002, gt=0, description="AdamW's step size.")
-    warm_up: float = Field(0, ge=0, description="Epochs over which the step size rises from nearly 0.")
+    warm_up: float = Field(0, ge=0, description="Epochs over which the learning rate rises from nearly 0.")
     weight_decay: float = Field(0.01, ge=0, le=1, description="The rate at which weights shrink in an epoch.")
-    averaging: float = Field(0.5, ge=0, description="Epochs over which weights are averaged. 0 turns it off.")
+    averaging: float = Field(
+        0.5, ge=0, description="Epochs that the moving average of the weights spans. 0 turns it off."
+    )
     precision: Literal["auto", "fp32", "bf16", "fp16"] = Field(
-        "auto", description="Of training's matrix products. `auto` is half precision on a GPU, and full on a CPU."
+        "auto", description="The number format in training. `auto` is half precision on a GPU, and full on a CPU."
     )
     threads: int | None = Field(None, ge=1, le=1024, description="CPU threads. Default: half the cores, and at most 4.")
 

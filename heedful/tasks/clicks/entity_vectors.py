@@ -20,7 +20,9 @@ from heedful.tables.dataset import Dataset
 class GraphSettings(BaseModel):
     entities: bool
     context: bool
-    graph_model: Literal["transe", "transh", "transr", "transd"] = Field("transe", description="Embeds the graph.")
+    graph_model: Literal["transe", "transh", "transr", "transd"] = Field(
+        "transe", description="The model that embeds the knowledge graph."
+    )
     graph_width: int = Field(64, ge=1, le=MAX_WIDTH, description="Size of entity embeddings.")
     graph_epochs: int = Field(30, ge=1, description="Passes over the triples.")
 

@@ -93,23 +93,26 @@ class DiagnosisSettings(Settings):
     measurements: Names = Field(
         ("*",), description="The names to use from `measurements`: NAME, * for any part of one, -NAME, or `none`."
     )
-    max_measurements: int = Field(200, ge=1, le=MAX_MEASUREMENTS, description="How many of the commonest are used.")
+    max_measurements: int = Field(
+        200, ge=1, le=MAX_MEASUREMENTS, description="How many measurement names are used, starting with the commonest."
+    )
     values_window: int = Field(200, ge=1, le=MAX_HISTORY, description="How many of each name's newest values are used.")
     other_units: Literal["refuse", "ignore"] | None = Field(
-        None, description="For values in a unit that cannot be converted. Default: `refuse`, but `ignore` for a format."
+        None,
+        description="What to do with values whose unit cannot be converted. Default: `refuse`; for a format, `ignore`.",
     )
     split: Annotated[str, split_among("patient", "time")] = Field(
         "patient", description="`time` tests on the latest period, and `column:NAME` takes the parts from `visits`."
     )
-    subgroups: Names = Field((), description="Attributes by which the report also gives its figures.")
+    subgroups: Names = Field((), description="Attributes that define further subgroups in the report.")
     attributes: Names = Field(
         (), description="Columns of `visits` to use as inputs: NAME, NAME:number, NAME:category, * for all, -NAME."
     )
     uncoded_visits: bool = Field(True, description="A visit with attributes counts even if it has no usable code.")
-    trusted: Names = Field((), description="Inputs to use even though they seem to give the answer away.")
+    trusted: Names = Field((), description="Inputs to use even though they seem to leak the answer.")
     gaps: bool = Field(True, description="Use the days since the previous visit, where times are dates.")
     procedures_and_drugs: bool = Field(
-        True, description="Read a format's, and know such systems by name, as inputs only."
+        True, description="Read procedures and drugs from a format, and treat their code systems as inputs only."
     )
     input_systems: Names = Field((), description="Further code systems that are inputs and never predicted.")
     omop_codes: Literal["standard", "source"] = Field("standard", description="Which codes --format omop reads.")
@@ -119,7 +122,7 @@ class DiagnosisSettings(Settings):
         None, description="What a letter after an ICD-10 code is. `certainty` is Germany's. Default: from the data."
     )
     extend_periods: bool = Field(
-        True, description="Follow-up that merely ends at each patient's last visit runs on until the data ends."
+        True, description="If follow-up periods end at each patient's last visit, extend them to the end of the data."
     )
     window: int = Field(50, ge=1, le=MAX_WINDOW, description="How many of the newest visits are used.")
     min_count: int = Field(2, ge=1, description="A code in fewer visits than this is known only by its ancestors.")

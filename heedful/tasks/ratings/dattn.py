@@ -59,7 +59,9 @@ class DattnSettings(DattnShape, WordSettings, RatingSettings):
     learning_rate: float = Settings.with_default("learning_rate", 0.003)
     min_count: int = Field(5, ge=1, description="A word in fewer training texts than this is not learned.")
     sparsity: float = Field(0.05, ge=0, description="The penalty on the mean attention gate.")
-    own_rating_loss: float = Field(0.5, ge=0, description="The weight of reading each review's rating from its words.")
+    own_rating_loss: float = Field(
+        0.5, ge=0, description="Weight of the auxiliary loss that predicts each review's rating from its words."
+    )
 
     def search(self) -> Space:
         return super().search() | {

@@ -45,7 +45,7 @@ class RecommendationSettings(RecommenderSettings):
         None, description="Learn from a user's repeats of an item, and recommend it again. Default: if they are common."
     )
     tag_separator: str | None = Field(
-        None, min_length=1, description="What parts several tags in a cell, `space` or `none`. Default: from the data."
+        None, min_length=1, description="The separator of tags in a cell, or `space` or `none`. Default: from the data."
     )
 
     @property

@@ -13,7 +13,7 @@ BY_TIME = "By time, or at random without times: the oldest rows train, the next 
 
 class RecommenderSettings(Settings):
     split: Annotated[str, split_among("time")] = Field(
-        "time", description="`column:NAME` takes the parts from a column."
+        "time", description="`column:NAME` takes the training, validation and test sets from a column."
     )
     test_share: float = Settings.with_default("test_share", 0.1)
     patience: int = Settings.with_default("patience", 2)

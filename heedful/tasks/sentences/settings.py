@@ -8,7 +8,11 @@ from pydantic import Field
 from heedful.tasks.settings import Names, Range, Settings, Space, split_among
 
 Way = Annotated[str, split_among("group", "time")]
-ByGroup = Annotated[str, split_among("group"), Field(description="`column:NAME` takes the parts from a column.")]
+ByGroup = Annotated[
+    str,
+    split_among("group"),
+    Field(description="`column:NAME` takes the training, validation and test sets from a column."),
+]
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 PAPERS = {"linear_term": False, "learnt_words": 50_000, "width": 100, "learning_rate": 0.002, "weight_decay": 0.01}
 
@@ -17,7 +21,7 @@ class GroupSettings(Settings):
     split: Way = Field(
         "group", description="`time` tests on the latest documents, and `column:NAME` takes the parts from a column."
     )
-    refit: bool = Field(True, description="After measuring, train again with the held-out documents too.")
+    refit: bool = Field(True, description="After measuring, train again with the held-out examples too.")
 
     def unsplit(self) -> Self:
         """For other data, which need not have the columns by which the training data was split."""

@@ -12,12 +12,15 @@ from heedful.tasks.texts.request import MAX_WRITTEN
 
 class GeneratorSettings(GroupSettings):
     split: ByGroup = "group"
-    beam: int = Field(4, ge=1, le=MAX_WRITTEN, description="How many texts the search keeps.")
+    beam: int = Field(4, ge=1, le=MAX_WRITTEN, description="The width of the beam search.")
     length_penalty: float = Field(
-        1.0, ge=0, le=2, description="The search divides a score by this power of the length. More gives longer texts."
+        1.0, ge=0, le=2, description="Beam search divides a score by the length to this power. More gives longer texts."
     )
     vocabulary: int = Field(
-        10_000, ge=1, le=100_000, description="The most words that it can write, or read as wholes."
+        10_000,
+        ge=1,
+        le=100_000,
+        description="The largest number of words that the model can write, or embed as whole words.",
     )
     batch_size: int = Settings.with_default("batch_size", 64)
     learning_rate: float = Settings.with_default("learning_rate", 0.003)
