@@ -49,7 +49,7 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Show what would be understood from the data, and what left out, without training."""
-    given = read_config(config) | pairs("--set", sets)
+    given = read_config(config) | pairs("--set", sets, may_be_empty=True)
     summary = heedful.check(model, data, settings=given, seed=seed, **reading(format_, columns, tables))
     if as_json:
         print(json.dumps(summary.model_dump() | {"period": summary.period}))
@@ -77,7 +77,7 @@ def train(
 ) -> None:
     """Train a model, measure it beside baselines, and register it."""
     options: dict[str, Any] = reading(format_, columns, tables) | {
-        "settings": read_config(config) | pairs("--set", sets),
+        "settings": read_config(config) | pairs("--set", sets, may_be_empty=True),
         "seed": seed,
         "promote_if_better": promote_if_better,
         "predictions": predictions,
@@ -108,7 +108,7 @@ def tune(
 ) -> None:
     """Search settings on the validation part, and then train the best. What --set gives stays fixed."""
     options: dict[str, Any] = reading(format_, columns, tables) | {
-        "settings": read_config(config) | pairs("--set", sets),
+        "settings": read_config(config) | pairs("--set", sets, may_be_empty=True),
         "seed": seed,
         "promote_if_better": promote_if_better,
         "predictions": predictions,

@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from heedful.bundle import Contents, Manifest
@@ -27,6 +26,8 @@ TABLE, HAS_THRESHOLDS, HAS_SETS, LEAST_IN_SET = "local", "has_thresholds", "has_
 
 def platt_scaling(logits: Floats, truth: Floats) -> Floats:
     """The slope and intercept of the best sigmoid. The slope stays positive, so the ranking is never reversed."""
+    from scipy.optimize import minimize  # which serving does not need
+
     clicks, others = truth.sum(), (1 - truth).sum()
     targets = np.where(truth > 0, (clicks + 1) / (clicks + 2), 1 / (others + 2))
 

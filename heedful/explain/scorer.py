@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import numpy as np
-import torch
 
 from heedful.explain.cancellation import stop_if_unwanted
 from heedful.explain.cases import Cases, Choices, Outputs, Targets
@@ -131,7 +130,7 @@ class Scorer(ABC, Generic[B]):
                 scores[excluded.owners, excluded.values] = -np.inf
                 for row, case in enumerate(cases.tolist() if any(choices.barred) else ()):
                     if barred := choices.barred[case]:
-                        torch.from_numpy(scores[row]).masked_fill_(torch.from_numpy(barred()), -np.inf)
+                        rule_out(scores[row], barred())
                 add_best(cases, scores, None)
         owners, labels, scores = map(np.concatenate, zip(*found or [(asked.rows.values,) * 3], strict=True))
         order = owners.argsort(kind="stable")
@@ -182,8 +181,16 @@ def passes(masks: Ints, work: Floats) -> Iterator[Ints]:
         masks = masks[count:]
 
 
+def rule_out(scores: Floats, is_barred: Bools) -> None:
+    import torch  # whose masked fill, unlike NumPy's, does not branch
+
+    torch.from_numpy(scores).masked_fill_(torch.from_numpy(is_barred), -np.inf)
+
+
 def top_k(scores: Floats, k: int) -> tuple[Floats, Ints]:
     """`best_first` of every row, with its scores. NaN comes first, so that it is noticed."""
+    import torch  # which commands that only read results do not need
+
     if scores.shape[1] <= max(k, SORTED_WHOLE):
         values, columns = torch.from_numpy(scores).sort(descending=True, stable=True)
         return values.numpy()[:, :k], columns.numpy()[:, :k]

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from heedful.features.word_index import ABSENT, BEGUN, COMPOUNDS, WHOLE, Rewrites, WordIndex, searchable
 from heedful.ragged import Bools, Floats, Ints, Objects, objects
@@ -69,7 +68,7 @@ class Directory:
         self.ids, self.names, self.is_seen = pd.Index(ids, dtype=str), objects(names), uses >= 1
         self.read, self.status, self.name_of_unlisted = read, status, name_of_unlisted
         self.terminology = terminology or Terminology()
-        popularity = 1 - np.log(rankdata(-uses)) / np.log(2 + self.is_seen.sum())
+        popularity = 1 - np.log(pd.Series(-uses).rank().to_numpy()) / np.log(2 + self.is_seen.sum())
         self.merits = np.where(self.is_seen, SEEN + POPULARITY * popularity, SEEN * uses)
 
     def name(self, id_: str) -> str:

@@ -6,7 +6,7 @@ import json
 import warnings
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import mlflow.pyfunc
 import numpy as np
@@ -15,7 +15,9 @@ import pandas as pd
 from heedful.bundle import copy_bundle, read_bundle
 from heedful.home import scratch_folder
 from heedful.pipelines.located import Located
-from heedful.pipelines.predictors import ModelPredictor, predictor_of
+
+if TYPE_CHECKING:
+    from heedful.pipelines.predictors import ModelPredictor
 
 BUNDLE_IN_MODEL = "data/model/bundle"
 
@@ -71,5 +73,7 @@ def plain(value: Any) -> Any:
 
 def _load_pyfunc(data_path: str) -> PyfuncModel:
     """MLflow calls this by its name and module, and stored models record both."""
+    from heedful.pipelines.predictors import predictor_of  # with torch, which the registry does not need
+
     located = Located(folder=(folder := Path(data_path, "bundle")), name=name_beside(folder))
     return PyfuncModel(predictor_of(read_bundle(located.folder), located))

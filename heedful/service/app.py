@@ -1,118 +1,31 @@
-"""The BentoML service: one endpoint for each task, behind the guards."""
+"""The BentoML service."""
 
-from __future__ import annotations
-
-import gc
-import os
-import sys
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import heedful  # isort: skip  # turns BentoML's usage data off before it is imported
 
 import bentoml
-import torch
-from pydantic import create_model
-from starlette.requests import Request
-from starlette.responses import HTMLResponse, JSONResponse, Response
-from threadpoolctl import threadpool_limits
 
-from heedful.explain import messages
-from heedful.inspector.pages import inspector_page
-from heedful.pipelines.devices import default_threads
-from heedful.service.environment import WORKERS
-from heedful.service.follower import Follower
-from heedful.service.guards import CALL, FRONT_PAGE, Guards
-from heedful.service.lookup import Findings, Lookup, OfModel, Report
-from heedful.service.served import ServedModels
-from heedful.tasks.registry import TASKS, endpoint_of, task_named
-
-N_WORKERS = int(os.environ.get(WORKERS, "1"))
-LOOKUP, REPORT = "/v1/lookup", "/v1/report"
-PAGE_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Referrer-Policy": "no-referrer"}
+from heedful.service.environment import is_supervisor, n_workers
 
 
-class RawBody(bentoml.IODescriptor):
-    """Publishes a request type's schema, but leaves parsing to us: BentoML would log what it refuses."""
-
-    __root_input__ = True
-
-    @classmethod
-    async def from_http_request(cls, request: Request, serde: Any) -> Any:
-        return request.scope[CALL]
-
-
-def endpoint_for(task: str) -> Any:
-    request_type = task_named(task).request_type
-
-    async def predict(self: Any, call: Any, /) -> Response:
-        queue = self.served.queue_for(call.body, self.served.names_of(task))
-        return await queue.answer(call, partial(self.served.respond, task))
-
-    predict.__name__, predict.__doc__ = task, f"Predicts {task}, and explains each prediction."
-    schema = create_model(request_type.__name__, __base__=(request_type, RawBody))
-    return bentoml.api(predict, route=endpoint_of(task), input_spec=schema, output_spec=messages.Response)
+def service_of(bases: tuple[type, ...], members: dict[str, Any], service_class: type[bentoml.Service]) -> Any:
+    return bentoml.service(
+        name="heedful",
+        description=heedful.__doc__,
+        service_class=service_class,
+        workers=n_workers(),
+        http={"host": "127.0.0.1"},
+        traffic={"timeout": 120},
+        tracing={"excluded_urls": "/v1/"},
+        logging={"access": {"enabled": False}},
+    )(type("Heedful", bases, {"__module__": __name__} | members))
 
 
-class Worker:
-    """Predictions that explain themselves."""
+# The supervisor reads only the settings, and its workers would wait for it to import torch.
+if is_supervisor():
+    Heedful = service_of((), {}, bentoml.Service)
+else:
+    from heedful.service.worker import ENDPOINTS, GuardedService, Worker
 
-    current: ServedModels
-
-    def __init__(self) -> None:
-        threadpool_limits(threads := max(1, default_threads() // N_WORKERS))
-        torch.set_num_threads(threads)
-        Worker.current = self.served = ServedModels.from_environment()
-        self.follower = Follower(self.served)
-        self.follower.start()
-        sys.setswitchinterval(0.001)  # the event loop waits this long for each busy model, at every step
-        gc.freeze()  # or a request would now and then wait for the collector to walk every library's objects
-
-    @bentoml.on_shutdown
-    def stop_following(self) -> None:
-        self.follower.stop.set()
-
-    @bentoml.api(route=LOOKUP, input_spec=create_model("Lookup", __base__=(Lookup, RawBody)), output_spec=Findings)
-    async def lookup(self, call: Any, /) -> Response:
-        """Finds a model's codes or items by name."""
-        return await self.served.inspectors_queue.answer(call, self.served.look_up)
-
-    @bentoml.api(route=REPORT, input_spec=create_model("OfModel", __base__=(OfModel, RawBody)), output_spec=Report)
-    async def report(self, call: Any, /) -> Response:
-        """A model's report."""
-        return await self.served.inspectors_queue.answer(call, self.served.report)
-
-
-def front_page() -> Response:
-    """The inspector, in place of BentoML's page, which loads a tracker."""
-    return HTMLResponse(inspector_page(), headers=PAGE_HEADERS)
-
-
-def model_list() -> Response:
-    return JSONResponse({"heedful_version": heedful.__version__, "models": Worker.current.described()})
-
-
-class GuardedService(bentoml.Service):
-    def to_asgi(self, is_main: bool = True) -> Any:
-        """`add_asgi_middleware` would put the guards inside BentoML's metrics, which keep every path as a label."""
-        pages: dict[str, Callable[[], Response]] = {FRONT_PAGE: front_page, "/v1/models": model_list}
-        return Guards(super().to_asgi(is_main), [LOOKUP, REPORT, *map(endpoint_of, TASKS)], pages)
-
-
-Heedful = bentoml.service(
-    name="heedful",
-    description=heedful.__doc__,
-    service_class=GuardedService,
-    workers=N_WORKERS,
-    http={"host": "127.0.0.1"},
-    traffic={"timeout": 120},
-    tracing={"excluded_urls": "/v1/"},
-    logging={"access": {"enabled": False}},
-)(
-    type(
-        "Heedful",
-        (Worker,),
-        {"__module__": __name__, "__doc__": Worker.__doc__} | {task: endpoint_for(task) for task in TASKS},
-    )
-)
+    Heedful = service_of((Worker,), {"__doc__": Worker.__doc__} | ENDPOINTS, GuardedService)

@@ -7,11 +7,20 @@ API_KEY = "HEEDFUL_API_KEY"
 DEVICE = "HEEDFUL_DEVICE"
 MAX_PENDING = "HEEDFUL_MAX_PENDING"
 MODELS = "HEEDFUL_SERVED_MODELS"
+SUPERVISOR = "HEEDFUL_SUPERVISOR_PID"
 WORKERS = "HEEDFUL_WORKERS"
 
 
 def api_key() -> str | None:
     return os.environ.get(API_KEY, "").strip() or None
+
+
+def n_workers() -> int:
+    return int(os.environ.get(WORKERS, "1"))
+
+
+def is_supervisor() -> bool:
+    return os.environ.get(SUPERVISOR) == str(os.getpid())
 
 
 def is_loopback(host: str) -> bool:

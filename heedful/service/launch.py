@@ -13,7 +13,7 @@ from heedful.home import ARTIFACTS, embedded_store, home, private_folder, team_s
 from heedful.pipelines.located import LOCATED_LIST
 from heedful.pipelines.registry.references import chosen_models
 from heedful.progress import say
-from heedful.service.environment import API_KEY, DEVICE, MODELS, WORKERS, api_key, is_loopback
+from heedful.service.environment import API_KEY, DEVICE, MODELS, SUPERVISOR, WORKERS, api_key, is_loopback
 
 LOOPBACK = "127.0.0.1"
 
@@ -46,6 +46,7 @@ def serve(references: Sequence[str], host: str, port: int, workers: int, device:
     served = ", ".join(map(str, models))
     say(f"Serving {served} and the inspector at {url_of(address, port)} in a few seconds. Ctrl+C stops it.")
     os.environ.update({MODELS: LOCATED_LIST.dump_json(models).decode(), WORKERS: str(workers), DEVICE: device})
+    os.environ[SUPERVISOR] = str(os.getpid())
     # glibc would give each model's thread a heap of its own, which stays as large as its costliest request.
     os.environ.setdefault("MALLOC_ARENA_MAX", "1")
     # BentoML would import from the working directory, and read a bentofile that it finds there.

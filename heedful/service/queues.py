@@ -4,29 +4,42 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field
 from threading import Event
 
 from starlette.responses import Response
 
-from heedful.explain.cancellation import UNWANTED
+from heedful.explain.cancellation import UNWANTED, Cancelled
 from heedful.service.environment import MAX_PENDING
 from heedful.service.refusals import hung_up, overloaded
 from heedful.service.transfers import SECONDS_TO_ANSWER, Call
 
 DEFAULT_MAX_PENDING = 64
 LARGE_BODY_BYTES = 256 * 2**10
+Respond = Callable[[list[bytes]], Iterable[Response]]  # gives each response as soon as it is made
+
+
+@dataclass
+class Job:
+    body: bytes
+    respond: Respond
+    unwanted: Event = field(default_factory=Event)
+    response: Future[Response] = field(default_factory=Future)
 
 
 class Queue:
+    """The thread takes all the calls that are waiting as one batch, and never waits for more."""
+
     def __init__(self, large_turn: asyncio.Lock) -> None:
         """All queues share `large_turn`, because a body takes forty times its size while it is read."""
-        self.thread, self.turn, self.large_turn = ThreadPoolExecutor(1), asyncio.Lock(), large_turn
+        self.thread, self.waiting, self.large_turn = ThreadPoolExecutor(1), deque[Job](), large_turn
         self.pending, self.max_pending = 0, int(os.environ.get(MAX_PENDING) or DEFAULT_MAX_PENDING)
 
-    async def answer(self, call: Call, respond: Callable[[bytes], Response]) -> Response:
+    async def answer(self, call: Call, respond: Respond) -> Response:
         """A call leaves the queue, or its work stops, as soon as its caller hangs up or its time is over."""
         if self.pending >= self.max_pending:
             return overloaded()
@@ -47,16 +60,37 @@ class Queue:
             work.cancel()
             hang_up.cancel()
 
-    async def in_turn(self, body: bytes, respond: Callable[[bytes], Response]) -> Response:
-        """Calls wait at the lock, because the thread's own queue would keep the body of one that has left."""
-        unwanted = Event()
+    async def in_turn(self, body: bytes, respond: Respond) -> Response:
+        async with self.large_turn if len(body) > LARGE_BODY_BYTES else nullcontext():
+            self.waiting.append(job := Job(body, respond))
+            try:
+                self.thread.submit(self.work)
+                return await asyncio.wrap_future(job.response)
+            finally:
+                job.unwanted.set()
+                job.body = b""
 
-        def work() -> Response:
-            UNWANTED.set(unwanted)
-            return respond(body)
+    def next_batch(self) -> deque[Job]:
+        batch, size = deque[Job](), 0
+        while self.waiting:
+            size += len((job := self.waiting[0]).body)
+            if batch and (size > LARGE_BODY_BYTES or job.respond != batch[0].respond):
+                break
+            batch.append(self.waiting.popleft())
+        return batch
 
-        try:
-            async with self.large_turn if len(body) > LARGE_BODY_BYTES else nullcontext(), self.turn:
-                return await asyncio.get_running_loop().run_in_executor(self.thread, work)
-        finally:
-            unwanted.set()
+    def work(self) -> None:
+        """If the call that is being answered becomes unwanted, the rest of its batch begins again without it."""
+        batch = self.next_batch()
+        while batch := deque(job for job in batch if not job.unwanted.is_set()):
+            try:
+                UNWANTED.set(batch[0].unwanted)
+                for response in batch[0].respond([job.body for job in batch]):
+                    with suppress(InvalidStateError):  # its caller has just left
+                        batch.popleft().response.set_result(response)
+                    UNWANTED.set(batch[0].unwanted if batch else None)
+            except Cancelled:
+                continue
+            except Exception as error:
+                with suppress(InvalidStateError):
+                    batch.popleft().response.set_exception(error)

@@ -8,11 +8,12 @@ import logging
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
+from itertools import groupby
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 from starlette.responses import Response
@@ -99,15 +100,28 @@ class ServedModel:
     def monitor(self) -> Monitor:
         return Monitor(self.predictor.model)
 
-    def respond(self, request: Request) -> Response:
-        request.model = None  # which has led here, and may name a version
+    def respond(self, requests: list[Request]) -> Iterator[Response]:
+        for request in requests:
+            request.model = None  # which has led here, and may name a version
         with self.lock:
-            (answer,) = self.predictor.plain_answers([request])
-        self.monitor.record(answer)
-        return Response(dumped(answer), 422 if "error" in answer else 200, media_type="application/json")
+            for answer in self.predictor.plain_answers(requests):
+                self.monitor.record(answer)
+                yield Response(dumped(answer), 422 if "error" in answer else 200, media_type="application/json")
 
-    def look_up(self, lookup: Lookup) -> Response:
-        return json_response(look_up(lookup, self.directory(lookup.among), self.predictor.scorer))
+    def look_up(self, lookups: list[Lookup]) -> Iterator[Response]:
+        return (json_response(look_up(own, self.directory(own.among), self.predictor.scorer)) for own in lookups)
+
+    def reports(self, requests: list[OfModel]) -> Iterator[Response]:
+        return (json_response(self.report) for _ in requests)
+
+
+Answering = Callable[[ServedModel, list[Any]], Iterator[Response]]
+
+
+class Addressed(NamedTuple):
+    body: bytes
+    request: Any
+    name: str
 
 
 class ServedModels:
@@ -134,33 +148,54 @@ class ServedModels:
         name = names[0] if len(names) == 1 else (named := NAMED_MODEL.search(body)) and named[1].decode()
         return self.queues[name if name in names else None]
 
-    def respond(self, task: str, body: bytes) -> Response:
-        return self._answer(body, task_named(task).request_type, self.names_of(task), ServedModel.respond)
+    def respond(self, task: str, bodies: list[bytes]) -> Iterator[Response]:
+        return self._answers(bodies, task_named(task).request_type, self.names_of(task), ServedModel.respond)
 
-    def look_up(self, body: bytes) -> Response:
-        return self._answer(body, Lookup, list(self.models), ServedModel.look_up)
+    def look_up(self, bodies: list[bytes]) -> Iterator[Response]:
+        return self._answers(bodies, Lookup, list(self.models), ServedModel.look_up)
 
-    def report(self, body: bytes) -> Response:
-        return self._answer(body, OfModel, list(self.models), lambda model, _: json_response(model.report))
+    def report(self, bodies: list[bytes]) -> Iterator[Response]:
+        return self._answers(bodies, OfModel, list(self.models), ServedModel.reports)
 
-    def _answer(
-        self,
-        body: bytes,
-        kind: type[Request | OfModel],
-        names: list[str],
-        answer: Callable[[ServedModel, Any], Response],
-    ) -> Response:
-        body = body.removeprefix(codecs.BOM_UTF8)
-        try:
-            request: Any = parse_request(body, kind)
-            name = request.model or (names[0] if len(names) == 1 else None)
-            if name not in names:
-                served = f"Set `model` to one of: {', '.join(names)}." if names else "No model of this task is served."
-                status = 422 if name is None and names else 404
-                return refusal_response(status, Refusal.of(body, RequestError("/model", served)))
-            return answer(self.models[name], request)
-        except RequestError as error:
-            return refusal_response(422, Refusal.of(body, error))
-        except Exception as error:
-            logger.error("A prediction failed with %s", without_values(error))
-            return refuse(500, "The model failed on this request. The service's log says where.")
+    def _answers(
+        self, bodies: list[bytes], kind: type[Request | OfModel], names: list[str], answer: Answering
+    ) -> Iterator[Response]:
+        """In order. Neighbours that go to one model are answered together."""
+        read = [addressed(body.removeprefix(codecs.BOM_UTF8), kind, names) for body in bodies]
+        for name, run in groupby(read, lambda entry: entry.name if isinstance(entry, Addressed) else None):
+            entries: list[Any] = list(run)
+            yield from entries if name is None else isolated(partial(answer, self.models[name]), entries)
+
+
+def addressed(body: bytes, kind: type[Request | OfModel], names: list[str]) -> Addressed | Response:
+    try:
+        request: Any = parse_request(body, kind)
+    except Exception as error:
+        return failure(body, error)
+    name = request.model or (names[0] if len(names) == 1 else None)
+    if name in names:
+        return Addressed(body, request, name)
+    served = f"Set `model` to one of: {', '.join(names)}." if names else "No model of this task is served."
+    return refusal_response(422 if name is None and names else 404, Refusal.of(body, RequestError("/model", served)))
+
+
+def isolated(answer: Callable[[list[Any]], Iterator[Response]], entries: list[Addressed]) -> Iterator[Response]:
+    """If a batch fails, the rest of it is answered singly, so that the failure reaches only its own caller."""
+    done = 0
+    try:
+        for response in answer([entry.request for entry in entries]):
+            done += 1
+            yield response
+    except Exception as error:
+        if len(entries) == 1:
+            yield failure(entries[0].body, error)
+        else:
+            for entry in entries[done:]:
+                yield from isolated(answer, [entry])
+
+
+def failure(body: bytes, error: Exception) -> Response:
+    if isinstance(error, RequestError):
+        return refusal_response(422, Refusal.of(body, error))
+    logger.error("A prediction failed with %s", without_values(error))
+    return refuse(500, "The model failed on this request. The service's log says where.")

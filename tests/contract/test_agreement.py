@@ -49,7 +49,9 @@ def served(name, bundle, requests):
     task = models()[MEMBERS[name].model]
     if name != next(iter(MEMBERS)):
         worker = ServedModels([locate(bundle)])
-        return [json.loads(worker.respond(task, json.dumps(request).encode()).body) for request in requests]
+        return [
+            json.loads(own.body) for request in requests for own in worker.respond(task, [json.dumps(request).encode()])
+        ]
     with running(bundle.parent / "service", "serve", bundle) as (client, _):
         return [client.post(endpoint_of(task), json=request).json() for request in requests]
 

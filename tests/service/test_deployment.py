@@ -88,7 +88,7 @@ def test_a_further_version_of_a_name_is_served_as_it_was_named(run):
 
     def versions():
         bodies = (json.dumps(REQUEST | {"model": name}).encode() for name in ("risk", "risk@champion", "risk/1"))
-        return [json.loads(served.respond("diagnoses", body).body)["model"]["version"] for body in bodies]
+        return [json.loads(own.body)["model"]["version"] for own in served.respond("diagnoses", list(bodies))]
 
     assert versions() == [2, 1, 1]
     run("promote", "risk", 2)

@@ -22,12 +22,16 @@ def service(monkeypatch):
     monkeypatch.setenv("HEEDFUL_MAX_PENDING", "3")
     queues, begun = {path: Queue(asyncio.Lock()) for path in ("/a", "/b")}, []
 
-    def respond(body):
-        begun.append(body[:10])
-        while body == b"endless":
-            stop_if_unwanted()
-            threading.Event().wait(0.01)
-        return Response(b"x" * int(body) if body.isdigit() else b"")
+    batches = []
+
+    def respond(bodies):
+        batches.append([body[:10] for body in bodies])
+        for body in bodies:
+            begun.append(body[:10])
+            while body == b"endless":
+                stop_if_unwanted()
+                threading.Event().wait(0.01)
+            yield Response(b"x" * int(body) if body.isdigit() else b"")
 
     async def app(scope, receive, send):
         await (await queues[scope["path"]].answer(scope[CALL], respond))(scope, receive, send)
@@ -52,7 +56,9 @@ def service(monkeypatch):
         return not thread.is_alive()
 
     with httpx.Client(base_url=f"http://127.0.0.1:{address[1]}", trust_env=False, timeout=30) as client:
-        yield SimpleNamespace(client=client, sent=sent, stops=stops, guards=guards, queues=queues, begun=begun)
+        yield SimpleNamespace(
+            client=client, sent=sent, stops=stops, guards=guards, queues=queues, begun=begun, batches=batches
+        )
     for caller in sockets:
         caller.close()
     assert stops()
@@ -90,6 +96,20 @@ def test_callers_who_hang_up_leave_the_queue_and_their_work_stops(service):
     eventually(lambda: service.queues["/a"].pending == 1)
     running.close()
     assert (service.client.post("/a", content=b"1").text, service.begun) == ("x", [b"endless", b"1"])
+
+
+def test_calls_that_waited_are_one_batch_which_outlives_a_caller_who_leaves(service):
+    first = service.sent(b"endless")
+    eventually(lambda: service.begun)
+    second = service.sent(b"endless")
+    eventually(lambda: service.queues["/a"].pending == 2)
+    third = service.sent(b"3")
+    eventually(lambda: len(service.queues["/a"].waiting) == 2)
+    first.close()
+    eventually(lambda: len(service.batches) == 2)
+    second.close()
+    assert third.recv(12) == b"HTTP/1.1 200"
+    assert service.batches == [[b"endless"], [b"endless", b"3"], [b"3"]]
 
 
 def test_work_stops_at_its_deadline(service, monkeypatch):

@@ -11,7 +11,6 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunInfo, RunTag
 
 from heedful.errors import UserError
-from heedful.evaluation.report import REPORT, write_report
 from heedful.evaluation.result import Epoch, Record, Trial
 from heedful.home import report_path
 from heedful.pipelines.registry.mlflow_calls import reporting_failures
@@ -67,6 +66,8 @@ class Run:
 
     def log_record(self, record: Record) -> None:
         """Also notes the run, and a copy of its report on this machine, in the result."""
+        from heedful.evaluation.report import REPORT, write_report  # with matplotlib, which only this needs
+
         self.log_settings(record.settings | {"device": record.device})
         self.log_curve(record.curve)
         self.client.log_batch(

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 from heedful.evaluation import metrics
@@ -41,6 +40,8 @@ def fitted_line(outputs: Callable[[slice], Floats], truth: Ragged, labels: Label
         logits = baseline_logits(given, labels, line)
         losses = -flags * log_softmax(logits, axis=1) if labels.is_single else metrics.logistic_losses(logits, flags)
         return float(losses.sum() + 0.01 * np.sum((line - start) ** 2))
+
+    from scipy.optimize import minimize  # which serving does not need
 
     return minimize(loss, start, method="L-BFGS-B").x
 
