@@ -98,8 +98,34 @@ def reviews(scale: float) -> Tables:
     return {"reviews": pd.DataFrame(rows)}
 
 
+def sentences(rng: np.random.Generator, lengths: np.ndarray, prefix: str = "w") -> list[str]:
+    """Words' counts fall as one over their rank, as a language's do."""
+    words = np.split((N_WORDS ** rng.random(lengths.sum())).astype(int), lengths.cumsum()[:-1])
+    return [" ".join(f"{prefix}{word}" for word in own.tolist()).capitalize() + "." for own in words]
+
+
+def around(rng: np.random.Generator, median: int, size: int) -> np.ndarray:
+    return np.ceil(rng.lognormal(np.log(median), 0.35, size)).astype(int)
+
+
+def documents(scale: float) -> Tables:
+    """3,000 texts of about 8 sentences of about 20 words, in 20 classes."""
+    rng, n_documents = np.random.default_rng(0), int(3_000 * scale)
+    text = [" ".join(sentences(rng, around(rng, 20, count))) for count in around(rng, 8, n_documents)]
+    return {"documents": pd.DataFrame({"text": text, "label": named("c", rng.integers(20, size=n_documents))})}
+
+
+def pairs(scale: float) -> Tables:
+    """10,000 sentences of about 12 words, each with a translation of about its length."""
+    rng = np.random.default_rng(0)
+    lengths = around(rng, 12, int(10_000 * scale))
+    others = np.maximum(1, lengths + rng.integers(-2, 3, len(lengths)))
+    return {"pairs": pd.DataFrame({"source": sentences(rng, lengths), "target": sentences(rng, others, "v")})}
+
+
 def tables_for(model: str, scale: float = 1) -> Tables:
     makers = {"dkn": clicks, "acf": interactions, "sasrec": interactions, "dattn": reviews}
+    makers |= {"han": documents, "bahdanau": pairs}
     return makers[model](scale) if model in makers else {"visits": visits(int(5_000 * scale))}
 
 

@@ -22,9 +22,6 @@ from heedful.tables.dataset import Source, read_dataset
 from heedful.tables.files import read_text
 from heedful.tasks.recommendations.sasrec import SasRecModel, SasRecSettings
 
-# Each of its steps allocates hundreds of megabytes, which the system would otherwise clear afresh.
-KEEPING_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
-
 
 def our_curve(earlier: Path, truth: dict[str, str], settings: SasRecSettings) -> Iterator[tuple[float, float]]:
     """The seconds so far and the nDCG after each epoch. The time includes reading the file, but not measuring."""
@@ -52,7 +49,7 @@ def rows() -> Iterator[Row]:
     folder.mkdir(exist_ok=True)
     pd.DataFrame(events, columns=["user_id", "item_id", "time"]).to_csv(folder / "earlier.csv", index=False)
     pd.DataFrame(truth.items(), columns=["user_id", "item_id"]).to_csv(folder / "last.csv", index=False)
-    theirs = figures_of("rectools", folder, settings.width, settings.learning_rate, **KEEPING_MEMORY)
+    theirs = figures_of("rectools", folder, settings.width, settings.learning_rate)
     curve = our_curve(folder / "earlier.csv", truth, settings)
     seconds = next((seconds for seconds, ndcg in curve if ndcg >= theirs["ndcg"]), np.inf)
     yield Row(

@@ -70,7 +70,7 @@ def serving(*arguments: object) -> Iterator[Server]:
             while not is_ready(Server(port, 0, 0)):
                 if process.poll() is not None:
                     raise SystemExit(f"The server stopped. See {log.name}.")
-                time.sleep(0.1)
+                time.sleep(0.03)
             yield Server(port, process.pid, time.perf_counter() - start)
         finally:
             process.terminate()

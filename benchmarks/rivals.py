@@ -15,10 +15,12 @@ from heedful.tasks.clicks.dkn import DknModel
 from heedful.tasks.diagnoses.visit_model import VisitModel
 
 PEERS = Path(__file__).parent / "peers"
+# As our trainer has glibc do, so that a step does not wait for the system to clear its tensors afresh.
+KEEPING_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**32)}
 VERSIONS = {"pyhealth": "1.1.6", "recommenders": "1.2.1", "rectools": "0.19.0"}
 
 
-def figures_of(peer: str, *arguments: object, **variables: str) -> dict[str, float]:
+def figures_of(peer: str, *arguments: object) -> dict[str, float]:
     folder = WORK / f"env-{peer}"
     python = folder / "bin" / "python"
     if not (folder / "ready").exists():
@@ -28,7 +30,12 @@ def figures_of(peer: str, *arguments: object, **variables: str) -> dict[str, flo
         (folder / "ready").touch()
     command = [python, PEERS / f"time_{peer}.py", *map(str, arguments)]
     # TensorFlow's oneDNN kernels made its DKN ten times slower.
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "TF_ENABLE_ONEDNN_OPTS": "0", "HOME": str(folder), **variables}
+    environment = os.environ | {
+        "OMP_NUM_THREADS": "1",
+        "TF_ENABLE_ONEDNN_OPTS": "0",
+        "HOME": str(folder),
+        **KEEPING_MEMORY,
+    }
     with (WORK / f"{peer}.log").open("w") as log:
         done = subprocess.run(command, stdout=subprocess.PIPE, stderr=log, text=True, env=environment, cwd=folder)
     if done.returncode:
@@ -36,7 +43,7 @@ def figures_of(peer: str, *arguments: object, **variables: str) -> dict[str, flo
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def pyhealth_rates(prepared: VisitModel) -> dict[str, float]:
+def pyhealth_rates(prepared: VisitModel, models: list[str]) -> dict[str, float]:
     cohort, examples = prepared.split.examples.cohort, prepared.examples.take(prepared.split.parts[Part.TRAINING])
     samples = [
         {
@@ -48,7 +55,7 @@ def pyhealth_rates(prepared: VisitModel) -> dict[str, float]:
         for n in range(len(examples))
     ]
     (path := WORK / "pyhealth.json").write_text(json.dumps(samples))
-    return figures_of("pyhealth", path, prepared.settings.width, prepared.settings.batch_size)
+    return figures_of("pyhealth", path, prepared.settings.width, prepared.settings.batch_size, *models)
 
 
 def recommenders_rate(prepared: DknModel) -> float:

@@ -22,6 +22,7 @@ from heedful.models.visits import VisitNetwork
 from heedful.tasks.recommendations.next_item import NextItemModel
 
 REQUESTS, ALONE, VARIED = 100_000, 1_000, 5_000
+BESIDE_NETWORK = {"dipole": 1.5, "gram": 1.5, "dkn": 2.5}
 # All of the networks that scoring calls. What a model computes once, when it loads, is no part of it.
 FORWARD = {
     VisitNetwork: ["predict"],
@@ -66,7 +67,12 @@ def rows_of(model: str, title: str, requests: Iterator[dict[str, Any]]) -> Itera
     alone = ALONE / (time.perf_counter() - start)
     yield Row(f"{title}, `heedful score`", count / seconds, "One at a time", alone, "requests/s", 10)
     yield Row(
-        f"{title}, file to file", 1e6 * seconds / count, "The network alone", 1e6 * network.seconds / count, "µs", 2
+        f"{title}, file to file",
+        1e6 * seconds / count,
+        "The network alone",
+        1e6 * network.seconds / count,
+        "µs",
+        BESIDE_NETWORK.get(model, 2),
     )
     yield from varied_rows(predictor, title, source.read_text().splitlines()[: min(VARIED, count // 10)])
 

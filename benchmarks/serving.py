@@ -1,6 +1,10 @@
 """The median time of one HTTP request, and of one ranking, with the two sides of each ratio taken in turn."""
 
+import asyncio
 import json
+import os
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,14 +15,15 @@ import torch
 
 import heedful
 from benchmarks.generated import TITLES, bundle_of, cases_of, interactions, requests_for
-from benchmarks.processes import WORK, posted, serving
+from benchmarks.processes import WORK, Server, cost_of, posted, serving
 from benchmarks.table import Row
 from heedful.explain.effects import walk
 from heedful.explain.messages import Response
 from heedful.tasks.registry import endpoint_of, models
 
 REQUESTS = 200
-SETTLING_SECONDS = 2
+SETTLING_SECONDS = CALLING_SECONDS = 2
+CALLERS, STARTS = 32, 3
 
 
 def medians(count: int, *sides: Callable[[int], object]) -> list[float]:
@@ -55,7 +60,6 @@ def http_rows() -> Iterator[Row]:
 
             for title, requests in cases_of(model, REQUESTS):
                 yield from rows_of(model, title, list(requests), ask, partial(nothing, idle))
-        print(f"The service of five models was ready in {ours.seconds_to_start:.1f} s.")
 
 
 def rows_of(
@@ -73,6 +77,8 @@ def rows_of(
     ours, theirs = medians(REQUESTS, asker(explain="reasons"), asker())
     yield Row(f"{title} over HTTP, reasons", ours, "With effects", theirs, "ms", 1)
     if model in ("dipole", "gram"):
+        ours, theirs = medians(REQUESTS, asker(explain="reasons"), nothing)
+        yield Row(f"{title} over HTTP, reasons", ours, "An empty endpoint", theirs, "ms", 4)
         evidence = Response.model_validate_json(asker()(0)).predictions[0].evidence
         inputs = [node.input for node in walk(evidence) if node.input]
         bodies = [json.dumps(requests[0] | {"explain": "none", "without": [i]}).encode() for i in inputs]
@@ -88,6 +94,53 @@ def rows_of(
     else:
         ours, theirs = medians(REQUESTS, asker(), nothing)
         yield Row(f"{title} over HTTP, effects", ours, "An empty endpoint", theirs, "ms", 4)
+
+
+def start_rows() -> Iterator[Row]:
+    """From a bundle's folder, and from the registry, for which MLflow is imported too."""
+    os.environ["HEEDFUL_HOME"], bundle = str(WORK / "registry"), bundle_of("gram", WORK)
+    if not (WORK / "registry").exists():
+        cost_of("heedful", "register", bundle)
+    for title, reference in (("a bundle", bundle), ("a registered model", "gram")):
+        ours, theirs = [], []
+        for _ in range(STARTS):
+            start = time.perf_counter()
+            subprocess.run([sys.executable, "-c", "import os, torch, bentoml, pandas; os._exit(0)"], check=True)
+            theirs.append(time.perf_counter() - start)
+            with serving("heedful", "serve", reference) as server:
+                ours.append(server.seconds_to_start)
+        yield Row(
+            f"A service of {title} is ready", min(ours), "Importing torch, BentoML and pandas", min(theirs), "s", 2
+        )
+
+
+async def requests_a_second(server: Server, path: str, bodies: list[bytes], n_callers: int) -> float:
+    """Each caller sends its next request as soon as it has an answer. They share one thread, and cost little."""
+    head, count = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n".encode(), 0
+    start = time.perf_counter()
+
+    async def call() -> None:
+        nonlocal count
+        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        while time.perf_counter() - start < CALLING_SECONDS:
+            body, count = bodies[count % len(bodies)], count + 1
+            writer.write(head % len(body) + body)
+            reply = await reader.readuntil(b"\r\n\r\n")
+            assert reply.startswith(b"HTTP/1.1 200"), reply
+            await reader.readexactly(int(reply.partition(b"content-length: ")[2].split()[0]))
+        writer.close()
+
+    await asyncio.gather(*(call() for _ in range(n_callers)))
+    return count / (time.perf_counter() - start)
+
+
+def caller_rows() -> Iterator[Row]:
+    with serving("heedful", "serve", bundle_of("gram", WORK)) as server:
+        for explain in ("none", "reasons"):
+            bodies = [json.dumps(own | {"explain": explain}).encode() for own in requests_for("gram", REQUESTS)]
+            rates = [asyncio.run(requests_a_second(server, "/v1/diagnoses", bodies, n)) for n in (CALLERS, 1) * 3]
+            title = f"GRAM with {CALLERS} callers, `explain={explain}`"
+            yield Row(title, max(rates[::2]), "One caller", max(rates[1::2]), "requests/s", 2)
 
 
 def top_ten_rows() -> Iterator[Row]:
@@ -109,4 +162,6 @@ def top_ten_rows() -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     yield from http_rows()
+    yield from caller_rows()
+    yield from start_rows()
     yield from top_ten_rows()

@@ -189,6 +189,10 @@ class Ragged:
         """The same rows with only the kept values."""
         return Ragged(self.values[keep], offsets_of(keep)[self.offsets])
 
+    def compact(self) -> Ragged:
+        """In half the memory, for values that are rows of a vocabulary."""
+        return Ragged(self.values.astype(np.int32), self.offsets)  # type: ignore[arg-type]
+
     def resized(self, n_rows: int) -> Ragged:
         """With empty rows at the end."""
         return Ragged(self.values, np.pad(self.offsets, (0, n_rows - len(self)), mode="edge"))

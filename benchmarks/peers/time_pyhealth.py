@@ -8,19 +8,24 @@ from unittest.mock import MagicMock
 
 import torch
 
+HEADS = 4  # as ours has, in one layer
 UNUSED = (
     "PIL PIL.Image mne rdkit rdkit.Chem rdkit.Chem.BRICS requests torchvision torchvision.transforms torchvision.models"
 )
 
 
-def main(path: Path, width: int, batch_size: int) -> None:
+def main(path: Path, width: int, batch_size: int, names: list[str]) -> None:
     sys.modules.update(dict.fromkeys(UNUSED.split(), MagicMock()))
+    from pyhealth import models
     from pyhealth.datasets import SampleEHRDataset, get_dataloader
-    from pyhealth.models import RETAIN, RNN
 
     torch.set_num_threads(1)
     dataset, rates = SampleEHRDataset(json.loads(path.read_text())), {}
-    for kind, sizes in ((RETAIN, {}), (RNN, {"hidden_dim": width})):
+    for name in names:
+        kind, sizes = (
+            getattr(models, name),
+            {"RNN": {"hidden_dim": width}, "Transformer": {"heads": HEADS}}.get(name, {}),
+        )
         model = kind(dataset, ["codes"], "label", "multilabel", embedding_dim=width, **sizes).train()
         optimizer, seconds = torch.optim.Adam(model.parameters()), []
         for _ in range(3):
@@ -30,9 +35,9 @@ def main(path: Path, width: int, batch_size: int) -> None:
                 model(**batch)["loss"].backward()
                 optimizer.step()
             seconds.append(time.process_time() - start)
-        rates[kind.__name__] = len(dataset) / min(seconds)
+        rates[name] = len(dataset) / min(seconds)
     print(json.dumps(rates))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]))
+    main(Path(sys.argv[1]), int(sys.argv[2]), int(sys.argv[3]), sys.argv[4:])

@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from heedful.models.activations import tanh
+
 # Adam moves every weight at about the same pace, so a lone weight that has far to go is multiplied by this.
 FAST_GAIN = 10.0
 
@@ -48,7 +50,7 @@ class AdditiveScore(nn.Module):
         return self.of_projected(self.query(query), self.key(keys))
 
     def of_projected(self, query: Tensor, keys: Tensor) -> Tensor:
-        return self.v(torch.tanh(query + keys)).squeeze(-1)
+        return self.v(tanh(query + keys)).squeeze(-1)
 
 
 class Recency(nn.Module):

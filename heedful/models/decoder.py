@@ -23,7 +23,9 @@ from pydantic import BaseModel, Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from heedful.models.activations import tanh
 from heedful.models.attention import masked_softmax
+from heedful.models.hiding import Dropout
 
 END, RARE, FIRST_WORD = 0, 1, 2  # END also stands before a text
 NEVER = -1e4  # a log-odds, which unlike -inf has a gradient
@@ -87,7 +89,7 @@ class Encoder(nn.Module):
 
     def __init__(self, shape: Any) -> None:
         super().__init__()
-        self.shape, self.dropout = shape, nn.Dropout(shape.dropout)
+        self.shape, self.dropout = shape, Dropout(shape.dropout)
 
     @abstractmethod
     def forward(self, sources: Any) -> Any:
@@ -159,7 +161,7 @@ class Decoder(nn.Module):
         else:
             context = self.encoder.attend(memory, state.hidden, step)
             state = self.advanced(state, word, context.vector)
-        output = self.readout(torch.cat([state.hidden, context.vector, word], 1)).tanh()
+        output = tanh(self.readout(torch.cat([state.hidden, context.vector, word], 1)))
         return state._replace(output=output), context
 
     def advanced(self, state: State, word: Tensor, other: Tensor) -> State:

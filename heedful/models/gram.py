@@ -7,6 +7,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from heedful.models.activations import tanh
 from heedful.models.attention import AdditiveScore, grouped_softmax
 from heedful.models.recurrent import run_gru
 from heedful.models.series import SeriesLayout
@@ -77,6 +78,6 @@ class Gram(VisitNetwork):
         return CodeVectors(vectors, attention)
 
     def read(self, visit_sums: Tensor, attributes: Tensor, batch: VisitBatch) -> VisitOutput:
-        states = run_gru(self.gru, self.visit_dropout(torch.tanh(visit_sums)), batch.forwards)
+        states = run_gru(self.gru, self.visit_dropout(tanh(visit_sums)), batch.forwards)
         latest = states.index_select(0, batch.places[batch.latest])
         return VisitOutput(self.logits(latest, attributes.index_select(0, batch.latest), batch.recurrence))

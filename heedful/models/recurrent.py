@@ -86,7 +86,8 @@ class Steps(torch.autograd.Function):
             if step:
                 whole.addmm_(state, transposed)
             both.sigmoid_()
-            state = torch.lerp(new.addcmul_(reset, carried).tanh_(), state, keep, out=out)
+            np.tanh(array := new.addcmul_(reset, carried).numpy(), out=array)
+            state = torch.lerp(new, state, keep, out=out)
         ctx.save_for_backward(gates, news, states, weight)
         ctx.pack, ctx.n_rows = pack, len(inputs)
         return states

@@ -42,14 +42,18 @@ class Block(nn.Module):
         nn.init.zeros_(self.merge.weight)
         self.feed_forward = feed_forward(width, width, shape.dropout)
 
-    def forward(self, tokens: Tensor, is_real: Tensor) -> Tensor:
-        """[A, M, D] and [A, M]."""
-        parts = (*self.project(self.norm(tokens)).chunk(2, -1), self.values(tokens))
-        queries, keys, values = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
-        # Every token sees itself, so that one whose companions are all hidden has something to attend to.
-        sees = is_real[:, None, None] | torch.eye(tokens.shape[1], dtype=torch.bool, device=tokens.device)
-        met = F.scaled_dot_product_attention(queries * (not self.is_uniform), keys, values, sees)
-        tokens = tokens + self.merge(met.transpose(1, 2).flatten(2))
+    def forward(self, tokens: Tensor, places: Tensor, sees: Tensor) -> Tensor:
+        """[N, D], each token's place among A examples padded to M, and [A, 1, M, M]. Only attention is padded."""
+        n_places = len(sees) * sees.shape[-1]
+        queries, keys, values = (
+            part.new_zeros(n_places, part.shape[1])
+            .index_copy_(0, places, part)
+            .view(len(sees), sees.shape[-1], self.heads, -1)
+            .transpose(1, 2)
+            for part in (*self.project(self.norm(tokens)).chunk(2, -1), self.values(tokens))
+        )
+        met = F.scaled_dot_product_attention(0 * queries if self.is_uniform else queries, keys, values, sees)
+        tokens = tokens + self.merge(met.transpose(1, 2).reshape(n_places, -1).index_select(0, places))
         return tokens + self.feed_forward(tokens)
 
 
@@ -126,13 +130,12 @@ class Transformer(AddsOdds):
         places, longest = torch.empty_like(order), int(counts.max())
         places[order] = torch.arange(len(order), device=order.device)
         places += (longest * torch.arange(size, device=order.device) - counts.cumsum(0) + counts)[examples]
-        padded, is_real = (
-            part.new_zeros(size * longest, *part.shape[1:]).index_copy(0, places, part).unflatten(0, (size, longest))
-            for part in (tokens, is_shown)
-        )
+        is_real = is_shown.new_zeros(size * longest).index_copy_(0, places, is_shown).view(size, 1, 1, longest)
+        # Every token sees itself, so that one whose companions are all hidden has something to attend to.
+        sees = is_real | torch.eye(longest, dtype=torch.bool, device=tokens.device)
         for block in self.blocks:
-            padded = block(padded, is_real)
-        return padded.flatten(0, 1).index_select(0, places)
+            tokens = block(tokens, places, sees)
+        return tokens
 
     def read(self, visit_sums: VisitStates, attributes: Tensor, batch: VisitBatch) -> VisitOutput:
         (own, in_context), pack = visit_sums, batch.backwards

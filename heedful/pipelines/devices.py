@@ -1,6 +1,8 @@
 """Choosing a device, and borrowing torch's global state for the length of a job."""
 
+import ctypes
 import os
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +11,8 @@ import torch
 from heedful.errors import UserError
 
 MAX_DEFAULT_THREADS = 4
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from malloc.h
+MOST_KEPT, LARGEST_KEPT = 128 << 20, 32 << 20
 
 
 def choose_device(name: str) -> torch.device:
@@ -55,3 +59,20 @@ def cpu_threads(threads: int | None = None) -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """Adam's moments for a rare code decay into denormal numbers, which some processors handle very slowly."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand a step's tensors back to the system, and the next step would wait for them to be cleared."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in ((M_MMAP_THRESHOLD, LARGEST_KEPT), (M_TRIM_THRESHOLD, MOST_KEPT)):
+            ctypes.CDLL(None).mallopt(option, size)

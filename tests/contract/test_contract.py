@@ -245,7 +245,8 @@ def test_a_step_in_half_precision_is_near_one_in_full(name, precision):
         trainer = Trainer(prepared.with_settings({"precision": kind}), 0, ProcessGroup(torch.device("cpu")))
         trainer.scaler = torch.amp.GradScaler("cpu", 16.0, enabled=kind == "fp16")
         trainer.network.eval()
-        trainer.step(prepared.plan(Part.TRAINING, np.random.default_rng(0))[0], np.random.default_rng(0))
+        examples = prepared.plan(Part.TRAINING, np.random.default_rng(0))[0]
+        trainer.step(examples, trainer.share_of(examples, np.random.default_rng(0)))
         gradients.append(torch.cat([w.grad.flatten() for w in trainer.learnt if w.grad is not None]))
         prepared = trainer.model
     assert not torch.equal(*gradients)

@@ -6,7 +6,6 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -17,6 +16,7 @@ import pyarrow as pa
 
 from heedful.errors import UserError
 from heedful.pipelines.batch.forms import streams_in
+from heedful.pipelines.prefetch import made_ahead
 from heedful.ragged import Ints
 from heedful.tables.files import opened, opened_text
 from heedful.tables.limits import bounded_lines
@@ -109,11 +109,7 @@ class PersonNumbers:
 
 def in_lots(chunks: Iterator[Table]) -> Iterator[Table]:
     """Several chunks as one, while a thread reads the next. No worker can begin until all the rows are dealt."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(list, islice(chunks, CHUNKS_A_LOT))
-        while lot := coming.result():
-            coming = reader.submit(list, islice(chunks, CHUNKS_A_LOT))
-            yield Table.joined(lot)
+    return map(Table.joined, made_ahead(iter(lambda: list(islice(chunks, CHUNKS_A_LOT)), []), 1))
 
 
 class DealtTable:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from torch import Tensor, nn
 
 from heedful.errors import Diverged
 from heedful.features.splits import Part
+from heedful.pipelines.devices import flushing_denormals, keep_freed_memory
+from heedful.pipelines.prefetch import made_ahead
 from heedful.pipelines.training.processes import ProcessGroup
 from heedful.progress import progress
 from heedful.ragged import Ints
@@ -19,6 +21,7 @@ from heedful.tasks.model import AnyModel, to_device
 
 MAX_GRADIENT_NORM = 5.0
 SAMPLED_STEPS = 10
+BATCHES_AHEAD = 4
 Tensors = dict[str, Tensor]
 
 
@@ -43,6 +46,7 @@ class Trainer:
 
     def __init__(self, model: AnyModel, seed: int, processes: ProcessGroup) -> None:
         self.model, self.seed, self.processes, self.device = model, seed, processes, processes.device
+        keep_freed_memory()
         torch.manual_seed(seed)
         self.network = model.new_network(np.random.default_rng(seed)).to(self.device)
         self.shared = processes.sharing_gradients(self.network)
@@ -56,38 +60,45 @@ class Trainer:
         self.optimizer = torch.optim.AdamW(groups, lr=model.settings.learning_rate, weight_decay=0.0, fused=True)
         self.precision = precision_on(self.device, model.settings.precision)
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=self.precision == torch.float16)
-        self.steps = 0
+        # On a CPU the step itself needs the cores, and a thread would only contend with it for the interpreter.
+        self.steps, self.batches_ahead = 0, 0 if self.device.type == "cpu" else BATCHES_AHEAD
 
     def train_epoch(self, number: int) -> float:
+        total, n_examples = torch.zeros((), device=self.device), 0
+        for examples, loss in self.steps_of_epoch(number):
+            total, n_examples = total + loss, n_examples + len(examples)
+        if not self.processes.total(total).isfinite():
+            raise Diverged("the loss is not a finite number")
+        return total.item() / n_examples
+
+    def steps_of_epoch(self, number: int) -> Iterator[tuple[Ints, Tensor]]:
+        """Takes each step, and gives its examples and their loss in this process."""
         settings = self.model.settings
         plan = self.model.plan(Part.TRAINING, np.random.default_rng([self.seed, number]))
         rng = np.random.default_rng([self.seed, number, 1 + self.processes.rank])
         torch.manual_seed(int(rng.integers(2**63)))
         # Decay is set by the epoch, so that one value suits data of any size.
         self.optimizer.param_groups[0]["weight_decay"] = settings.weight_decay / (len(plan) * settings.learning_rate)
-        total = torch.zeros((), device=self.device)
         self.shared.train()
-        # Adam's moments for a rare code decay into denormal numbers, which some processors handle very slowly.
-        torch.set_flush_denormal(True)
-        try:
-            for examples in progress(plan, f"Epoch {number}"):
+        with flushing_denormals():
+            batches = made_ahead((self.share_of(examples, rng) for examples in plan), self.batches_ahead)
+            for examples, batch in zip(progress(plan, f"Epoch {number}"), batches, strict=True):
                 for group in self.optimizer.param_groups:
                     group["lr"] = settings.learning_rate * min(
                         1, (self.steps + 1) / max(1, settings.warm_up * len(plan))
                     )
-                total += self.step(examples, rng)
+                loss = self.step(examples, batch)
                 self.follow(horizon=settings.averaging * len(plan))
-        finally:
-            torch.set_flush_denormal(False)
-        if not self.processes.total(total).isfinite():
-            raise Diverged("the loss is not a finite number")
-        return total.item() / sum(map(len, plan))
+                yield examples, loss
 
-    def step(self, examples: Ints, rng: np.random.Generator) -> Tensor:
-        """The processes split one step between them, so their gradient is the one that a lone process would get."""
+    def share_of(self, examples: Ints, rng: np.random.Generator) -> Any:
+        """This process's batch. One with no example must still join the exchange of gradients."""
         own = self.processes.share_of(examples)
-        # A process with no example must still join the exchange of gradients.
-        batch = self.batch(own if len(own) else examples[:1], rng)
+        return self.model.collate(own if len(own) else examples[:1], rng)
+
+    def step(self, examples: Ints, batch: Any) -> Tensor:
+        """The processes split one step between them, so their gradient is the one that a lone process would get."""
+        own, batch = self.processes.share_of(examples), to_device(batch, self.device)
         with torch.autocast(self.device.type, self.precision, enabled=self.precision != torch.float32):
             loss = self.model.loss(self.shared, batch)[: len(own)].float().sum()
         for weights in self.learnt:

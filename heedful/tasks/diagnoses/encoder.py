@@ -114,7 +114,9 @@ class Encoder:
 
         def of_some(rows: Ints) -> Histories:
             visits = cohort.visits.take(rows)
-            own = Histories.counted(visits.where(is_usable[visits.values]), self.values_of(cohort, rows), self.settings)
+            own = Histories.counted(
+                visits.where(is_usable[visits.values]).compact(), self.values_of(cohort, rows), self.settings
+            )
             return replace(own, sources=rows[own.sources])
 
         whole = stacked(map(of_some, cohort.blocks()))

@@ -136,7 +136,9 @@ def next_visit_examples(cohort: Cohort, labels: Vocabulary, answers: Ragged) -> 
         visits, ends = visits[own.lengths > 0], ends[own.lengths > 0]
         starts = cohort.first_visits[patients := cohort.patients[visits]]
         known_by = np.where(ends > starts, cohort.times[ends - 1], -np.inf)
-        return Examples(patients, starts, ends, cohort.times[visits], known_by, labels, answers.take(visits), None)
+        return Examples(
+            patients, starts, ends, cohort.times[visits], known_by, labels, answers.take(visits).compact(), None
+        )
 
     return stacked(map(of_some, cohort.blocks()))
 

@@ -29,7 +29,7 @@ from heedful.models.series import SeriesLayout
 from heedful.models.visits import Lineages, PatientBatch, VisitNetwork, VisitOutput, VisitShape
 from heedful.ragged import Floats, Ints
 from heedful.tables.dataset import Dataset
-from heedful.tables.mapped import blocks, release, stacked
+from heedful.tables.mapped import blocks, release, stacked, taken
 from heedful.tasks.diagnoses.baselines import base_rates
 from heedful.tasks.diagnoses.batches import (
     attribute_layout,
@@ -162,7 +162,7 @@ class VisitModel(Model[DiagnosisTask, Network, Encoded]):
 
     def usable(self, part: Part) -> Ints:
         rows = self.split.parts[part]
-        return rows[self.n_inputs[rows] > 0]
+        return rows[taken(self.n_inputs, rows) > 0]
 
     def build(self) -> Network:
         encoder = self.task.encoder
@@ -185,7 +185,8 @@ class VisitModel(Model[DiagnosisTask, Network, Encoded]):
 
     def plan(self, part: Part, rng: np.random.Generator) -> list[Ints]:
         rows = self.usable(part)
-        steps = group_by_length(self.histories.starts[rows], self.histories.ends[rows], self.step_size(len(rows)), rng)
+        starts, ends = taken(self.histories.starts, rows), taken(self.histories.ends, rows)
+        steps = group_by_length(starts, ends, self.step_size(len(rows)), rng)
         steps = [part for step in steps for part in np.array_split(rows[step], self.parts_needed(rows[step]))]
         release()
         return steps
