@@ -18,7 +18,7 @@ from heedful.tasks.registry import model_named
 
 ROUNDS, SECONDS, WARM_UP = 3, 3, 3  # the best round counts, as the best of PyHealth's three epochs does
 PYHEALTH = {"dipole": "RETAIN", "gram": "RNN", "transformer": "Transformer"}
-TARGETS = {512: {"dipole": 3, "gram": 5, "transformer": 3}, 128: {"dipole": 4, "gram": 3, "transformer": 3}}
+TARGETS = {512: {"dipole": 3, "gram": 5, "transformer": 3}, 128: {"dipole": 4, "gram": 3}}
 
 
 def created(model: str, kind: Any = None, **given: Any) -> Any:

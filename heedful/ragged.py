@@ -191,7 +191,7 @@ class Ragged:
 
     def compact(self) -> Ragged:
         """In half the memory, for values that are rows of a vocabulary."""
-        return Ragged(self.values.astype(np.int32), self.offsets)  # type: ignore[arg-type]
+        return Ragged(self.values.astype(np.int32), self.offsets)
 
     def resized(self, n_rows: int) -> Ragged:
         """With empty rows at the end."""

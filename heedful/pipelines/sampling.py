@@ -14,7 +14,7 @@ from heedful.tables.dataset import Dataset
 from heedful.tables.numbers import Style
 from heedful.tables.summary import Summary
 from heedful.tables.table import Table, TableSpec, content_hash
-from heedful.tasks.rows import Rows, add_styles, check_table_present, check_time_styles, of_people, with_row_ids
+from heedful.tasks.rows import Rows, check_table_present, check_time_styles, of_people, styles_of, with_row_ids
 from heedful.tasks.settings import Settings
 from heedful.tasks.task import AnyTask
 
@@ -37,7 +37,8 @@ def sampled_requests(dataset: Dataset, task: AnyTask, settings: Settings, n_peop
     for spec in present:
         styles, parts = defaultdict[str, Style](Style), []
         for table, hashes in chunks(spec):
-            add_styles(styles, table, spec)
+            for column, style in styles_of(table, spec).items():
+                styles[column] += style
             parts.append(table.where(hashes <= chosen.max(initial=0)))
         check_time_styles(styles, spec, parts[0].origin, settings.dates)
         rows[spec.name] = Rows(Table.joined(parts), styles, settings)

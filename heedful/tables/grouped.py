@@ -32,7 +32,7 @@ class Run(NamedTuple):
     @classmethod
     def of(cls, table: Table, keys: Ints) -> Run:
         order, sink = np.argsort(keys, kind="stable"), pa.BufferOutputStream()
-        cells = {name: pa.chunked_array(pa.array(column, pa.string())) for name, column in table.frame.items()}
+        cells = {name: pa.array(own) for name, own in table.frame.items()}
         rows = pa.table(cells | {ROW: table.frame.index.to_numpy(np.int64)}).combine_chunks().take(order)
         rows = rows.append_column(PLACE, pa.array(order, pa.int32()))
         with pa.ipc.new_stream(sink, rows.schema) as stream:
@@ -91,9 +91,9 @@ class GroupedTable:
         if not pieces:
             return self.head
         rows = pa.concat_tables(pieces, promote_options="default").drop_columns(PLACE).combine_chunks()
-        frame = rows.to_pandas().set_index(ROW).rename_axis(None).reindex(columns=self.head.frame.columns)
+        frame = rows.to_pandas().set_index(ROW).rename_axis(None)
         mapped.release()
-        return replace(self.head, frame=frame.astype(str).fillna(""))
+        return replace(self.head, frame=frame.reindex(columns=self.head.frame.columns, fill_value="").fillna(""))
 
     def between(self, low: int, high: int) -> Table:
         """The rows whose keys are from `low` to under `high`. Each key's are in the order of the file."""

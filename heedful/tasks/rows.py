@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -67,18 +66,15 @@ def numbered(ids: pd.Series | None, rows: pd.Index) -> pd.Series:
     return numbers if ids is None else ids.mask(ids == "", "row " + numbers)
 
 
-def with_row_ids(chunks: Iterable[Table], column: str | None) -> Iterator[Table]:
+def with_row_ids(chunks: Iterable[Table], column: str | None, file: int = 1) -> Iterator[Table]:
     """For a table's `row_id`. Each file numbers its rows afresh, so after the first an id also says which file."""
     if not column:
         yield from chunks
         return
-    n_files, last = 1, -1
     for chunk in chunks:
-        if len(rows := chunk.frame.index):
-            n_files, last = n_files + (rows[0] <= last), rows[-1]
-        ids = chunk.frame.get(column)
-        if n_files > 1:
-            names = pd.Series(f"file {n_files} row " + rows.astype(str), index=rows, dtype=str)
+        rows, ids = chunk.frame.index, chunk.frame.get(column)
+        if file > 1:
+            names = pd.Series(f"file {file} row " + rows.astype(str), index=rows, dtype=str)
             ids = names if ids is None else ids.mask(ids == "", names)
         yield replace(chunk, frame=chunk.frame.assign(**{column: numbered(ids, rows)}))
 
@@ -100,11 +96,6 @@ def styles_of(table: Table, spec: TableSpec) -> dict[str, Style]:
         column: time_style(cells[column], table.headings.get(column)) if column in cells else Style()
         for column in spec.times
     }
-
-
-def add_styles(styles: defaultdict[str, Style], chunk: Table, spec: TableSpec) -> None:
-    for column, style in styles_of(chunk, spec).items():
-        styles[column] += style
 
 
 def check_time_styles(styles: Mapping[str, Style], spec: TableSpec, origin: str, order: DateOrder | None) -> None:

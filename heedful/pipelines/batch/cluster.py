@@ -6,10 +6,10 @@ import logging
 import tempfile
 import threading
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import dask
 import torch
@@ -22,6 +22,7 @@ from heedful.pipelines.batch.work import JobOptions, PartitionScorer, Scored
 from heedful.progress import say
 from heedful.version import VERSION
 
+T = TypeVar("T")
 PARTITIONS_A_THREAD = 2
 CONNECT_SECONDS = 15
 LOCAL_SETTINGS = {
@@ -65,16 +66,28 @@ def device_for(worker: object, device: str) -> str:
     return device
 
 
-def score_partition(plugin: str, partition: Partition) -> Scored | Exception:
+def guarded(work: Callable[..., T], *arguments: Any) -> T | Exception:
     """A failure is returned, not raised: Dask would log its message, which may quote a row."""
     try:
-        torch.set_num_threads(1)
-        worker = get_worker()
-        return worker.plugins[plugin].loaded(worker)(partition)
+        return work(*arguments)
     except UserError as error:
         return UserError(str(error))
+    except OSError as error:
+        return OSError(error.errno, error.strerror)
     except Exception as error:
         return RuntimeError(f"A worker failed with {without_values(error)}")
+
+
+def score_partition(plugin: str, partition: Partition) -> Scored:
+    torch.set_num_threads(1)
+    worker = get_worker()
+    return worker.plugins[plugin].loaded(worker)(partition)
+
+
+def results_on(client: Client, jobs: Sequence[Callable[[], T]]) -> Iterator[T]:
+    """All are begun at once, the first first."""
+    futures = [client.submit(guarded, job, pure=False, priority=-number) for number, job in enumerate(jobs)]
+    return map(outcome_of, futures)
 
 
 @contextmanager
@@ -102,7 +115,7 @@ def connected(workers: int | None, scheduler: str | None) -> Iterator[Client]:
         yield stack.enter_context(client)
 
 
-def scored_on(client: Client, plugin: ScorerPlugin, partitions: Iterable[Partition]) -> Iterator[Scored]:
+def scored_on(client: Client, plugin: ScorerPlugin, partitions: Iterable[Partition]) -> Generator[Scored, None, None]:
     """In the order in which they finish, with only a few under way, so that memory does not grow with the input."""
     name, running = f"heedful-{uuid.uuid4().hex}", as_completed(loop=client.loop)
     if not (threads := sum(client.nthreads().values())):
@@ -116,7 +129,7 @@ def scored_on(client: Client, plugin: ScorerPlugin, partitions: Iterable[Partiti
     def submit(partition: Partition) -> None:
         unfinished[partition.number] = partition
         key = f"{name}-{partition.number}-{partition.scored + partition.refused}"
-        running.add(client.submit(score_partition, name, partition, key=key))
+        running.add(client.submit(guarded, score_partition, name, partition, key=key))
 
     def pieces(left_running: int) -> Iterator[Scored]:
         while len(unfinished) > left_running:
@@ -136,7 +149,7 @@ def scored_on(client: Client, plugin: ScorerPlugin, partitions: Iterable[Partiti
             client.unregister_worker_plugin(name)
 
 
-def outcome_of(future: Any) -> Scored:
+def outcome_of(future: Any) -> Any:
     try:
         outcome = future.result()
     except KilledWorker:

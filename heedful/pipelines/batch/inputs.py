@@ -6,9 +6,10 @@ import hashlib
 import json
 import os
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,8 +17,9 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from heedful.errors import UserError
-from heedful.pipelines.batch.partitions import EXPLAINED_REQUESTS, UNEXPLAINED_REQUESTS, GroupedRows, RequestLines
-from heedful.progress import progress, say
+from heedful.pipelines.batch.grouping import GroupedRows, OnWorkers, Piece
+from heedful.pipelines.batch.partitions import EXPLAINED_REQUESTS, UNEXPLAINED_REQUESTS, RequestLines
+from heedful.progress import say
 from heedful.tables.columns import ColumnFinder, Renames
 from heedful.tables.databases import Database, Query, is_url
 from heedful.tables.dataset import (
@@ -100,19 +102,21 @@ class Input:
         return {"files": stamps, "format": self.format, "columns": dict(self.columns)}
 
     def open(
-        self, task: type[AnyTask], settings: Settings, explained: bool, scratch: Path
+        self, task: type[AnyTask], settings: Settings, explained: bool, scratch: Path, on_workers: OnWorkers | None
     ) -> tuple[RequestLines | GroupedRows, Dataset]:
         """The partitions, and the other tables that a worker needs to make requests of them."""
         spec, side, layout = task.scoring_table(settings), Dataset({}, Summary()), task.layout(settings.for_scoring())
         side.folder = self.folder
-        others, grouped = task.person_tables(settings), dict[TableSpec, Iterable[Table]]()
+        others, grouped = task.person_tables(settings), dict[TableSpec, list[Piece]]()
         if self.format:
             if len(self.places) > 1:
                 raise UserError("--format reads one folder or file.")
             dataset = read_dataset(Source(self.places[0], self.format, self.columns, self.tables), layout)
             side.tables = {name: dataset.tables[name] for name in task.SIDE_TABLES if name in dataset.tables}
             dataset.check_has(spec.name, f"The training data had a {spec.name} table.")
-            grouped = {own: dataset.chunks(own.name) for own in (spec, *others) if own.name in dataset.heads}
+            grouped = {
+                own: [Piece(partial(dataset.chunks, own.name))] for own in (spec, *others) if own.name in dataset.heads
+            }
             summary = dataset.summary
         else:
             places = [found for place in self.places for found in self.tables_at(place, layout)]
@@ -124,14 +128,19 @@ class Input:
             check_renames(self.columns, layout)
             beside = self.beside([*(own for own in layout.tables if own.name in task.SIDE_TABLES), *others], layout)
             side.tables = {own.name: read_table(beside[own], own, self.columns) for own in beside if own not in others}
-            grouped = {own: read_chunks(beside[own], own, self.columns) for own in beside if own in others}
+            grouped = {
+                own: [Piece(partial(read_chunks, place, own, self.columns), isinstance(place, Path))]
+                for own, place in beside.items()
+                if own in others
+            }
             starts = {own.name: next(read_chunks(beside[own], own, self.columns)) for own in grouped}
-            grouped, summary = {spec: self.chunks(places, spec, layout, side.tables | starts)} | grouped, Summary()
+            pieces = [self.piece(place, spec, layout, side.tables | starts) for place in places]
+            grouped, summary = {spec: pieces} | grouped, Summary()
         for own in others:
             check_table_present(own.name, own in grouped, settings.allow_missing)
         people = EXPLAINED_REQUESTS if explained else UNEXPLAINED_REQUESTS // 2
         rows = GroupedRows(scratch, task, max(1, people // max(own.weight for own in grouped)), settings, summary)
-        rows.deal({own: progress(chunks, "Grouping rows") for own, chunks in grouped.items()}, bool(self.format))
+        rows.group(grouped, on_workers, bool(self.format))
         summary.show(synthetic=False)
         return rows, side
 
@@ -174,18 +183,21 @@ class Input:
         found = {spec: (beside | dict(self.tables)).get(spec.name) for spec in specs}
         return {spec: place for spec, place in found.items() if place is not None}
 
-    def chunks(
-        self, places: Sequence[Readable], spec: TableSpec, layout: Layout, others: Mapping[str, Table]
-    ) -> Iterator[Table]:
+    def piece(self, place: Readable, spec: TableSpec, layout: Layout, others: Mapping[str, Table]) -> Piece:
+        if isinstance(place, Path) and self.is_plain_list(place, spec):
+            return Piece(lambda: [read_headless(place, spec.required, spec.glossary)])
         needless = set(layout.tables[0].columns) - set(spec.columns)
-        renames = {ours: theirs for ours, theirs in self.columns.items() if ours.rpartition(".")[2] not in needless}
-        for place in places:
-            if isinstance(place, Path) and self.is_plain_list(place, spec):
-                yield read_headless(place, spec.required, spec.glossary)
-                continue
-            for chunk in read_chunks(place, spec, self.columns):
-                yield chunk
-            check_renames_found(renames, {**others, spec.name: chunk})
+        needed = {ours: theirs for ours, theirs in self.columns.items() if ours.rpartition(".")[2] not in needless}
+        heads = {name: replace(table, frame=pd.DataFrame()) for name, table in others.items()}
+        return Piece(partial(checked_chunks, place, spec, self.columns, needed, heads), isinstance(place, Path))
+
+
+def checked_chunks(
+    place: Readable, spec: TableSpec, columns: Renames, needed: Renames, others: Mapping[str, Table]
+) -> Iterator[Table]:
+    for chunk in read_chunks(place, spec, columns):
+        yield chunk
+    check_renames_found(needed, {**others, spec.name: chunk})
 
 
 def first_line(file: Path) -> str:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.util import find_spec
 from itertools import chain
 from os import PathLike
@@ -18,13 +20,14 @@ from heedful.evaluation.calibration import HAS_SETS, HAS_THRESHOLDS
 from heedful.explain.messages import DEFAULT_REASONS, Explain, Request, parse_request
 from heedful.explain.scorer import ASKS_BACK, HAS_SPREADS
 from heedful.pipelines.batch.forms import Form
+from heedful.pipelines.batch.grouping import GroupedRows, OnWorkers
 from heedful.pipelines.batch.inputs import Input
 from heedful.pipelines.batch.journal import Journal
 from heedful.pipelines.batch.outputs import output_at
-from heedful.pipelines.batch.partitions import GroupedRows, Partition, RequestLines
+from heedful.pipelines.batch.partitions import Partition, RequestLines
 from heedful.pipelines.batch.top import Top, as_entries, as_scores, write_sorted
 from heedful.pipelines.batch.work import JobOptions, PartitionScorer, Scored
-from heedful.pipelines.devices import cpu_threads
+from heedful.pipelines.devices import cpu_threads, keep_freed_memory
 from heedful.pipelines.predictors import reading_settings
 from heedful.pipelines.registry.references import Reference
 from heedful.progress import Meter
@@ -85,14 +88,16 @@ def score(
     identity = given.identity(destination.path) | {
         "options": [VERSION, str(name), defaults, per, str(top), {key: str(v) for key, v in (settings or {}).items()}]
     }
-    with (journal := Journal(destination)).held(given.can_resume):
+    with (journal := Journal(destination)).held(given.can_resume), ExitStack() as stack:
         model = journal.model_for(name, identity, restart)
         manifest = read_manifest(model.folder)
         reading, task = reading_settings(manifest, settings or {}), model_named(manifest.model).TASK
         if per not in (None, *task.UNITS):
             choices = f"--per takes {' or '.join(task.UNITS)}" if task.UNITS else "--per does not apply to this model"
             raise UserError(f"{choices}.")
-        partitions, side = given.open(task, reading, defaults.get("explain") != "none", journal.scratch)
+        cluster = Cluster(stack, workers, scheduler)
+        is_explained = defaults.get("explain") != "none"
+        partitions, side = given.open(task, reading, is_explained, journal.scratch, cluster.on_local_workers)
         is_table = isinstance(partitions, GroupedRows)
         if per and not is_table:
             raise UserError("--per needs the task's table. A file of requests gets one answer for each request.")
@@ -106,9 +111,10 @@ def score(
             task.RESPONSE_COLUMNS,
         )
         options = JobOptions(model.name, model.version, side, defaults, form.encoded, per, form.details, bool(highest))
-        job = Job(partitions, model.folder, options, device, workers, scheduler)
+        job = Job(partitions, model.folder, options, device, cluster)
         for piece in job.of_highest(highest, journal.finished()) if highest else job.pieces(journal.finished()):
             journal.add(piece)
+        stack.close()
         check_usage(journal, reading, manifest, is_table)
         parts = list(journal.finished().values())
         if highest:
@@ -129,14 +135,38 @@ def check_usage(journal: Journal, reading: Settings, manifest: Manifest, is_tabl
     Summary(unusable=unusable).show(synthetic=False)
 
 
+@dataclass
+class Cluster:
+    """It is started, or connected to, when it is first needed, and stays until the stack closes."""
+
+    stack: ExitStack
+    workers: int | None
+    scheduler: str | None
+
+    @cached_property
+    def client(self) -> Any:
+        from heedful.pipelines.batch.cluster import connected
+
+        return self.stack.enter_context(connected(self.workers, self.scheduler))
+
+    @property
+    def on_local_workers(self) -> OnWorkers | None:
+        """Only they can see the input's files."""
+        return self.results if (self.workers or 0) > 1 else None
+
+    def results(self, jobs: Sequence[Callable[[], Any]]) -> Iterator[Any]:
+        from heedful.pipelines.batch.cluster import results_on
+
+        return results_on(self.client, jobs)
+
+
 @dataclass(frozen=True)
 class Job:
     partitions: RequestLines | GroupedRows
     bundle: Path
     options: JobOptions
     device: str
-    workers: int | None
-    scheduler: str | None
+    cluster: Cluster
 
     def pieces(
         self, finished: Collection[int], only: Callable[[int], Ints | None] = lambda _: None
@@ -165,12 +195,13 @@ class Job:
         return replace(self, options=replace(self.options, encode=as_entries)).pieces(finished, chosen.__getitem__)
 
     def scored(self, partitions: Iterable[Partition]) -> Iterator[Scored]:
-        if self.workers or self.scheduler:
-            from heedful.pipelines.batch.cluster import ScorerPlugin, connected, scored_on
+        if self.cluster.workers or self.cluster.scheduler:
+            from heedful.pipelines.batch.cluster import ScorerPlugin, scored_on
 
-            with connected(self.workers, self.scheduler) as client:
-                yield from scored_on(client, ScorerPlugin(self.bundle, self.options, self.device), partitions)
+            plugin = ScorerPlugin(self.bundle, self.options, self.device)
+            yield from self.cluster.stack.enter_context(closing(scored_on(self.cluster.client, plugin, partitions)))
         else:
+            keep_freed_memory()
             with cpu_threads():
                 scorer = PartitionScorer(self.bundle, self.options, self.device)
                 yield from chain.from_iterable(map(scorer.pieces, partitions))

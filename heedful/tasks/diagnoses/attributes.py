@@ -125,7 +125,8 @@ def knots_of(values: Floats, patients: Ints) -> list[float]:
     """
     if len(sorted_set(patients)) < MIN_PATIENTS:
         return []
-    values, patients = (own[:: 1 + len(own) // MAX_FOR_KNOTS] for own in (values, patients))
+    stride = 1 + len(values) // MAX_FOR_KNOTS
+    values, patients = values[::stride], patients[::stride]
     distinct, counts = np.unique(values, return_counts=True)
     others = values[values != distinct[counts.argmax()]]
     parts = [values, others] if 0 < len(others) < 0.7 * len(values) else [values]

@@ -147,3 +147,16 @@ def test_no_user_vanishes_for_an_empty_cell_and_unknown_items_stop_the_job(train
     assert len(scored(model, blanked, tmp_path)) == 20
     with pytest.raises(UserError, match="item_id in 100% of this data"):
         scored(model, rows.assign(item_id="sku-" + rows["item_id"]), tmp_path)
+
+
+@on_gram
+def test_workers_read_the_files_of_a_table_and_change_nothing(trained, tmp_path, monkeypatch):
+    gram, rows = trained("gram"), sample.generate(40, seed=3)["visits"].sample(frac=1, random_state=0)
+    (folder := tmp_path / "in").mkdir()
+    for number in range(3):
+        rows[number::3].to_csv(folder / f"visits_{number}.csv", index=False)
+    heedful.score(gram.folder, folder, tmp_path / "here.jsonl", explain="none")
+    monkeypatch.setattr("heedful.tables.delimited.parsed", lambda *_: pytest.fail("This process read a file."))
+    heedful.score(gram.folder, folder, tmp_path / "there.jsonl", explain="none", workers=2)
+    assert (tmp_path / "here.jsonl").read_bytes() == (tmp_path / "there.jsonl").read_bytes()
+    assert {path.name for path in tmp_path.iterdir()} == {"in", "here.jsonl", "there.jsonl"}
