@@ -1,3 +1,3 @@
 """The package's version."""
 
-VERSION = "0.7.0"
+VERSION = "0.8.0"

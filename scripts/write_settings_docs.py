@@ -6,7 +6,7 @@ from textwrap import fill
 from typing import Any
 
 from heedful.tasks.registry import TASKS, model_named, models
-from heedful.tasks.settings import Settings
+from heedful.tasks.settings import Settings, spelt
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference" / "settings.md"
 INTRODUCTION = """\
@@ -28,15 +28,6 @@ def settings_of(model: str) -> type[Settings]:
 
 def meanings(settings: type[Settings]) -> dict[str, str]:
     return {name: meaning for name, _, meaning in settings.described()}
-
-
-def spelt(value: Any) -> str:
-    """As `--set` takes it."""
-    if isinstance(value, tuple):
-        return ",".join(value)
-    if isinstance(value, float):
-        return f"{value:g}"
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def code(text: str) -> str:

@@ -16,11 +16,9 @@ class HideRows(nn.Module):
 
 
 class Dropout(nn.Dropout):
-    """On a CPU, drawing takes most of the time, so each 64 random bits decide four values."""
+    """On a CPU, uniform draws take a third of the time of Bernoulli ones."""
 
     def forward(self, values: Tensor) -> Tensor:
         if not (self.training and self.p):
             return values
-        bits = torch.empty(-(-values.numel() // 4), dtype=torch.int64, device=values.device).random_(-(2**63), None)
-        draws = bits.view(torch.int16)[: values.numel()].view(values.shape).float()
-        return values * draws.ge_(2**16 * (self.p - 0.5)).div_(1 - self.p).to(values.dtype)
+        return values * torch.rand_like(values, dtype=torch.float32).ge_(self.p).div_(1 - self.p).to(values.dtype)

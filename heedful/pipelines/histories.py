@@ -6,7 +6,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,12 +42,9 @@ def kept() -> Iterator[Kept]:
             yield Kept(folder, size, (time.time() - folder.stat().st_mtime) / 86_400)
 
 
-@contextmanager
-def locked(name: str) -> Iterator[Path]:
-    """While one process prepares these histories, others that want them wait."""
-    folder = home.private_folder(home.HISTORIES) / name
-    with FileLock(folder.with_suffix(".lock")):
-        yield folder
+def locked(folder: Path) -> FileLock:
+    home.private_folder(home.HISTORIES)
+    return FileLock(folder.with_suffix(".lock"))
 
 
 def clear(days_unused: float = 0) -> list[Kept]:
@@ -55,7 +52,7 @@ def clear(days_unused: float = 0) -> list[Kept]:
     removed = []
     for entry in kept():
         if entry.days_unused >= days_unused:
-            with suppress(Timeout, PermissionError), FileLock(entry.folder.with_suffix(".lock"), blocking=False):
+            with suppress(Timeout, PermissionError), locked(entry.folder).acquire(blocking=False):
                 shutil.rmtree(entry.folder)
                 removed.append(entry)
     return removed

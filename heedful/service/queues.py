@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, InvalidStateError, ThreadPoolExecutor
@@ -20,6 +21,7 @@ from heedful.service.transfers import SECONDS_TO_ANSWER, Call
 
 DEFAULT_MAX_PENDING = 64
 LARGE_BODY_BYTES = 256 * 2**10
+SECONDS_A_BATCH = 0.1
 Respond = Callable[[list[bytes]], Iterable[Response]]  # gives each response as soon as it is made
 
 
@@ -32,12 +34,13 @@ class Job:
 
 
 class Queue:
-    """The thread takes all the calls that are waiting as one batch, and never waits for more."""
+    """The thread takes the calls that are waiting as one batch, and never waits for more."""
 
     def __init__(self, large_turn: asyncio.Lock) -> None:
         """All queues share `large_turn`, because a body takes forty times its size while it is read."""
         self.thread, self.waiting, self.large_turn = ThreadPoolExecutor(1), deque[Job](), large_turn
         self.pending, self.max_pending = 0, int(os.environ.get(MAX_PENDING) or DEFAULT_MAX_PENDING)
+        self.most_at_once = 1.0
 
     async def answer(self, call: Call, respond: Respond) -> Response:
         """A call leaves the queue, or its work stops, as soon as its caller hangs up or its time is over."""
@@ -72,25 +75,34 @@ class Queue:
 
     def next_batch(self) -> deque[Job]:
         batch, size = deque[Job](), 0
-        while self.waiting:
+        while self.waiting and len(batch) < self.most_at_once:
             size += len((job := self.waiting[0]).body)
             if batch and (size > LARGE_BODY_BYTES or job.respond != batch[0].respond):
                 break
-            batch.append(self.waiting.popleft())
+            if not self.waiting.popleft().unwanted.is_set():
+                batch.append(job)
         return batch
 
     def work(self) -> None:
-        """If the call that is being answered becomes unwanted, the rest of its batch begins again without it."""
-        batch = self.next_batch()
-        while batch := deque(job for job in batch if not job.unwanted.is_set()):
-            try:
-                UNWANTED.set(batch[0].unwanted)
-                for response in batch[0].respond([job.body for job in batch]):
-                    with suppress(InvalidStateError):  # its caller has just left
-                        batch.popleft().response.set_result(response)
-                    UNWANTED.set(batch[0].unwanted if batch else None)
-            except Cancelled:
-                continue
-            except Exception as error:
-                with suppress(InvalidStateError):
-                    batch.popleft().response.set_exception(error)
+        """Costly calls go singly: a batch would save them nothing, and would make the first wait for the last."""
+        while batch := self.next_batch():
+            start, size = time.perf_counter(), len(batch)
+            answer_in_order(batch)
+            seconds_each = (time.perf_counter() - start) / max(1, size - len(batch))
+            self.most_at_once = max(1, SECONDS_A_BATCH / seconds_each)
+            self.waiting.extendleft(reversed(batch))
+
+
+def answer_in_order(batch: deque[Job]) -> None:
+    """Takes each job out as it is answered. It stops early if the next one's caller leaves."""
+    try:
+        UNWANTED.set(batch[0].unwanted)
+        for response in batch[0].respond([job.body for job in batch]):
+            with suppress(InvalidStateError):  # its caller has just left
+                batch.popleft().response.set_result(response)
+            UNWANTED.set(batch[0].unwanted if batch else None)
+    except Cancelled:
+        pass
+    except Exception as error:
+        with suppress(InvalidStateError):
+            batch.popleft().response.set_exception(error)

@@ -45,6 +45,15 @@ def with_default(settings: type[BaseModel], name: str, default: float | str) -> 
     return Field(default, description=field.description, **limits)
 
 
+def spelt(value: Any) -> str:
+    """As `--set` takes it."""
+    if isinstance(value, tuple):
+        return ",".join(value)
+    if isinstance(value, float):
+        return f"{value:g}"
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(listed)]
 
 
@@ -145,5 +154,5 @@ class Settings(BaseModel):
                 choice for member in members for choice in get_args(member) or [member] if isinstance(choice, str)
             ]
             meaning = f"{field.description} One of: {', '.join(choices)}." if choices else f"{field.description}"
-            rows.append((name, "" if field.default in (None, (), "") else str(field.default).lower(), meaning))
+            rows.append((name, spelt(field.default), meaning))
         return rows

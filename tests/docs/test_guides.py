@@ -52,11 +52,11 @@ def responses_in(outputs):
 
 
 def assert_shown_output_is_printed(page, outputs):
-    """Apart from its scores, which differ a little between machines."""
-    printed = re.sub(r"\d\.\d{3,}", "", joined(outputs))
+    """Apart from its numbers: scores differ a little between machines, and so may which lamp comes first."""
+    printed = re.sub(r"\d+", "", joined(outputs))
     for block in blocks_of(page, "text"):
         for line in block.text.splitlines():
-            assert re.sub(r"\d\.\d{3,}", "", joined([line])) in printed
+            assert re.sub(r"\d+", "", joined([line])) in printed
 
 
 def test_every_guide_with_commands_has_a_test():
@@ -158,6 +158,10 @@ def test_training(follow):
     assert "Registered trial version 2. Version 1 stays the champion" in said
     assert "Version 2 is now the champion of trial." in said
     assert all(f"Registered {name} version 1" in said for name in ("tuned", "imported"))
+
+
+def test_training_on_large_tables(reader):
+    assert reader.follow("docs/guides/large-data.md")[0] == "No histories are kept.\n"
 
 
 def test_scoring_in_batches(follow):

@@ -98,7 +98,11 @@ def test_callers_who_hang_up_leave_the_queue_and_their_work_stops(service):
     assert (service.client.post("/a", content=b"1").text, service.begun) == ("x", [b"endless", b"1"])
 
 
-def test_calls_that_waited_are_one_batch_which_outlives_a_caller_who_leaves(service):
+@pytest.mark.parametrize(("seconds", "together"), [(1_000, [b"endless", b"3"]), (0.001, [b"endless"])])
+def test_quick_calls_that_waited_are_one_batch_which_outlives_a_caller_who_leaves(
+    service, monkeypatch, seconds, together
+):
+    monkeypatch.setattr("heedful.service.queues.SECONDS_A_BATCH", seconds)
     first = service.sent(b"endless")
     eventually(lambda: service.begun)
     second = service.sent(b"endless")
@@ -109,7 +113,7 @@ def test_calls_that_waited_are_one_batch_which_outlives_a_caller_who_leaves(serv
     eventually(lambda: len(service.batches) == 2)
     second.close()
     assert third.recv(12) == b"HTTP/1.1 200"
-    assert service.batches == [[b"endless"], [b"endless", b"3"], [b"3"]]
+    assert service.batches == [[b"endless"], together, [b"3"]]
 
 
 def test_work_stops_at_its_deadline(service, monkeypatch):

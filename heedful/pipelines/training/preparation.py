@@ -6,8 +6,9 @@ import hashlib
 import os
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import cache
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ import pandas as pd
 from pydantic import TypeAdapter
 
 from heedful.pipelines import histories
+from heedful.pipelines.training.processes import ProcessGroup
 from heedful.progress import say
 from heedful.tables import mapped
 from heedful.tables.databases import is_url
@@ -31,7 +33,6 @@ from heedful.tasks.settings import Settings
 from heedful.version import VERSION
 
 INDEX = "index.json"
-SMALL_BYTES = 2**20  # files this small, even compressed, are read again sooner than anything could be found
 
 
 class Ready(NamedTuple):
@@ -52,32 +53,48 @@ class TableFacts(NamedTuple):
 TABLE_FACTS = TypeAdapter(TableFacts)
 
 
-def ready_to_train(kind: type[AnyModel], source: Source, settings: Settings, seed: int, device: str) -> Ready:
+def ready_to_train(
+    kind: type[AnyModel], source: Source, settings: Settings, seed: int, processes: ProcessGroup
+) -> Ready:
     layout, days = kind.TASK.layout(settings), histories.days_kept()
     histories.clear(days)
 
     def ready(dataset: Dataset, digest: str | None = None) -> Ready:
-        dataset.device = device
+        dataset.device = str(processes.device)
         model = kind.create(dataset, settings, seed)
         return Ready(model, replace(dataset, tables={}, grouped={}, prepared=None), digest or dataset.digest())
 
-    files = files_of(source) if days and any(spec.grouped_by for spec in layout.tables) else []
-    if sum(size for size, _ in map(stamp_of, files)) < SMALL_BYTES:
+    if not (days and any(spec.grouped_by for spec in layout.tables) and (files := files_of(source))):
         return ready(read_dataset(source, layout))
-    with histories.locked(name_for(source, kind.TASK.preparation(settings, seed))) as folder:
+    folder = histories.root() / name_for(source, kind.TASK.preparation(settings, seed))
+    with ExitStack() as stack:
+        hold = cache(lambda: stack.enter_context(histories.locked(folder)))
+        if folder.exists() or processes.size > 1:  # the other processes then wait, and read no table
+            hold()
         if not (found := load(folder, files)):
             stamps, dataset = list(map(stamp_of, files)), read_dataset(source, layout)
             dataset.prepared = kind.TASK.prepare(dataset, settings)
             as_prepared = replace(dataset, summary=dataset.summary.model_copy(deep=True))
             result = ready(dataset)
             if parts_needed(dataset.grouped.values()) > 1:
-                content = content_of(files)
-                if stamps == list(map(stamp_of, files)):  # or they changed while they were read
-                    save(folder, as_prepared, result.digest, content)
-                    say(f"The histories are kept in {folder.parent} for {days} days. See `heedful histories`.")
+                hold()
+                keep(folder, as_prepared, result.digest, files, stamps)
             return result
     say("These files were read before, so their histories are used again.")
     return ready(*found)
+
+
+def keep(folder: Path, dataset: Dataset, digest: str, files: list[Path], stamps: list[tuple[int, int]]) -> None:
+    """Unless the files changed while they were read. A full disk is no reason to give up the training."""
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        content = content_of(files)
+        if stamps == list(map(stamp_of, files)):
+            save(folder, dataset, digest, content)
+            say(f"The patients' histories are kept in {folder.parent}, to be used again. See `heedful histories`.")
+    except OSError as error:
+        shutil.rmtree(folder, ignore_errors=True)
+        say(f"The histories could not be kept: {error.strerror}.")
 
 
 def files_of(source: Source) -> list[Path]:
@@ -151,7 +168,7 @@ def save(folder: Path, dataset: Dataset, digest: str, content: str) -> None:
 
 
 def load(folder: Path, files: list[Path]) -> tuple[Dataset, str] | None:
-    """With the data's digest. Histories that are damaged, or were made from other content, are removed."""
+    """With the data's digest. None if they are damaged. Those that were made from other content are removed."""
     with suppress(OSError, ValueError, EOFError):
         if (index := orjson.loads((folder / INDEX).read_bytes()))["content"] == content_of(files):
             tables, descriptions = (
@@ -169,5 +186,5 @@ def load(folder: Path, files: list[Path]) -> tuple[Dataset, str] | None:
             prepared, summary = Prepared(arrays, index["facts"]), Summary(**index["summary"])
             dataset = Dataset(tables, summary, prepared=prepared, descriptions=descriptions, **index["source"])
             return dataset, index["digest"]
-    shutil.rmtree(folder, ignore_errors=True)
+        shutil.rmtree(folder)
     return None

@@ -83,7 +83,7 @@ def prepared(
 
         Store.check_reachable()
     with cpu_threads(chosen.threads), reporting_exhaustion():
-        created, dataset, digest = ready_to_train(kind, source, chosen, seed, str(processes.device))
+        created, dataset, digest = ready_to_train(kind, source, chosen, seed, processes)
         dataset.summary.show(dataset.synthetic)
         yield Training(model, name, seed, source, dataset, digest, created, processes, destination)
 

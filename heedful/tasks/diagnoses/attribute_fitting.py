@@ -47,5 +47,5 @@ def bears_on_labels(is_missing: Bools, examples: Examples) -> bool:
 
 
 def fit_gap(cohort: Cohort, visits: Ints) -> Attribute:
-    gaps = gaps_of(cohort.times, cohort.first_visits[:-1])[visits]
+    gaps = gaps_of(cohort.times, cohort.history_starts)[visits]
     return Attribute.fit(GAP, AttributeColumn(gaps, None), cohort.patients[visits])

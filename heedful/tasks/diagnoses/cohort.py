@@ -76,6 +76,11 @@ class Cohort(Visits):
         return self.patients.searchsorted(np.arange(len(self.patient_ids) + 1))
 
     @property
+    def history_starts(self) -> Ints:
+        """The first visit of each patient who has any."""
+        return self.first_visits[:-1][np.diff(self.first_visits) > 0]
+
+    @property
     def has_shifted_dates(self) -> bool:
         times = self.times if len(self.times) else self.measurements.times
         return self.times_are_dates and bool(np.median(times[next(blocks(len(times)))]) > SHIFTED_BEYOND)

@@ -13,7 +13,7 @@ from heedful.evaluation.metrics import logistic_losses
 from heedful.features.timeline import window_starts
 from heedful.features.vocabulary import Vocabulary
 from heedful.progress import progress
-from heedful.ragged import Floats, Ints, Ragged, sorted_set
+from heedful.ragged import Floats, Ints, Ragged
 from heedful.ranking import best_first
 from heedful.tasks.diagnoses.attributes import gaps_of
 from heedful.tasks.diagnoses.cohort import Cohort
@@ -38,7 +38,7 @@ def history_features(encoder: Encoder, cohort: Cohort, concepts: Vocabulary, exa
     as the network has them, the last visit's attributes and gap, and each measurement's summary.
     """
     by_visit, values = concepts_by_visit(encoder, cohort, concepts), encoder.values_of(cohort)
-    values[:, -1] = gaps_of(values[:, -1], sorted_set(cohort.first_visits[cohort.patients]))
+    values[:, -1] = gaps_of(values[:, -1], cohort.history_starts)
     starts, latest = window_starts(examples.starts, examples.ends, encoder.settings.window), examples.latest
     in_history, in_last = (
         Ragged.from_ranges(first, examples.ends).matrix(by_visit.shape[0]) @ by_visit

@@ -78,8 +78,9 @@ class DiagnosisTask(Task[CohortExamples]):
     def preparation(cls, settings: DiagnosisSettings, seed: int) -> dict[str, Any]:
         """Which attributes are used, and so what the data's digest covers, also depends on the split."""
         own = {*DiagnosisSettings.model_fields.keys() - Settings.model_fields.keys(), *settings.READING}
-        own = own - {"refit", "window", "min_count", "subgroups"} | {"validation_share", "test_share"}
-        return settings.model_dump(mode="json", include=own) | {"seed": seed if settings.attributes else None}
+        read = settings.model_dump(mode="json", include=own - {"refit", "window", "min_count", "subgroups"})
+        shares = settings.model_dump(include={"validation_share", "test_share"}, exclude_unset=True)
+        return read | ({"seed": seed} | shares if settings.attributes else {})
 
     @classmethod
     def prepare(cls, dataset: Dataset, settings: DiagnosisSettings) -> Prepared:

@@ -35,7 +35,6 @@ def tables():
 @pytest.fixture
 def tiny_blocks(monkeypatch):
     monkeypatch.setattr("heedful.tables.delimited.CHUNK_ROWS", 400)
-    monkeypatch.setattr("heedful.pipelines.training.preparation.SMALL_BYTES", 1)
     return lambda: monkeypatch.setattr("heedful.tables.mapped.BLOCK_ROWS", 600)
 
 
@@ -89,6 +88,15 @@ def test_tables_read_in_parts_give_the_same_examples(folder, tiny_blocks, home, 
     assert cohort.patient_ids.ids != in_memory.patient_ids.ids == sorted(cohort.patient_ids)
     assert not max(cohort.visits.values, cohort.measurements.times, key=len).flags.writeable
     assert not list((home / "scratch").iterdir())
+
+
+def test_a_part_may_have_no_row_of_a_table(tables, tmp_path, monkeypatch):
+    for name, n_patients in (("visits", 2), ("measurements", 25), ("outcomes", 25)):
+        own = tables[name][tables[name]["patient_id"] < f"synthetic-{n_patients:05d}"]
+        own.to_csv(tmp_path / f"{name}.csv", index=False)
+    *whole, _ = understood(tmp_path, settings := {"labels": "outcomes", "attributes": "nights"})
+    monkeypatch.setattr("heedful.tables.mapped.BLOCK_ROWS", 20)
+    assert list(understood(tmp_path, settings)[:-1]) == whole
 
 
 def test_one_row_decides_how_the_dates_of_every_part_are_read(tiny_blocks):

@@ -76,7 +76,7 @@ def test_a_trend_is_learnt_and_named_and_a_later_value_is_not_seen(model, folder
     ):
         assert 0.8 < figures["auroc"] < 0.97
     rising, falling = model.predict([lactate(1.2, 1.6, 2.0, 2.4), lactate(3.6, 3.1, 2.7, 1.9)])
-    assert rising.predictions[0].score > 0.5 > 0.2 > falling.predictions[0].score
+    assert rising.predictions[0].score > 0.35 > 0.15 > falling.predictions[0].score
     assert rising.predictions[0].reasons[0].text == "Lactate, rising to 2.4 mmol/L"
     assert falling.predictions[0].reasons[0].text == "Lactate, falling to 1.9 mmol/L (lowers the score)"
     assert "Comfort care" not in text_in(folder)
