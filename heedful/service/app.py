@@ -1,5 +1,6 @@
 """The BentoML service."""
 
+import gc
 from typing import Any
 
 import heedful  # isort: skip  # turns BentoML's usage data off before it is imported
@@ -26,6 +27,9 @@ def service_of(bases: tuple[type, ...], members: dict[str, Any], service_class: 
 if is_supervisor():
     Heedful = service_of((), {}, bentoml.Service)
 else:
+    gc.disable()  # or a quarter of the start goes on searching the libraries' new objects for garbage
     from heedful.service.worker import ENDPOINTS, GuardedService, Worker
 
+    gc.freeze()
+    gc.enable()
     Heedful = service_of((Worker,), {"__doc__": Worker.__doc__} | ENDPOINTS, GuardedService)
