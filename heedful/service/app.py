@@ -17,7 +17,7 @@ def service_of(bases: tuple[type, ...], members: dict[str, Any], service_class: 
         service_class=service_class,
         workers=n_workers(),
         http={"host": "127.0.0.1"},
-        traffic={"timeout": 120},
+        traffic={"timeout": 30},  # just past our own deadlines: BentoML keeps a timer for each request this long
         tracing={"excluded_urls": "/v1/"},
         logging={"access": {"enabled": False}},
     )(type("Heedful", bases, {"__module__": __name__} | members))
