@@ -199,3 +199,9 @@ def test_check_shows_what_training_prints_and_writes_nothing(run, tmp_path, home
     )
     assert all(part in "".join(summary) for part in ("patient_id=MRN", "60 patients", "ICD10 (", "ontology places"))
     assert run("train", *options, *QUICK, "--output", "bundle").err.splitlines()[: len(summary)] == summary
+
+
+def test_a_column_or_table_that_is_named_twice_is_refused(run):
+    twice = run("check", "gram", "visits.csv", "--column", "code=dx1", "--column", "code=dx2", status=2)
+    assert "--column names 'code' twice" in twice.err and "--column code=A,B" in twice.err
+    assert "twice" in run("check", "acf", "in.csv", "--table", "items=a.csv", "--table", "items=b.csv", status=2).err

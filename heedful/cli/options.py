@@ -1,12 +1,13 @@
 """The arguments and options that commands share, and how their text is read."""
 
+from collections import Counter
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from heedful.errors import UserError
+from heedful.errors import UserError, without_passwords
 from heedful.tasks.registry import models
 
 
@@ -45,13 +46,22 @@ Port = Annotated[int, typer.Option(min=1, max=65535)]
 def reading(format_: str | None, columns: list[str] | None, tables: list[str] | None) -> dict[str, Any]:
     return {
         "format": format_,
-        "columns": pairs("--column", columns, may_be_empty=True),
-        "tables": pairs("--table", tables),
+        "columns": pairs("--column", each_once("--column", columns), may_be_empty=True),
+        "tables": pairs("--table", each_once("--table", tables)),
     }
 
 
 def reading_with(sets: list[str] | None, *given: Any) -> dict[str, Any]:
     return reading(*given) | {"settings": pairs("--set", sets)}
+
+
+def each_once(option: str, given: list[str] | None) -> list[str]:
+    """A second value would take the first one's place, and that column or file would go unread."""
+    keys = Counter(text.partition("=")[0].strip() for text in set(given or []))
+    for key in (key for key, count in keys.items() if count > 1):
+        cure = " For several columns of codes, give --column code=A,B." * (key.rpartition(".")[2] == "code")
+        raise UserError(f"{option} names '{without_passwords(key)}' twice. Give it once.{cure}")
+    return given or []
 
 
 def pairs(option: str, given: list[str] | None, may_be_empty: bool = False) -> dict[str, Any]:

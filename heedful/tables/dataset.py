@@ -276,4 +276,7 @@ def check_renames_found(renames: Renames, tables: Mapping[str, Table]) -> None:
     """A misspelt name would otherwise change the result in silence."""
     found = {key for name, table in tables.items() for c in table.renamed for key in (c, f"{name}.{c}")}
     for ours in renames.keys() - found:
-        raise UserError(f"No table has the column '{renames[ours]}' that --column names for '{ours}'.")
+        raise UserError(
+            f"No table has the column '{renames[ours]}' that --column names for '{ours}', among the tables that take "
+            f"'{ours}'. Check its spelling, or name the table that it belongs in with --table NAME=FILE."
+        )
