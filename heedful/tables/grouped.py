@@ -18,7 +18,7 @@ from heedful.ragged import Ints
 from heedful.tables import mapped
 from heedful.tables.table import Table, content_hash
 
-BUCKETS = 4_096
+BUCKETS, RUNS_AT_ONCE = 4_096, 4
 ROW, PLACE = "\0row", "\0place"
 
 
@@ -39,6 +39,10 @@ class Run(NamedTuple):
             stream.write_table(rows)
         distinct, firsts = np.unique(keys[order], return_index=True)
         return cls(sink.getvalue(), distinct, np.append(firsts, len(keys)))
+
+
+def joined(pieces: Sequence[pa.Table]) -> pa.Table:
+    return pa.concat_tables(pieces, promote_options="default").combine_chunks()
 
 
 def buckets_of(person: str) -> Callable[[Table], Ints]:
@@ -84,14 +88,16 @@ class GroupedTable:
         self.flush()
         if self.file and len(self.rows) < len(self.runs):
             whole = pa.py_buffer(mapped.mapped(self.file))
-            self.rows = [pa.ipc.open_stream(whole[start:]).read_all() for start, _ in self.runs]
+            runs = (self.runs[own] for own in mapped.blocks(len(self.runs), mapped.BLOCK_ROWS / RUNS_AT_ONCE))
+            self.rows = [pa.ipc.open_stream(whole[start:]).read_all() for some in runs for start, _ in some]
         return zip((run for _, run in self.runs), self.rows, strict=True)
 
     def table_of(self, pieces: Sequence[pa.Table]) -> Table:
         if not pieces:
             return self.head
-        rows = pa.concat_tables(pieces, promote_options="default").drop_columns(PLACE).combine_chunks()
-        frame = rows.to_pandas().set_index(ROW).rename_axis(None)
+        # Reading a few rows of a run may map megabytes of it, so each block of runs is copied and then released.
+        copies = [joined(pieces[own]) for own in mapped.blocks(len(pieces), mapped.BLOCK_ROWS / RUNS_AT_ONCE)]
+        frame = joined(copies).drop_columns(PLACE).to_pandas().set_index(ROW).rename_axis(None)
         mapped.release()
         return replace(self.head, frame=frame.reindex(columns=self.head.frame.columns, fill_value="").fillna(""))
 
