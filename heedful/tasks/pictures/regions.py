@@ -47,7 +47,8 @@ def leading_regions(evidence: list[Node], count: int) -> Topic:
     numbers = [int(own["input"].partition("#")[2]) for own in leaders]
     first, *others = dict.fromkeys(map(place_of, numbers))
     more = f" and {others[0]}" if len(others) == 1 else ", and elsewhere" * bool(others)
-    return Topic(f"regions/{sorted(numbers)}", f"The picture's {first}{more}", list(map(pointer_of, numbers)))
+    numbers.sort()  # so that two words' topics of the same regions are one removal, and rounding cannot rank them
+    return Topic(f"regions/{numbers}", f"The picture's {first}{more}", list(map(pointer_of, numbers)))
 
 
 def whole_picture(weights: Sequence[float]) -> Topic:
