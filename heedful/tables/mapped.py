@@ -92,7 +92,8 @@ def fields_of(record: Any) -> dict[str, Any]:
 class Stack:
     def __init__(self, like: Any) -> None:
         self.like, self.fields = like, {name: Stack(own) for name, own in fields_of(like).items()}
-        self.length, self.pending, self.file = 0, list[NDArray](), list[IO[bytes]]()
+        self.length, self.pending = 0, list[NDArray]()
+        self.file: IO[bytes] | None = None
 
     def add(self, part: Any) -> None:
         if isinstance(part, Ragged):
@@ -103,8 +104,8 @@ class Stack:
             self.length += len(part)
             self.pending.append(np.ascontiguousarray(part, self.like.dtype))
             if self.length > BLOCK_ROWS and part.size:
-                self.file = self.file or [unnamed_file()]
-                self.file[0].writelines(array.data for array in self.pending if array.size)
+                self.file = self.file or unnamed_file()
+                self.file.writelines(array.data for array in self.pending if array.size)
                 self.pending.clear()
         else:
             for name, own in fields_of(part).items():
@@ -113,7 +114,7 @@ class Stack:
     def whole(self) -> Any:
         like, fields = self.like, {name: stack.whole() for name, stack in self.fields.items()}
         if self.file:
-            with self.file[0] as file:
+            with self.file as file:
                 return np.frombuffer(mapped(file), like.dtype).reshape(-1, *like.shape[1:])
         if isinstance(like, np.ndarray):
             return np.concatenate(self.pending)

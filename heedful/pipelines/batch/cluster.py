@@ -19,6 +19,7 @@ from heedful.bundle import files_of
 from heedful.errors import UserError, without_values
 from heedful.pipelines.batch.partitions import Partition
 from heedful.pipelines.batch.work import JobOptions, PartitionScorer, Scored
+from heedful.pipelines.devices import LARGEST_KEPT, MOST_KEPT
 from heedful.progress import say
 from heedful.version import VERSION
 
@@ -29,8 +30,8 @@ LOCAL_SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.limit": "1h",
     # Dask's default hands every freed tensor back to the system, and a quarter of the time goes on page faults.
-    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 128 << 20,
-    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 << 20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": MOST_KEPT,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": LARGEST_KEPT,
 }
 
 

@@ -18,6 +18,7 @@ import orjson
 import pandas as pd
 from pydantic import TypeAdapter
 
+from heedful.bundle import checksum
 from heedful.pipelines import histories
 from heedful.pipelines.training.processes import ProcessGroup
 from heedful.progress import say
@@ -126,8 +127,7 @@ def stamp_of(file: Path) -> tuple[int, int]:
 def content_of(files: list[Path]) -> str:
     digest = hashlib.sha256()
     for path in files:
-        with path.open("rb") as file:
-            digest.update(os.fsencode(path) + hashlib.file_digest(file, "sha256").digest())
+        digest.update(os.fsencode(path) + checksum(path).encode())
     return digest.hexdigest()
 
 

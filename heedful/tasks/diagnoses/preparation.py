@@ -39,7 +39,7 @@ from heedful.tasks.diagnoses.outcome_columns import outcome_column
 from heedful.tasks.diagnoses.settings import DiagnosisSettings
 from heedful.tasks.diagnoses.spelling import Spelling
 from heedful.tasks.diagnoses.subgroups import read_subgroups
-from heedful.tasks.diagnoses.visit_rows import group_visits, has_any, in_visit_with
+from heedful.tasks.diagnoses.visit_rows import group_visits, has_any, in_visit_with, is_coded
 
 NO_ROWS = np.zeros(0, dtype=np.int64)
 
@@ -117,10 +117,6 @@ class VisitTable:
 
 def described(table: Table, settings: DiagnosisSettings) -> list[str | None]:
     return [*settings.attribute_kinds, *other_columns(table, settings), settings.outcome_column]
-
-
-def is_coded(table: Table) -> Bools:
-    return (table["code"] != "").to_numpy() if "code" in table.frame else np.zeros(len(table), dtype=bool)
 
 
 def has_content(table: Table, settings: DiagnosisSettings) -> Bools:

@@ -25,7 +25,7 @@ from heedful.tasks.diagnoses.request import DiagnosisRequest
 from heedful.tasks.diagnoses.spelling import Spelling
 from heedful.tasks.diagnoses.stays import episodes_of, prediction_times, visits_before
 from heedful.tasks.diagnoses.system_checks import check_codes_are_text
-from heedful.tasks.diagnoses.visit_rows import group_visits, has_any, in_visit_with
+from heedful.tasks.diagnoses.visit_rows import group_visits, has_any, in_visit_with, is_coded
 from heedful.tasks.rows import Rows, untimed
 
 
@@ -64,7 +64,7 @@ class TableRequests:
         check_codes_are_text(rows.table, systems := self.encoder.codebook.systems)
         kinds = rows.settings.attribute_kinds
         # A row with no content only says that its patient or its visit exists.
-        has_content = (rows.cells("code") != "").to_numpy() | has_any(rows.table, kinds)
+        has_content = is_coded(rows.table) | has_any(rows.table, kinds)
         people, times = self.timed(rows, "time", has_content)
         moments = np.nan_to_num(times.values, nan=-np.inf)
         is_kept = has_content | ~in_visit_with(rows.table, moments, has_content)

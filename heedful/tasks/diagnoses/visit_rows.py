@@ -10,6 +10,10 @@ from heedful.tables.table import MISSING, Table
 from heedful.tasks.diagnoses.histories import visit_order
 
 
+def is_coded(table: Table) -> Bools:
+    return (table["code"] != "").to_numpy() if "code" in table.frame else np.zeros(len(table), dtype=bool)
+
+
 def has_any(table: Table, columns: Iterable[str | None]) -> Bools:
     found = np.zeros(len(table), dtype=bool)
     for name in columns:
